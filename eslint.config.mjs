@@ -1,0 +1,55 @@
+import js from '@eslint/js';
+import { defineConfig } from 'eslint/config';
+import tseslint from 'typescript-eslint';
+
+const PROGRAMS = ['cni', 'install-cni', 'operator', 'ctl'];
+const PURE = ['address', 'config', 'allocation', 'records'];
+
+const outOfTree = (folders) => ({
+  regex: `^(\\.\\./)+(${[...folders, 'test'].join('|')})/`,
+  message: 'Programs import only lib/, and lib/ imports no program.',
+});
+const forbid = (files, ...patterns) => ({
+  files,
+  rules: { 'no-restricted-imports': ['error', { patterns }] },
+});
+// lib/cni is the protocol, so from inside lib/ only a path that climbs out of it names the program cni/.
+const leavingLib = [
+  outOfTree(PROGRAMS.filter((name) => name !== 'cni')),
+  { ...outOfTree([]), regex: '^(\\.\\./){2,}cni/' },
+];
+
+export default defineConfig(
+  { ignores: ['dist', '.cache'] },
+  js.configs.recommended,
+  {
+    files: ['test/**', '**/*.mjs', '*.ts'],
+    extends: [tseslint.configs.recommended],
+    rules: { 'no-undef': 'off' },
+  },
+  {
+    files: ['lib', ...PROGRAMS].map((folder) => `${folder}/**/*.ts`),
+    extends: [tseslint.configs.strictTypeChecked],
+    languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
+    rules: {
+      complexity: ['error', 20],
+      'max-depth': ['error', 4],
+      '@typescript-eslint/restrict-template-expressions': [
+        'error',
+        { allowNumber: true, allowBoolean: true },
+      ],
+      '@typescript-eslint/no-confusing-void-expression': ['error', { ignoreArrowShorthand: true }],
+    },
+  },
+  ...PROGRAMS.map((own) => forbid([`${own}/**`], outOfTree(PROGRAMS.filter((other) => other !== own)))),
+  forbid(['lib/**'], ...leavingLib),
+  forbid(
+    PURE.map((folder) => `lib/${folder}/**`),
+    ...leavingLib,
+    {
+      regex: '^node:(fs|net|tls|https?|child_process)|^\\.\\./(kube|ipam|plugin|cleanup)/',
+      allowTypeImports: true,
+      message: 'This folder holds pure rules: no I/O.',
+    },
+  ),
+);

@@ -1,0 +1,22 @@
+/** The error codes of the CNI specification that this plugin answers with. */
+export const Code = {
+  incompatibleVersion: 1,
+  unknownContainer: 3,
+  badEnvironment: 4,
+  io: 5,
+  undecodable: 6,
+  invalidConfig: 7,
+  tryLater: 11,
+  unavailable: 50,
+} as const;
+export type Code = (typeof Code)[keyof typeof Code];
+
+/** A failure that the caller is told about, as the specification's error object. */
+export class CniError extends Error {
+  readonly code: Code;
+
+  constructor(code: Code, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}

@@ -1,0 +1,87 @@
+import type { Address } from '../address/address.ts';
+import type { Cidr } from '../address/cidr.ts';
+import type { Spans } from '../address/spans.ts';
+
+export interface Route {
+  readonly dst: Cidr;
+  readonly gw?: Address;
+  readonly mtu?: number;
+  readonly advmss?: number;
+  readonly priority?: number;
+  readonly table?: number;
+  readonly scope?: number;
+}
+
+export interface Dns {
+  readonly nameservers?: readonly string[];
+  readonly domain?: string;
+  readonly search?: readonly string[];
+  readonly options?: readonly string[];
+}
+
+/** An address as it appears in a result. */
+export interface ResultAddress {
+  readonly address: Cidr;
+  readonly gateway?: Address;
+}
+
+/** One condition on a node's labels, as in a Kubernetes label selector. */
+export interface LabelRequirement {
+  readonly key: string;
+  readonly operator: 'In' | 'NotIn' | 'Exists' | 'DoesNotExist';
+  readonly values: readonly string[];
+}
+
+export interface Range {
+  /** Masked. It names the pool and gives results their prefix length. */
+  readonly subnet: Cidr;
+  /** What may be handed out: the usable span, within the bounds, less exclusions and gateways. */
+  readonly allowed: Spans;
+  /** `pick_addresses` that are allowed, in the order given. When present, these are the only candidates. */
+  readonly picks?: readonly bigint[];
+  /** The range's own gateway, or else the network's when it is of this family. */
+  readonly gateway?: Address;
+  /** Added to the network's routes when this range supplies an address. */
+  readonly routes: readonly Route[];
+  /** All must hold. Empty matches every node. */
+  readonly nodeSelector: readonly LabelRequirement[];
+}
+
+export type LogLevel = 'debug' | 'verbose' | 'error' | 'panic';
+
+/** What is needed to reach the records and to log. It can be read even when the rest of a config is unusable. */
+export interface Settings {
+  /** `kubernetes.kubeconfig`. */
+  readonly kubeconfig?: string;
+  /** `configuration_path` after the merge with the flat file. */
+  readonly configurationPath?: string;
+  /** `state_dir`, from the flat file only: where this node keeps its notes of attachments. */
+  readonly stateDir?: string;
+  readonly logLevel: LogLevel;
+  readonly logFile?: string;
+}
+
+/** An `ipam` block merged with the flat file, checked and normalised. */
+export interface Network {
+  /** The CNI config's `name`. */
+  readonly name: string;
+  /** `network_name`: the address space. Empty for the shared one. */
+  readonly networkName: string;
+  /** The top-level `range` first, then `ipRanges`. */
+  readonly ranges: readonly Range[];
+  readonly rangeSelection: 'all' | 'first-available';
+  /** `addresses`. */
+  readonly staticAddresses: readonly ResultAddress[];
+  readonly routes: readonly Route[];
+  readonly dns: Dns;
+  /** `enable_overlapping_ranges`: whether each address also gets a reservation. */
+  readonly reservations: boolean;
+  /** `node_slice_size`, as a prefix length and as written. With it there is exactly one range. */
+  readonly slice?: { readonly prefix: number; readonly text: string };
+  readonly sticky: boolean;
+  /** 0 when a freed address does not rest. */
+  readonly reuseDelayMs: number;
+  readonly sleepForRaceMs: number;
+  /** Likely typos and values that were ignored. */
+  readonly warnings: readonly string[];
+}
