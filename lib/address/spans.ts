@@ -22,8 +22,20 @@ export function subtract(whole: Span, holes: readonly Span[]): Span[] {
   return rest;
 }
 
+/** The index of the first span that ends at `value` or later. */
+function firstReaching(spans: Spans, value: bigint): number {
+  let [low, high] = [0, spans.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if ((spans[middle]?.last ?? value) < value) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
 export function intersect(spans: Spans, limit: Span): Span[] {
   return spans
+    .slice(firstReaching(spans, limit.first), firstReaching(spans, limit.last) + 1)
     .map(({ first, last }) => ({
       first: first > limit.first ? first : limit.first,
       last: last < limit.last ? last : limit.last,
@@ -32,15 +44,8 @@ export function intersect(spans: Spans, limit: Span): Span[] {
 }
 
 export function includes(spans: Spans, value: bigint): boolean {
-  let [low, high] = [0, spans.length - 1];
-  while (low <= high) {
-    const middle = (low + high) >> 1;
-    const span = spans[middle];
-    if (!span || value < span.first) high = middle - 1;
-    else if (value > span.last) low = middle + 1;
-    else return true;
-  }
-  return false;
+  const span = spans[firstReaching(spans, value)];
+  return span !== undefined && span.first <= value;
 }
 
 export const sizeOf = (spans: Spans): bigint =>

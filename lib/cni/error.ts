@@ -20,3 +20,11 @@ export class CniError extends Error {
     this.code = code;
   }
 }
+
+const LONGEST_QUOTE = 200;
+
+/** A value from outside, fit for a message: on one line, and cut short when it is long. */
+export function quote(value: unknown): string {
+  const text = JSON.stringify(value ?? null);
+  return text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE).toWellFormed()}...` : text;
+}

@@ -1,0 +1,49 @@
+import { readDocument } from '../config/document.ts';
+import type { Command } from './environment.ts';
+import { CniError, Code, quote } from './error.ts';
+
+export const LATEST_VERSION = '1.1.0';
+
+/** Oldest first. */
+export const SUPPORTED_VERSIONS: readonly string[] = [
+  ...['0.1.0', '0.2.0', '0.3.0', '0.3.1', '0.4.0', '1.0.0'],
+  LATEST_VERSION,
+];
+
+const INTRODUCED: Partial<Record<Command, string>> = { CHECK: '0.4.0', STATUS: '1.1.0', GC: '1.1.0' };
+
+/** Whether `version` is a supported one that came before `other`. */
+export const isBefore = (version: string, other: string): boolean =>
+  SUPPORTED_VERSIONS.slice(0, SUPPORTED_VERSIONS.indexOf(other)).includes(version);
+
+export function checkVersion(cniVersion: string, command: Command): void {
+  if (command === 'VERSION') return;
+  if (!SUPPORTED_VERSIONS.includes(cniVersion)) {
+    throw new CniError(
+      Code.incompatibleVersion,
+      `unsupported cniVersion ${quote(cniVersion)} (expected one of ${SUPPORTED_VERSIONS.join(', ')})`,
+    );
+  }
+  const introduced = INTRODUCED[command];
+  if (introduced && isBefore(cniVersion, introduced)) {
+    throw new CniError(
+      Code.incompatibleVersion,
+      `cniVersion ${quote(cniVersion)} has no ${command} (use ${introduced} or later)`,
+    );
+  }
+}
+
+/** The answer to VERSION. It echoes the caller's version, and gives ours to a caller that names none. */
+export function versionReply(stdin: string): string {
+  return `${JSON.stringify({ cniVersion: versionIn(stdin) ?? LATEST_VERSION, supportedVersions: SUPPORTED_VERSIONS })}\n`;
+}
+
+function versionIn(stdin: string): string | undefined {
+  try {
+    const { fields, cniVersion } = readDocument(stdin);
+    return fields.get('cniVersion') && cniVersion;
+  } catch (error) {
+    if (error instanceof CniError) return undefined;
+    throw error;
+  }
+}

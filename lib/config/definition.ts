@@ -1,0 +1,39 @@
+import { CniError } from '../cni/error.ts';
+import { documentOf, readTopLevel } from './document.ts';
+import { Fields } from './field.ts';
+import { NO_FLAT_FILE, tryFields, tryText } from './flat-file.ts';
+import type { Network } from './network.ts';
+import { IPAM_TYPE, parseNetwork } from './parse.ts';
+
+export type DefinedNetwork = { network: Network } | { error: CniError };
+
+/** Every Whereabouts `ipam` block in a NetworkAttachmentDefinition's `spec.config`: one config, or a list. */
+export function networksIn(configText: string, fallbackName: string): DefinedNetwork[] {
+  if (configText.trim() === '') return [];
+  return orError(() => {
+    const top = readTopLevel(configText);
+    // A runtime gives each plugin its list's name and version, whatever the plugin's own entry says.
+    const inherited = top.entries().filter(([key]) => key === 'name' || key === 'cniversion');
+    const plugins = top.get('plugins') ? top.items('plugins').map(tryFields) : [top];
+    return plugins.filter(usesWhereabouts).flatMap((plugin) =>
+      orError(() => {
+        const document = documentOf(new Fields([...plugin.entries(), ...inherited]));
+        return [
+          { network: parseNetwork({ ...document, name: document.name || fallbackName }, NO_FLAT_FILE) },
+        ];
+      }),
+    );
+  });
+}
+
+const usesWhereabouts = (plugin: Fields): boolean =>
+  tryText(tryFields(plugin.get('ipam')).get('type')) === IPAM_TYPE;
+
+function orError(parse: () => DefinedNetwork[]): DefinedNetwork[] {
+  try {
+    return parse();
+  } catch (error) {
+    if (error instanceof CniError) return [{ error }];
+    throw error;
+  }
+}

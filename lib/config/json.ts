@@ -1,0 +1,49 @@
+import { CniError, Code } from '../cni/error.ts';
+import { isObject, messageOf } from '../unknown.ts';
+import { checkLimit, LIMITS } from './limits.ts';
+
+/** In valid JSON: a string, with its colon when it is a key, or a bracket. */
+const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|[[\]{}]/g;
+
+/**
+ * Parses a config. Each object lists its keys in the order of their last appearance, so that the last of
+ * `range`, `Range`, `range` can win. `JSON.parse` alone orders them by their first.
+ */
+export function readJsonObject(text: string, what: string): Record<string, unknown> {
+  checkLimit(`bytes in ${what}`, Buffer.byteLength(text), LIMITS.bytes, 'shorten it');
+  // A byte-order mark counts as white space here.
+  const json = text.trim();
+  try {
+    JSON.parse(json);
+  } catch (error) {
+    const reason = json === '' ? 'it is empty' : messageOf(error);
+    throw new CniError(Code.undecodable, `${what} is not JSON: ${reason} (expected a JSON object in UTF-8)`);
+  }
+  const parsed: unknown = JSON.parse(numberKeys(json, what), restoreKeys);
+  if (!isObject(parsed)) {
+    throw new CniError(Code.undecodable, `${what} is not a JSON object (expected {...} at the top level)`);
+  }
+  return parsed;
+}
+
+function numberKeys(json: string, what: string): string {
+  let depth = 0;
+  return json.replace(TOKEN, (token, colon: string | undefined, offset: number) => {
+    if (token === '{' || token === '[') depth += 1;
+    if (token === '}' || token === ']') depth -= 1;
+    if (depth > LIMITS.nesting)
+      checkLimit(`levels of nesting in ${what}`, depth, LIMITS.nesting, 'flatten it');
+    return colon ? `"${offset}:${token.slice(1)}` : token;
+  });
+}
+
+function restoreKeys(_key: string, value: unknown): unknown {
+  if (!isObject(value)) return value;
+  const members = new Map<string, unknown>();
+  for (const [numbered, member] of Object.entries(value)) {
+    const key = numbered.slice(numbered.indexOf(':') + 1);
+    members.delete(key);
+    members.set(key, member);
+  }
+  return Object.fromEntries(members);
+}
