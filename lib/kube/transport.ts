@@ -4,8 +4,10 @@ export interface HttpRequest {
   readonly path: string;
   readonly headers: Readonly<Record<string, string>>;
   readonly body?: string;
+  /** The limit in all, including the wait for a free connection. */
   readonly timeoutMs: number;
-  readonly signal?: AbortSignal;
+  /** The limit from the moment the request has a connection. */
+  readonly stallMs: number;
 }
 
 export interface HttpResponse {

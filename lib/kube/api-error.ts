@@ -1,0 +1,64 @@
+import { isObject, tryJson } from '../unknown.ts';
+import type { KubeObject, Resource } from './resource.ts';
+import type { HttpResponse } from './transport.ts';
+
+/**
+ * - `unavailable`: no usable answer in the time allowed. A write may have happened, or may yet.
+ * - `refused`: our credentials or permissions, or the server's certificate.
+ * - `no-such-kind`: the server does not serve this resource.
+ * - `too-large`: etcd will not store the object.
+ * - `rejected`: any other definite no.
+ */
+export type ApiErrorKind = 'unavailable' | 'refused' | 'no-such-kind' | 'too-large' | 'rejected';
+
+export class ApiError extends Error {
+  readonly kind: ApiErrorKind;
+  readonly status: number | undefined;
+
+  constructor(kind: ApiErrorKind, message: string, status?: number) {
+    super(message);
+    this.kind = kind;
+    this.status = status;
+  }
+}
+
+export const isApiError = (error: unknown, ...kinds: ApiErrorKind[]): error is ApiError =>
+  error instanceof ApiError && kinds.includes(error.kind);
+
+export const isForbidden = (error: unknown): boolean => error instanceof ApiError && error.status === 403;
+
+export function reasonOf(response: HttpResponse): string {
+  const status = tryJson(response.body);
+  const text = isObject(status) && typeof status.message === 'string' ? status.message : response.body;
+  return `${text.trim().slice(0, 500)} (HTTP ${response.status})`;
+}
+
+/** A 404 also comes for a missing CRD or namespace, or from a proxy. Only one that names the object proves it absent. */
+export function saysAbsent(response: HttpResponse, name: string): boolean {
+  if (response.status !== 404) return false;
+  const status = tryJson(response.body);
+  return isObject(status) && isObject(status.details) && status.details.name === name;
+}
+
+export const saysTooLarge = ({ status, body }: HttpResponse): boolean =>
+  status === 413 || (status === 500 && /request is too large|message larger than max/.test(body));
+
+/** The error for a reply that retrying will not change. */
+export function errorFor(resource: Resource<KubeObject>, action: string, response: HttpResponse): ApiError {
+  const { status } = response;
+  const failure = `cannot ${action}: ${reasonOf(response)}`;
+  if (status === 401) {
+    const remedy = 'check that the installer runs on this node and renews the token, or renew the kubeconfig';
+    return new ApiError('refused', `${failure}; the API server refused the credentials: ${remedy}`, status);
+  }
+  if (status === 403) {
+    return new ApiError('refused', `${failure}; grant this account that permission (RBAC)`, status);
+  }
+  if (saysTooLarge(response)) return new ApiError('too-large', failure, status);
+  if (status === 404 && !response.body.includes('"namespaces"')) {
+    const crd = `${resource.plural}.${resource.apiVersion.split('/')[0] ?? ''}`;
+    const remedy = `the CustomResourceDefinition ${crd} is missing: install the CRDs`;
+    return new ApiError('no-such-kind', `${failure}; ${remedy}`, status);
+  }
+  return new ApiError('rejected', failure, status);
+}

@@ -1,0 +1,223 @@
+import { isObject, messageOf, tryJson } from '../unknown.ts';
+import { ApiError, errorFor, reasonOf, saysAbsent, saysTooLarge } from './api-error.ts';
+import { backoffMs, type Budget, overrun } from './budget.ts';
+import { type KubeObject, type Metadata, pathOf, type Resource } from './resource.ts';
+import { type Clock, type HttpRequest, type HttpResponse, systemClock, type Transport } from './transport.ts';
+
+const DEFAULT_ATTEMPTS = 12;
+const DEFAULT_LIMIT_MS = 60_000;
+const PAGE_SIZE = 500;
+const JSON_TYPE = 'application/json';
+const metadataType = (kind: string): string => `${JSON_TYPE};as=${kind};g=meta.k8s.io;v=v1,${JSON_TYPE}`;
+
+/**
+ * `conflict`: the object exists already, has changed or is gone. Because writes are retried, the change that got in
+ * the way may be this very write, whose first reply was lost. Read again to learn what holds.
+ */
+export type Write<T> = { readonly kind: 'stored'; readonly object: T } | { readonly kind: 'conflict' };
+
+export interface ListOptions {
+  readonly labelSelector?: string;
+  readonly fieldSelector?: string;
+  /** Answer from the server's cache, which may lag. */
+  readonly cached?: boolean;
+  /** Items carry only their metadata. */
+  readonly metadataOnly?: boolean;
+}
+
+export interface Page<T> {
+  readonly items: T[];
+  readonly metadata: { readonly resourceVersion?: string; readonly continue?: string };
+}
+
+interface Exchange extends Pick<HttpRequest, 'method' | 'path'> {
+  /** For error messages: `cannot <action>`. */
+  readonly action: string;
+  readonly body?: unknown;
+  readonly accept?: string;
+}
+
+/** The Kubernetes API. Reads are uncached, and every write is conditional, which makes it safe to send again. */
+export class Api {
+  readonly clock: Clock;
+  readonly #transport: Transport;
+  readonly #budget: Budget | undefined;
+
+  constructor(transport: Transport, clock: Clock = systemClock, budget?: Budget) {
+    this.#transport = transport;
+    this.clock = clock;
+    this.#budget = budget;
+  }
+
+  /** The same connection, with all requests inside one budget. Without one, each request has a minute. */
+  within(budget: Budget): Api {
+    return new Api(this.#transport, this.clock, budget);
+  }
+
+  get budget(): Budget {
+    return this.#budget ?? { deadlineMs: this.clock.now() + DEFAULT_LIMIT_MS };
+  }
+
+  async get<T extends KubeObject>(resource: Resource<T>, namespace: string | undefined, name: string) {
+    return this.#read<T>(resource, namespace, name, JSON_TYPE);
+  }
+
+  async getMetadata(resource: Resource<KubeObject>, namespace: string | undefined, name: string) {
+    return this.#read<KubeObject>(resource, namespace, name, metadataType('PartialObjectMetadata'));
+  }
+
+  async *pages<T extends KubeObject>(resource: Resource<T>, namespace?: string, options: ListOptions = {}) {
+    const query = new URLSearchParams(
+      options.cached ? { resourceVersion: '0' } : { limit: String(PAGE_SIZE) },
+    );
+    if (options.labelSelector) query.set('labelSelector', options.labelSelector);
+    if (options.fieldSelector) query.set('fieldSelector', options.fieldSelector);
+    const accept = options.metadataOnly ? metadataType('PartialObjectMetadataList') : JSON_TYPE;
+    const action = `list ${resource.plural}`;
+    for (;;) {
+      const path = `${pathOf(resource, namespace)}?${query.toString()}`;
+      const { response, document } = await this.#send({ method: 'GET', path, action, accept });
+      if (!document) throw errorFor(resource, action, response);
+      const { items, metadata } = document as Partial<Page<T>>;
+      const page: Page<T> = { items: items ?? [], metadata: metadata ?? {} };
+      yield page;
+      if (!page.metadata.continue) return;
+      query.set('continue', page.metadata.continue);
+    }
+  }
+
+  async list<T extends KubeObject>(
+    resource: Resource<T>,
+    namespace?: string,
+    options?: ListOptions,
+  ): Promise<T[]> {
+    const pages: T[][] = [];
+    for await (const page of this.pages(resource, namespace, options)) pages.push(page.items);
+    return pages.flat();
+  }
+
+  create<T extends KubeObject>(resource: Resource<T>, object: T): Promise<Write<T>> {
+    const { namespace, name } = object.metadata;
+    const body = { ...object, apiVersion: resource.apiVersion, kind: resource.kind };
+    const action = `create ${resource.kind} ${name}`;
+    return this.#write(resource, name, { method: 'POST', path: pathOf(resource, namespace), action, body });
+  }
+
+  /** Replaces the object, or its status, if it is still at the version that it carries. */
+  update<T extends KubeObject>(resource: Resource<T>, object: T, part?: 'status'): Promise<Write<T>> {
+    const { namespace, name } = object.metadata;
+    const metadata = { ...object.metadata, resourceVersion: versionOf(object.metadata) };
+    const body = { ...object, metadata, apiVersion: resource.apiVersion, kind: resource.kind };
+    const path = pathOf(resource, namespace, name) + (part ? `/${part}` : '');
+    return this.#write(resource, name, {
+      method: 'PUT',
+      path,
+      action: `update ${resource.kind} ${name}`,
+      body,
+    });
+  }
+
+  /** A JSON merge patch, applied only if the object is still at the version in `from`. The reply is metadata alone. */
+  patch(
+    resource: Resource<KubeObject>,
+    from: Metadata,
+    changes: { readonly metadata?: object; readonly [field: string]: unknown },
+    part?: 'status',
+  ): Promise<Write<KubeObject>> {
+    return this.#write(resource, from.name, {
+      method: 'PATCH',
+      path: pathOf(resource, from.namespace, from.name) + (part ? `/${part}` : ''),
+      action: `patch ${resource.kind} ${from.name}`,
+      body: { ...changes, metadata: { ...changes.metadata, resourceVersion: versionOf(from) } },
+      accept: metadataType('PartialObjectMetadata'),
+    });
+  }
+
+  /** Deletes exactly the object and version in `from`. */
+  async delete(resource: Resource<KubeObject>, from: Metadata): Promise<'gone' | 'conflict'> {
+    const action = `delete ${resource.kind} ${from.name}`;
+    const body = { preconditions: { uid: from.uid, resourceVersion: versionOf(from) } };
+    const path = pathOf(resource, from.namespace, from.name);
+    const { response, document } = await this.#send({ method: 'DELETE', path, action, body });
+    if (document || saysAbsent(response, from.name)) return 'gone';
+    if (response.status === 409) return 'conflict';
+    throw errorFor(resource, action, response);
+  }
+
+  async #read<T>(
+    resource: Resource<KubeObject>,
+    namespace: string | undefined,
+    name: string,
+    accept: string,
+  ) {
+    const action = `get ${resource.kind} ${name}`;
+    const path = pathOf(resource, namespace, name);
+    const { response, document } = await this.#send({ method: 'GET', path, action, accept });
+    if (document || saysAbsent(response, name)) return document as T | undefined;
+    throw errorFor(resource, action, response);
+  }
+
+  async #write<T>(resource: Resource<KubeObject>, name: string, exchange: Exchange): Promise<Write<T>> {
+    const { response, document } = await this.#send(exchange);
+    if (document) return { kind: 'stored', object: document as T };
+    if (response.status === 409 || saysAbsent(response, name)) return { kind: 'conflict' };
+    throw errorFor(resource, exchange.action, response);
+  }
+
+  /** Tries until the server gives a definite answer. `document` is set for a success. */
+  async #send(exchange: Exchange): Promise<{ response: HttpResponse; document?: object }> {
+    const { budget, clock } = this;
+    const request = requestFor(exchange);
+    let [failures, problem] = [0, ''];
+    for (;;) {
+      const stop = overrun(budget, clock, exchange.action);
+      if (stop) throw problem ? unavailable(exchange, problem) : stop;
+      let pauseMs: number | undefined;
+      try {
+        const stallMs = Math.min(5000 * (failures + 1), 15_000);
+        const response = await this.#transport({
+          ...request,
+          stallMs,
+          timeoutMs: budget.deadlineMs - clock.now(),
+        });
+        const answer = definiteAnswer(response);
+        if (answer) return answer;
+        problem = reasonOf(response);
+        // Being told to wait is not a failure: only the deadline bounds it.
+        if (response.status === 429 && response.retryAfterMs)
+          pauseMs = response.retryAfterMs * (1 + clock.random() / 4);
+      } catch (error) {
+        if (error instanceof ApiError) throw error;
+        problem = messageOf(error);
+      }
+      if (pauseMs === undefined && ++failures >= (budget.attempts ?? DEFAULT_ATTEMPTS)) {
+        throw unavailable(exchange, problem);
+      }
+      pauseMs ??= backoffMs(clock, failures, 25, 2000);
+      await clock.sleep(Math.max(0, Math.min(pauseMs, budget.deadlineMs - clock.now())));
+    }
+  }
+}
+
+function requestFor({ method, path, body, accept = JSON_TYPE }: Exchange) {
+  if (body === undefined) return { method, path, headers: { accept } };
+  const type = method === 'PATCH' ? 'application/merge-patch+json' : JSON_TYPE;
+  return { method, path, headers: { accept, 'content-type': type }, body: JSON.stringify(body) };
+}
+
+function definiteAnswer(response: HttpResponse): { response: HttpResponse; document?: object } | undefined {
+  if (response.status < 300) {
+    const document = tryJson(response.body);
+    return isObject(document) ? { response, document } : undefined;
+  }
+  const passing = response.status === 408 || response.status === 429 || response.status >= 500;
+  return passing && !saysTooLarge(response) ? undefined : { response };
+}
+
+const unavailable = ({ action }: Exchange, problem: string): ApiError =>
+  new ApiError('unavailable', `cannot ${action}: the Kubernetes API server is unavailable: ${problem}`);
+
+function versionOf({ name, resourceVersion }: Metadata): string {
+  if (!resourceVersion) throw new Error(`refusing an unconditional write to ${name}`);
+  return resourceVersion;
+}

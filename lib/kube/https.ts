@@ -1,0 +1,94 @@
+import http from 'node:http';
+import https from 'node:https';
+import { codeOf, messageOf } from '../unknown.ts';
+import { VERSION } from '../version.ts';
+import { ApiError } from './api-error.ts';
+import type { Access } from './credentials.ts';
+import type { HttpRequest, HttpResponse, Transport } from './transport.ts';
+
+const MAX_CONNECTIONS = 32;
+const HOPELESS = /CERT|^UNABLE_TO_(VERIFY|GET)|^ERR_OSSL|^ERR_INVALID_CHAR$|UNKNOWN_CA/;
+
+/** Starts a request. The caller ends it and handles its events. */
+export function startRequest(
+  access: Access,
+  { method, path, headers }: Pick<HttpRequest, 'method' | 'path' | 'headers'>,
+  agent: http.Agent,
+): http.ClientRequest {
+  const url = new URL(access.server);
+  return (url.protocol === 'http:' ? http : https).request(url, {
+    ...access.tls,
+    agent,
+    method,
+    path: url.pathname.replace(/\/$/, '') + path,
+    headers: { 'user-agent': `whereabouts-ts/${VERSION}`, ...access.headers, ...headers },
+  });
+}
+
+/** A pool of connections to the server, through its proxy if it has one. */
+export function agentFor({ server, proxyUrl }: Access, maxSockets = MAX_CONNECTIONS): http.Agent {
+  const proxyEnv = proxyUrl ? { HTTP_PROXY: proxyUrl, HTTPS_PROXY: proxyUrl } : undefined;
+  const { Agent } = new URL(server).protocol === 'http:' ? http : https;
+  return new Agent({ keepAlive: true, maxSockets, noDelay: true, proxyEnv });
+}
+
+/** Sends requests over connections that are kept open. */
+export function httpsTransport(currentAccess: () => Promise<Access>): Transport {
+  let pool: { route: string; agent: http.Agent } | undefined;
+  return async (request) => {
+    const access = await currentAccess();
+    const route = `${access.server} ${access.proxyUrl ?? ''}`;
+    if (pool?.route !== route) pool = { route, agent: agentFor(access) };
+    const { agent } = pool;
+    try {
+      return await exchange(startRequest(access, request, agent), request);
+    } catch (error) {
+      const problem = `${access.server}: ${messageOf(error) || (codeOf(error) ?? 'no connection')}`;
+      if (HOPELESS.test(codeOf(error) ?? '')) {
+        throw new ApiError(
+          'refused',
+          `${problem}; check the kubeconfig's certificate authority and credentials`,
+        );
+      }
+      // When a server vanishes without a word, its idle connections are as dead as this one.
+      if (error instanceof Silence)
+        Object.values(agent.freeSockets)
+          .flat()
+          .forEach((socket) => socket?.destroy());
+      throw new Error(problem, { cause: error });
+    }
+  };
+}
+
+class Silence extends Error {}
+
+function exchange(
+  outgoing: http.ClientRequest,
+  { body, timeoutMs, stallMs }: HttpRequest,
+): Promise<HttpResponse> {
+  const timers: NodeJS.Timeout[] = [];
+  return new Promise<HttpResponse>((resolve, reject) => {
+    const giveUpAfter = (ms: number): void => {
+      const giveUp = (): void => {
+        reject(new Silence(`no answer in ${Math.round(ms)} ms`));
+        outgoing.destroy();
+      };
+      timers.push(setTimeout(giveUp, ms));
+    };
+    giveUpAfter(timeoutMs);
+    outgoing.once('socket', () => giveUpAfter(stallMs));
+    outgoing.on('error', reject);
+    outgoing.once('response', (incoming) => {
+      const chunks: Buffer[] = [];
+      incoming.on('data', (chunk: Buffer) => chunks.push(chunk));
+      incoming.on('error', reject);
+      incoming.once('end', () => {
+        const retryAfterMs = Number(incoming.headers['retry-after']) * 1000 || undefined;
+        resolve({ status: incoming.statusCode ?? 0, body: Buffer.concat(chunks).toString(), retryAfterMs });
+      });
+    });
+    // Node.js frames a DELETE's body only when told its length.
+    if (body !== undefined) outgoing.setHeader('content-length', Buffer.byteLength(body));
+    outgoing.end(body);
+  }).finally(() => timers.forEach(clearTimeout));
+}

@@ -1,0 +1,102 @@
+import { readFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { isObject, messageOf, tryJson } from '../unknown.ts';
+import { ApiError } from './api-error.ts';
+import { type Access, type Credentials, DEFAULT_NAMESPACE } from './credentials.ts';
+
+type Section = Record<string, unknown>;
+
+/** Credentials that only the library understands. */
+const LIBRARY_KEYS = ['exec', 'auth-provider', 'username', 'as'];
+
+/** Reads a kubeconfig's current context. Errors never quote the file, which holds secrets. */
+export async function readKubeconfig(path: string): Promise<Credentials> {
+  const config = await parseDocument(readFileSync(path, 'utf8').replace(/^\uFEFF/, ''));
+  const contextName = text(config, 'current-context');
+  if (!contextName) throw new Error('it has no current-context');
+  const context = named(config, 'context', contextName);
+  const cluster = named(config, 'cluster', text(context, 'cluster') ?? '');
+  const userName = text(context, 'user');
+  const user = userName ? named(config, 'user', userName) : {};
+  if (LIBRARY_KEYS.some((key) => field(user, key))) {
+    return (await import('./library-credentials.ts')).credentialsFromFile(path);
+  }
+
+  const readBeside = (file: string): string => readFileSync(resolve(dirname(path), file), 'utf8');
+  const pem = (section: Section, key: string): string | undefined => {
+    const [data, file] = [text(section, `${key}-data`), text(section, key)];
+    return data ? Buffer.from(data, 'base64').toString() : file && readBeside(file);
+  };
+  const base = {
+    server: serverOf(cluster),
+    proxyUrl: text(cluster, 'proxy-url'),
+    tls: {
+      ca: pem(cluster, 'certificate-authority'),
+      cert: pem(user, 'client-certificate'),
+      key: pem(user, 'client-key'),
+      servername: text(cluster, 'tls-server-name'),
+      rejectUnauthorized: String(field(cluster, 'insecure-skip-tls-verify')).toLowerCase() !== 'true',
+    },
+  };
+  const tokenFile = text(user, 'tokenFile');
+  const access = (): Access => {
+    const token = tokenFile ? readToken(() => readBeside(tokenFile)) : text(user, 'token');
+    return { ...base, headers: token ? { authorization: `Bearer ${token}` } : {} };
+  };
+  return {
+    namespace: text(context, 'namespace') ?? DEFAULT_NAMESPACE,
+    access: () => Promise.resolve(access()),
+  };
+}
+
+function readToken(read: () => string): string {
+  try {
+    return read().trim();
+  } catch (error) {
+    throw new ApiError('refused', `cannot read the kubeconfig's tokenFile: ${messageOf(error)}`);
+  }
+}
+
+async function parseDocument(source: string): Promise<Section> {
+  let config = tryJson(source);
+  if (config === undefined) {
+    // Every scalar stays text: a token or namespace made of digits is not a number.
+    const document = (await import('yaml')).parseDocument(source, {
+      schema: 'failsafe',
+      customTags: ['null'],
+    });
+    const [error] = document.errors;
+    if (error)
+      throw new Error(`it is not valid YAML (${error.code} at line ${error.linePos?.[0].line ?? 1})`);
+    config = document.toJS();
+  }
+  if (!isObject(config)) throw new Error('it is empty, or not a YAML mapping');
+  return config;
+}
+
+function serverOf(cluster: Section): string {
+  const server = text(cluster, 'server') ?? '';
+  // Upstream's installer puts brackets around IPv4 addresses and names too.
+  const url = (server.includes('://') ? server : `https://${server}`).replace(/\[([^:\]]+)\]/, '$1');
+  if (!/^https?:/i.test(url) || !URL.canParse(url))
+    throw new Error(`its server "${server}" is not an HTTP(S) URL`);
+  return url;
+}
+
+function field(section: Section, key: string): unknown {
+  const wanted = key.toLowerCase();
+  return section[key] ?? Object.entries(section).find(([name]) => name.toLowerCase() === wanted)?.[1];
+}
+
+function text(section: Section, key: string): string | undefined {
+  const value = field(section, key);
+  return (typeof value === 'string' && value.trim()) || undefined;
+}
+
+function named(config: Section, kind: string, name: string): Section {
+  const list = field(config, `${kind}s`);
+  const item = (Array.isArray(list) ? list.filter(isObject) : []).find((each) => text(each, 'name') === name);
+  if (!item) throw new Error(`it has no ${kind} named "${name}"`);
+  const section = field(item, kind);
+  return isObject(section) ? section : {};
+}
