@@ -1,0 +1,221 @@
+// Builds dist/: one executable that holds a Node.js runtime and all four programs, and the relay.
+// The plugin is the executable's main script. The other programs, and the libraries that the plugin
+// seldom needs, are assets: they are not even read unless they are asked for.
+import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import * as fs from 'node:fs';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import * as esbuild from 'esbuild';
+
+const PLUGIN = 'cni/main.ts';
+/** The name that the executable is invoked by, and the program that it then is. */
+const PROGRAMS = {
+  'install-cni': 'install-cni',
+  'whereabouts-operator': 'operator',
+  whereaboutsctl: 'ctl',
+  'kubectl-whereabouts': 'ctl',
+};
+const LIBRARIES = ['@kubernetes/client-node', 'yaml'];
+
+if (Number.parseInt(process.versions.node) < 24) {
+  console.error(`Node.js ${process.version} is too old to build with: "npm run build" uses the pinned one.`);
+  process.exit(1);
+}
+process.chdir(import.meta.dirname);
+const CACHE = join(process.cwd(), '.cache/build');
+for (const folder of ['dist', CACHE]) fs.mkdirSync(folder, { recursive: true });
+
+// Progress goes to stderr: the stdout of "npm pack" is the name of the tarball.
+const say = (text) => console.error(text);
+
+function digest(...parts) {
+  const hash = createHash('sha256');
+  for (const part of parts) hash.update(part).update('\0');
+  return hash.digest('hex');
+}
+
+const TOOLCHAIN = digest(process.version, process.arch, fs.readFileSync('build.mjs'));
+
+/** Has `make` write a file beside `output` and renames it, unless `output` was made from the same `key`. */
+async function refresh(output, key, make) {
+  const stamp = join(CACHE, `${output.replaceAll('/', '-')}.key`);
+  if (fs.existsSync(output) && fs.existsSync(stamp) && fs.readFileSync(stamp, 'utf8') === key) return;
+  const started = performance.now();
+  const draft = join(process.cwd(), `${output}.${process.pid}.tmp`);
+  try {
+    fs.rmSync(stamp, { force: true });
+    if ((await make(draft)) === false) return fs.rmSync(output, { force: true });
+    fs.renameSync(draft, output);
+    fs.writeFileSync(stamp, key);
+  } finally {
+    fs.rmSync(draft, { force: true });
+  }
+  if (output.startsWith('dist/')) say(`built ${output} in ${Math.round(performance.now() - started)} ms`);
+}
+
+/** Evaluates an asset as a CommonJS module, once. Assets reach it as `loadAsset`. */
+const LOADER = `
+const loadedAssets = new Map();
+function loadAsset(name) {
+  if (!loadedAssets.has(name)) {
+    const module = { exports: {} };
+    loadedAssets.set(name, module);
+    require('node:vm').compileFunction(
+      require('node:sea').getAsset(name, 'utf8'),
+      ['module', 'exports', 'require', 'loadAsset', '__filename', '__dirname'],
+      { filename: name },
+    )(module, module.exports, require, loadAsset, __filename, __dirname);
+  }
+  return loadedAssets.get(name).exports;
+}`;
+
+const librariesAsAssets = {
+  name: 'libraries-as-assets',
+  setup(build) {
+    const filter = new RegExp(`^(${LIBRARIES.join('|')})$`);
+    build.onResolve({ filter }, ({ path }) => ({ path, namespace: 'asset' }));
+    build.onLoad({ filter, namespace: 'asset' }, ({ path }) => ({
+      contents: `module.exports = loadAsset(${JSON.stringify(path)});`,
+    }));
+  },
+};
+
+async function bundle(options) {
+  const { outputFiles } = await esbuild.build({
+    bundle: true,
+    write: false,
+    minify: true,
+    platform: 'node',
+    format: 'cjs',
+    target: 'node24',
+    // A single executable cannot import(); this turns it into a require() made at the same moment.
+    supported: { 'dynamic-import': false },
+    // One character outside ASCII would double the memory that V8 keeps a script's text in.
+    charset: 'ascii',
+    legalComments: 'eof',
+    logLevel: 'warning',
+    ...options,
+  });
+  return outputFiles[0].text;
+}
+
+const script = (contents) => ({ contents, resolveDir: process.cwd() });
+
+async function libraryAsset(name) {
+  const output = `.cache/build/${name.replaceAll('/', '-')}.cjs`;
+  await refresh(output, digest(TOOLCHAIN, fs.readFileSync('package-lock.json')), async (draft) => {
+    const stdin = script(`module.exports = require(${JSON.stringify(name)});`);
+    fs.writeFileSync(draft, await bundle({ stdin, keepNames: true }));
+  });
+  return [name, fs.readFileSync(output, 'utf8')];
+}
+
+async function programAsset(folder) {
+  const entryPoints = [`${folder}/main.ts`];
+  // Names stay, so that a stack trace in a log can be read.
+  return [
+    folder,
+    await bundle({ entryPoints, plugins: [librariesAsAssets], minify: false, minifyWhitespace: true }),
+  ];
+}
+
+function mainScript(programs) {
+  const stdin = script(`
+    const program = new Map(${JSON.stringify(programs)}).get(process.argv0.split('/').pop());
+    if (program) loadAsset(program);
+    ${fs.existsSync(PLUGIN) ? `else require('./${PLUGIN}');` : ''}`);
+  return bundle({ stdin, banner: { js: `"use strict";${LOADER}` }, plugins: [librariesAsAssets] });
+}
+
+/** This Node.js without its symbols, a seventh of its size. Stripping after packing would break the file. */
+async function runtime() {
+  const output = '.cache/build/node';
+  await refresh(output, digest(process.version, process.arch), (draft) => {
+    try {
+      execFileSync('strip', ['-o', draft, process.execPath], { stdio: 'ignore' });
+    } catch {
+      say('no working "strip" on PATH: the executable keeps its symbols');
+      fs.copyFileSync(process.execPath, draft);
+    }
+  });
+  return join(process.cwd(), output);
+}
+
+async function pack(output, main, assets) {
+  // pkg's command line would download a runtime; this entry point takes ours.
+  const require = createRequire(import.meta.url);
+  const { default: sea } = require('@yao-pkg/pkg/lib-es5/sea.js');
+  require('@yao-pkg/pkg/lib-es5/log.js').log.info = () => {};
+  const folder = fs.mkdtempSync(join(CACHE, 'pack-'));
+  const save = (name, text) => {
+    const path = join(folder, name.replaceAll('/', '-'));
+    fs.writeFileSync(path, text);
+    return path;
+  };
+  try {
+    await sea(save('whereabouts.cjs', main), {
+      nodePath: await runtime(),
+      targets: [
+        {
+          nodeRange: 'node24',
+          platform: process.platform.replace('darwin', 'macos'),
+          arch: process.arch,
+          output,
+        },
+      ],
+      signature: true,
+      seaConfig: {
+        useCodeCache: true,
+        // The caller's NODE_OPTIONS are meant for some other program.
+        execArgvExtension: 'none',
+        assets: Object.fromEntries(assets.map(([name, text]) => [name, save(name, text)])),
+      },
+    });
+  } finally {
+    fs.rmSync(folder, { recursive: true });
+  }
+}
+
+async function buildExecutable() {
+  const programs = Object.entries(PROGRAMS).filter(([, folder]) => fs.existsSync(`${folder}/main.ts`));
+  const folders = [...new Set(programs.map(([, folder]) => folder))];
+  const [main, ...assets] = await Promise.all([
+    mainScript(programs),
+    ...folders.map(programAsset),
+    ...LIBRARIES.map(libraryAsset),
+  ]);
+  const key = digest(TOOLCHAIN, main, ...assets.flat());
+  await refresh('dist/whereabouts', key, (draft) => pack(draft, main, assets));
+  for (const [name] of programs) {
+    const draft = `dist/${name}.${process.pid}.tmp`;
+    fs.symlinkSync('whereabouts', draft);
+    fs.renameSync(draft, `dist/${name}`);
+  }
+}
+
+async function buildRelay() {
+  if (!fs.existsSync('cni/relay/compile.mjs')) return;
+  const own = fs.globSync('cni/relay/**/*.*').sort();
+  const { metafile } = await esbuild.build({
+    entryPoints: own.filter((path) => /(?<!\.d)\.ts$/.test(path)),
+    bundle: true,
+    write: false,
+    metafile: true,
+    outdir: CACHE,
+    platform: 'node',
+    format: 'esm',
+    packages: 'external',
+    logLevel: 'error',
+  });
+  const sources = [...own, ...Object.keys(metafile.inputs).sort(), 'node_modules/scriptc/package.json'];
+  const key = digest(process.arch, ...sources.map((path) => fs.readFileSync(path)));
+  await refresh('dist/whereabouts-relay', key, async (draft) => {
+    const { compileRelay } = await import('./cni/relay/compile.mjs');
+    return compileRelay(draft);
+  });
+}
+
+// In turn, because pkg changes the working directory while it runs.
+await buildRelay();
+await buildExecutable();
