@@ -16,7 +16,8 @@ export function readJsonObject(text: string, what: string): Record<string, unkno
   try {
     JSON.parse(json);
   } catch (error) {
-    const reason = json === '' ? 'it is empty' : messageOf(error);
+    // The parser's message quotes the text around the fault, line breaks included.
+    const reason = json === '' ? 'it is empty' : messageOf(error).replace(/[\s\p{Cc}]+/gu, ' ');
     throw new CniError(Code.undecodable, `${what} is not JSON: ${reason} (expected a JSON object in UTF-8)`);
   }
   const parsed: unknown = JSON.parse(numberKeys(json, what), restoreKeys);
