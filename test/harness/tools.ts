@@ -34,11 +34,14 @@ function lookUp(name: string, path = '') {
 async function fill(folder: string, install: (draft: string) => Promise<unknown>) {
   mkdirSync(dirname(folder), { recursive: true });
   const parent = mkdtempSync(`${folder}.tmp-`);
+  const discard = () => rmSync(parent, { recursive: true, force: true });
+  process.once('exit', discard);
   try {
     await install(join(parent, 'draft'));
     if (!existsSync(folder)) renameSync(join(parent, 'draft'), folder);
   } finally {
-    rmSync(parent, { recursive: true, force: true });
+    process.off('exit', discard);
+    discard();
   }
 }
 
