@@ -199,7 +199,12 @@ export class Api {
   }
 }
 
-function requestFor({ method, path, body, accept = JSON_TYPE }: Exchange) {
+function requestFor({
+  method,
+  path,
+  body,
+  accept = JSON_TYPE,
+}: Exchange): Omit<HttpRequest, 'stallMs' | 'timeoutMs'> {
   if (body === undefined) return { method, path, headers: { accept } };
   const type = method === 'PATCH' ? 'application/merge-patch+json' : JSON_TYPE;
   return { method, path, headers: { accept, 'content-type': type }, body: JSON.stringify(body) };

@@ -29,7 +29,7 @@ export function startRequest(
 export function agentFor({ server, proxyUrl }: Access, maxSockets = MAX_CONNECTIONS): http.Agent {
   const proxyEnv = proxyUrl ? { HTTP_PROXY: proxyUrl, HTTPS_PROXY: proxyUrl } : undefined;
   const { Agent } = new URL(server).protocol === 'http:' ? http : https;
-  return new Agent({ keepAlive: true, maxSockets, noDelay: true, proxyEnv });
+  return new Agent({ keepAlive: true, maxSockets, proxyEnv });
 }
 
 /** Sends requests over connections that are kept open. */

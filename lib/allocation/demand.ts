@@ -1,0 +1,48 @@
+import { type Address, formatAddress } from '../address/address.ts';
+import { CniError, Code } from '../cni/error.ts';
+import type { Network, Range } from '../config/network.ts';
+import { canHandOut } from '../config/ranges.ts';
+import type { PoolRef } from '../records/pool.ts';
+
+/** A range as this node may use it, and the pool that records it. */
+export interface Source {
+  readonly range: Range;
+  readonly pool: PoolRef;
+}
+
+/** One address that an attachment needs, from the first source that has room. */
+export interface Demand {
+  readonly sources: readonly [Source, ...Source[]];
+  /** This address or none. */
+  readonly exact?: Address;
+}
+
+/** What an attachment needs, in the order of its result. A requested address replaces its range's dynamic one. */
+export function planDemands(
+  sources: readonly Source[],
+  selection: Network['rangeSelection'],
+  requested: readonly Address[] = [],
+): Demand[] {
+  const groups = Map.groupBy(sources, (source, index) =>
+    selection === 'all' ? index : source.range.subnet.family,
+  );
+  const slots = [...groups.values()].map((group) => ({ group, exact: new Array<Demand>() }));
+  for (const address of requested) {
+    const fits = slots.flatMap((slot) => {
+      const source = slot.group.find(({ range }) => canHandOut(range, address));
+      return source ? [{ slot, source }] : [];
+    });
+    const fit = fits.find(({ slot }) => slot.exact.length === 0) ?? fits[0];
+    if (!fit) {
+      const problem = `cannot give the requested address ${formatAddress(address)}: no range offers it on this node`;
+      throw new CniError(
+        Code.invalidConfig,
+        `${problem} (see its bounds, exclusions, node_selector and node slice)`,
+      );
+    }
+    fit.slot.exact.push({ sources: [fit.source], exact: address });
+  }
+  return slots.flatMap(({ group: [first, ...others], exact }): Demand[] =>
+    exact.length > 0 || !first ? exact : [{ sources: [first, ...others] }],
+  );
+}

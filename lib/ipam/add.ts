@@ -1,0 +1,148 @@
+import { type Address, formatAddress } from '../address/address.ts';
+import { type Cidr, formatCidr } from '../address/cidr.ts';
+import { type Demand, planDemands, type Source } from '../allocation/demand.ts';
+import type { Attachment } from '../cni/call.ts';
+import { CniError, Code } from '../cni/error.ts';
+import type { Network } from '../config/network.ts';
+import { canHandOut } from '../config/ranges.ts';
+import { isApiError } from '../kube/api-error.ts';
+import { messageOf } from '../unknown.ts';
+import { type Addition, type Context, Made } from './addition.ts';
+import { claimedAddresses, recordInClaim } from './claims.ts';
+import { Placement, POOL_SIZE_REMEDY, type Reach } from './placement.ts';
+import { release } from './release.ts';
+import { allSettled } from './settle.ts';
+import { confirmSlice, SLICE_WAIT_MS, sourcesFor } from './sources.ts';
+import { identifyTenant } from './tenant.ts';
+
+/** An address whose records are all stored, with the prefix length that its result carries. */
+export interface Lease {
+  readonly address: Cidr;
+  readonly source: Source;
+}
+
+/** Gives an attachment its addresses, in the order of the network's ranges. */
+export async function add(
+  context: Context,
+  network: Network,
+  attachment: Attachment,
+  requested: readonly Address[],
+): Promise<Lease[]> {
+  const { store, notes, node, kubeconfig } = context;
+  const { containerId, ifName } = attachment;
+  // Before the first wait, so that a DEL can cancel this call wherever it is held up.
+  const ticket = notes.beginAdd({ containerId, ifName, network: network.name, node, kubeconfig });
+  const [tenant, sources] = await Promise.all([
+    identifyTenant(store.api, network, attachment),
+    sourcesFor(store, network, node, SLICE_WAIT_MS),
+  ]);
+  const claimed = tenant.claim ? claimedAddresses(tenant.claim, requested) : [];
+  const demands =
+    claimed.length > 0
+      ? planDemands(sources, network.rangeSelection, claimed).filter(({ exact }) => exact)
+      : planDemands(sources, network.rangeSelection, requested);
+  const pools = new Map(sources.map(({ pool }) => [pool.name, pool]));
+  ticket.plan([...pools.values()], { sticky: tenant.sticky, reuseDelayMs: network.reuseDelayMs });
+
+  const addition = { ...context, network, tenant, ticket, made: new Made() };
+  try {
+    const leases = await satisfyAll(addition, demands);
+    await Promise.all(leases.map(({ source }) => confirmSlice(store, network, source.pool)));
+    if (tenant.claim && attachment.pod) {
+      await recordInClaim(
+        store.api,
+        tenant.claim,
+        attachment.pod.name,
+        leases.map(({ address }) => address),
+      );
+    }
+    ticket.check();
+    ticket.granted(leases.map(({ address, source }) => ({ pool: source.pool.name, address })));
+    return leases;
+  } catch (error) {
+    // Without an API server there is no rolling back. The DEL that follows a failed ADD clears up.
+    if (!isApiError(error, 'unavailable')) await rollBack(addition);
+    if (isApiError(error, 'too-large'))
+      throw new CniError(Code.tryLater, `${error.message}: ${POOL_SIZE_REMEDY}`);
+    throw error;
+  }
+}
+
+/** The families go side by side. Within one, demands go in turn, because their ranges may overlap. */
+async function satisfyAll(addition: Addition, demands: readonly Demand[]): Promise<Lease[]> {
+  const leases = new Map<Demand, Lease>();
+  const inTurn = async (ofFamily: Demand[]): Promise<void> => {
+    const spokenFor = new Set(ofFamily.flatMap(({ exact }) => exact?.value ?? []));
+    for (const [index, demand] of ofFamily.entries()) {
+      const lease = await satisfy(addition, demand, spokenFor, ofFamily.slice(index + 1));
+      spokenFor.add(lease.address.value);
+      leases.set(demand, lease);
+    }
+  };
+  await allSettled(
+    [...Map.groupBy(demands, ({ sources }) => sources[0].range.subnet.family).values()].map(inTurn),
+  );
+  return demands.flatMap((demand) => leases.get(demand) ?? []);
+}
+
+async function satisfy(
+  addition: Addition,
+  demand: Demand,
+  spokenFor: ReadonlySet<bigint>,
+  later: readonly Demand[],
+): Promise<Lease> {
+  const { sources, exact } = demand;
+  const attempts = sources.map((source, index) => {
+    const fitsLater = (address: Address): boolean =>
+      [...sources.slice(index + 1), ...later.flatMap((each) => each.sources)].some(
+        ({ pool, range }) => pool.name === source.pool.name && canHandOut(range, address),
+      );
+    return { source, placement: new Placement(addition, { source, exact, spokenFor, fitsLater }) };
+  });
+  const reaches: Reach[] = sources.length > 1 ? ['held', 'free', 'resting'] : ['resting'];
+  for (const reach of reaches) {
+    for (const { source, placement } of attempts) {
+      const address = await placement.run(reach);
+      if (address) return { address: { ...address, prefix: source.range.subnet.prefix }, source };
+    }
+  }
+  throw new CniError(Code.tryLater, exhaustion(demand));
+}
+
+export function exhaustion({ sources }: Demand): string {
+  const describe = ({ range: { subnet, allowed, picks }, pool }: Source): string => {
+    const ends = [allowed[0]?.first, allowed.at(-1)?.last].flatMap((value) =>
+      value === undefined ? [] : formatAddress({ family: subnet.family, value }),
+    );
+    return `${formatCidr(subnet)} (${picks ? 'pick_addresses' : ends.join(' to ') || 'all excluded'}, pool ${pool.name})`;
+  };
+  return `Could not allocate IP in range ${sources.map(describe).join(' or ')}: no address is free; free one, or widen the range`;
+}
+
+async function rollBack({ store, tenant, ticket, made, warn }: Addition): Promise<void> {
+  const guard = (): void => {
+    if (!ticket.isAlone()) throw new Error('another call for this attachment may rely on it');
+  };
+  const undo = made.byPool().map(({ pool, addresses }) => {
+    const granted = ticket.before.grants
+      .filter((grant) => grant.pool === pool.name)
+      .map(({ address }) => address.value);
+    const expected = addresses.filter(({ value }) => !granted.includes(value));
+    return release(store, {
+      pool,
+      expected,
+      matches: ({ id, ifname = tenant.holder.ifname, address }) =>
+        id === tenant.holder.id &&
+        ifname === tenant.holder.ifname &&
+        expected.some(({ value }) => value === address.value),
+      afterlife: 'outright',
+      guard,
+    });
+  });
+  try {
+    await allSettled(undo);
+    ticket.undone();
+  } catch (error) {
+    warn(`what this call made is left for its DEL: ${messageOf(error)}`);
+  }
+}

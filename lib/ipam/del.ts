@@ -1,0 +1,104 @@
+import { type Address, sameAddress } from '../address/address.ts';
+import type { Attachment } from '../cni/call.ts';
+import type { Network } from '../config/network.ts';
+import { isApiError } from '../kube/api-error.ts';
+import type { PoolRef } from '../records/pool.ts';
+import type { Context } from './addition.ts';
+import type { Note } from './notes.ts';
+import { type Holding, release } from './release.ts';
+import { allSettled } from './settle.ts';
+import { poolsFor } from './sources.ts';
+
+export interface Lead {
+  readonly pool: PoolRef;
+  readonly address: Address;
+}
+
+export interface DelOptions {
+  /** Records of the attachment that its note and config may not lead to. */
+  readonly also?: readonly Lead[];
+  /** An address for which this is false stays. */
+  readonly approve?: (holding: Holding) => Promise<boolean>;
+}
+
+/** Frees what an attachment holds. `network` is undefined when the config is unusable, and then the note must do. */
+export async function del(
+  context: Context,
+  network: Network | undefined,
+  attachment: Attachment,
+  options: DelOptions = {},
+): Promise<void> {
+  const { store, notes } = context;
+  const { containerId, ifName } = attachment;
+  const ticket = notes.beginDel(attachment);
+  const note = ticket.before;
+  const grants = [
+    ...note.grants,
+    ...(options.also ?? []).map(({ pool, address }) => ({ pool: pool.name, address })),
+  ];
+  const afterlife = {
+    sticky: note.afterlife?.sticky ?? false,
+    reuseDelayMs: (network ?? note.afterlife)?.reuseDelayMs ?? 0,
+  };
+  const kept: Holding[] = [];
+  const approve = async (holding: Holding): Promise<boolean> => {
+    if (!isOnInterface(holding, ifName, note)) return false;
+    if (!options.approve || (await options.approve(holding))) return true;
+    kept.push(holding);
+    return false;
+  };
+  const releaseFrom = (pool: PoolRef) =>
+    release(store, {
+      pool,
+      matches: ({ id, ifname = ifName }) => id === containerId && ifname === ifName,
+      expected: grants.filter((grant) => grant.pool === pool.name).map(({ address }) => address),
+      approve,
+      // GC acts without the runtime's word on this sandbox, so a reservation that is its only record stays.
+      strays: ({ id, ifname }) => !options.approve && id === containerId && ifname === ifName,
+      afterlife,
+      fence: note.unsettled,
+      guard: () => ticket.check(),
+    });
+
+  try {
+    const pools = [
+      ...(await candidatePools(context, network, note)),
+      ...(options.also ?? []).map(({ pool }) => pool),
+    ];
+    await allSettled([...Map.groupBy(pools, ({ name }) => name).values()].flatMap(widest).map(releaseFrom));
+  } catch (error) {
+    // Where the CRDs are missing nothing is stored, unless the note knows better.
+    if (!isApiError(error, 'no-such-kind') || note.grants.length > 0) throw error;
+  }
+  if (kept.length === 0) ticket.retire();
+}
+
+async function candidatePools(
+  { store, node }: Context,
+  network: Network | undefined,
+  note: Note,
+): Promise<PoolRef[]> {
+  if (!network || (note.grants.length > 0 && !note.unsettled)) return [...note.pools];
+  const configured = await poolsFor(store, network, node);
+  // Nothing says how the entry was made, and the config may have changed since: look for a reservation anyway.
+  return [
+    ...note.pools,
+    ...configured.map((pool) => ({ ...pool, reservations: pool.reservations || note.pools.length === 0 })),
+  ];
+}
+
+const widest = (same: readonly PoolRef[]): PoolRef[] => {
+  const pool = same.find(({ reservations }) => reservations) ?? same[0];
+  return pool ? [pool] : [];
+};
+
+/** An entry without `ifname` matches on its ID, unless something shows that it is the sandbox's other interface. */
+function isOnInterface({ entry, reservations: [reservation] }: Holding, ifName: string, note: Note): boolean {
+  const recorded = entry.ifname ?? reservation?.ifname;
+  if (recorded !== undefined) return recorded === ifName;
+  return (
+    note.unsettled ||
+    note.pools.length === 0 ||
+    note.grants.some(({ address }) => sameAddress(address, entry.address))
+  );
+}

@@ -1,0 +1,66 @@
+import { appendFileSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { codeOf } from '../unknown.ts';
+
+/** Where notes are kept. Nothing here throws: a node that cannot keep notes works without them. */
+export interface NoteFiles {
+  /** False when the line could not be kept. */
+  append(name: string, line: string): boolean;
+  read(name: string): string | undefined;
+  /** Moves a note aside, where it stays readable for a while. */
+  retire(name: string): void;
+  readRetired(name: string): string | undefined;
+  names(): string[];
+}
+
+export const NO_NOTE_FILES: NoteFiles = {
+  append: () => false,
+  read: () => undefined,
+  retire: () => undefined,
+  readRetired: () => undefined,
+  names: () => [],
+};
+
+/** A retired note lasts between one and two periods. */
+const PERIOD_MS = 600_000;
+
+function attempt<T>(action: () => T): T | undefined {
+  try {
+    return action();
+  } catch {
+    return undefined;
+  }
+}
+
+/** Notes only grow, by appends, so that processes share them without a lock and see one order of events. */
+export function noteFilesIn(directory: string): NoteFiles {
+  const retiredFolder = (periodsAgo: number): string =>
+    `retired-${Math.floor(Date.now() / PERIOD_MS) - periodsAgo}`;
+  const read = (...path: string[]) => attempt(() => readFileSync(join(directory, ...path), 'utf8'));
+  const list = (): string[] => attempt(() => readdirSync(directory)) ?? [];
+  return {
+    append(name, line) {
+      // The leading newline ends whatever a full disk left unfinished.
+      const write = (): true => (appendFileSync(join(directory, name), `\n${line}`, { mode: 0o600 }), true);
+      try {
+        return write();
+      } catch (error) {
+        if (codeOf(error) !== 'ENOENT') return false;
+        attempt(() => mkdirSync(directory, { recursive: true, mode: 0o700 }));
+        return attempt(write) ?? false;
+      }
+    },
+    read: (name) => read(name),
+    retire(name) {
+      const kept = [retiredFolder(0), retiredFolder(1)] as const;
+      const newPeriod = attempt(() => mkdirSync(join(directory, kept[0]), { recursive: true, mode: 0o700 }));
+      attempt(() => renameSync(join(directory, name), join(directory, kept[0], name)));
+      if (!newPeriod) return;
+      for (const folder of list().filter((each) => /^retired-\d+$/.test(each) && !kept.includes(each))) {
+        attempt(() => rmSync(join(directory, folder), { recursive: true, force: true }));
+      }
+    },
+    readRetired: (name) => read(retiredFolder(0), name) ?? read(retiredFolder(1), name),
+    names: () => list().filter((name) => name.endsWith('.jsonl')),
+  };
+}

@@ -1,0 +1,100 @@
+import { type Address, formatAddress, parseAddress } from '../address/address.ts';
+import { formatCidr, parseCidr } from '../address/cidr.ts';
+import { type PoolRef, poolRef } from '../records/pool.ts';
+import { isObject, tryJson } from '../unknown.ts';
+
+/** Which attachment a note is for, and where its records are. */
+export interface NoteSubject {
+  readonly containerId: string;
+  readonly ifName: string;
+  readonly network: string;
+  readonly node: string;
+  readonly kubeconfig: string;
+}
+
+/** What becomes of an address when its sandbox goes. */
+export interface Afterlife {
+  readonly sticky: boolean;
+  readonly reuseDelayMs: number;
+}
+
+export interface Grant {
+  readonly pool: string;
+  readonly address: Address;
+}
+
+/** One line of a note. `call` ties together the lines of one CNI call. */
+export type NoteEvent = { readonly call: string } & (
+  | { readonly event: 'add'; readonly atMs: number; readonly subject: NoteSubject }
+  | { readonly event: 'plan'; readonly pools: readonly PoolRef[]; readonly afterlife: Afterlife }
+  | { readonly event: 'granted'; readonly grants: readonly Grant[] }
+  | { readonly event: 'undone' }
+  | { readonly event: 'del'; readonly atMs: number }
+);
+
+export function formatEvent(event: NoteEvent): string {
+  if (event.event === 'plan') {
+    return JSON.stringify({
+      ...event,
+      pools: event.pools.map((pool) => ({ ...pool, subnet: formatCidr(pool.subnet) })),
+    });
+  }
+  if (event.event === 'granted') {
+    const grants = event.grants.map(({ pool, address }) => ({ pool, address: formatAddress(address) }));
+    return JSON.stringify({ ...event, grants });
+  }
+  return JSON.stringify(event);
+}
+
+/** Lines that are torn, or of a kind that a later version added, are passed over. */
+export const parseEvents = (note: string | undefined): NoteEvent[] =>
+  (note ?? '').split('\n').flatMap((line) => (line && parseEvent(tryJson(line))) || []);
+
+const text = (value: unknown): string => (typeof value === 'string' ? value : '');
+const object = (value: unknown) => (isObject(value) ? value : {});
+const objects = (value: unknown) => (Array.isArray(value) ? value.filter(isObject) : []);
+
+function parseEvent(line: unknown): NoteEvent | undefined {
+  if (!isObject(line) || typeof line.call !== 'string') return undefined;
+  const { call, event } = line;
+  const atMs = typeof line.atMs === 'number' ? line.atMs : 0;
+  switch (event) {
+    case 'add':
+      return { call, event, atMs, subject: parseSubject(object(line.subject)) };
+    case 'plan': {
+      const { sticky, reuseDelayMs } = object(line.afterlife);
+      const afterlife = {
+        sticky: sticky === true,
+        reuseDelayMs: typeof reuseDelayMs === 'number' ? reuseDelayMs : 0,
+      };
+      return { call, event, pools: objects(line.pools).flatMap(parsePool), afterlife };
+    }
+    case 'granted':
+      return { call, event, grants: objects(line.grants).flatMap(parseGrant) };
+    case 'undone':
+      return { call, event };
+    case 'del':
+      return { call, event, atMs };
+    default:
+      return undefined;
+  }
+}
+
+const parseSubject = (subject: Record<string, unknown>): NoteSubject => ({
+  containerId: text(subject.containerId),
+  ifName: text(subject.ifName),
+  network: text(subject.network),
+  node: text(subject.node),
+  kubeconfig: text(subject.kubeconfig),
+});
+
+function parsePool(pool: Record<string, unknown>): PoolRef[] {
+  const subnet = parseCidr(text(pool.subnet));
+  const parts = { networkName: text(pool.networkName), node: text(pool.node) || undefined };
+  return subnet ? [poolRef({ ...parts, subnet, reservations: pool.reservations !== false })] : [];
+}
+
+function parseGrant(grant: Record<string, unknown>): Grant[] {
+  const address = parseAddress(text(grant.address));
+  return address ? [{ pool: text(grant.pool), address }] : [];
+}

@@ -1,0 +1,163 @@
+import { CniError, Code } from '../cni/error.ts';
+import type { Clock } from '../kube/transport.ts';
+import { digestOf } from '../records/names.ts';
+import type { PoolRef } from '../records/pool.ts';
+import type { NoteFiles } from './note-files.ts';
+import {
+  type Afterlife,
+  formatEvent,
+  type Grant,
+  type NoteEvent,
+  type NoteSubject,
+  parseEvents,
+} from './note-format.ts';
+
+type Key = Pick<NoteSubject, 'containerId' | 'ifName'>;
+
+/** What this node remembers of an attachment's ADDs. It is a hint: the API server has the truth. */
+export interface Note {
+  readonly subject?: NoteSubject;
+  readonly pools: readonly PoolRef[];
+  readonly grants: readonly Grant[];
+  readonly afterlife?: Afterlife;
+  /** Some ADD did not succeed, so one of its writes may still land. */
+  readonly unsettled: boolean;
+  /** Some ADD neither succeeded nor was rolled back, so it may still be running. */
+  readonly open: boolean;
+}
+
+const fileName = ({ containerId, ifName }: Key): string => `${digestOf(`${containerId}/${ifName}`)}.jsonl`;
+
+function summarise(events: readonly NoteEvent[]): Note {
+  const plans = events.filter((each) => each.event === 'plan');
+  const someLacks = (...endings: NoteEvent['event'][]): boolean =>
+    plans.some((plan) => !events.some(({ call, event }) => call === plan.call && endings.includes(event)));
+  return {
+    subject: events.findLast((each) => each.event === 'add')?.subject,
+    pools: plans.flatMap(({ pools }) => pools),
+    grants: events.flatMap((each) => (each.event === 'granted' ? each.grants : [])),
+    afterlife: plans.at(-1)?.afterlife,
+    unsettled: someLacks('granted'),
+    open: someLacks('granted', 'undone'),
+  };
+}
+
+/** This node's notes: one for each attachment, listing the calls made for it in the order that they began. */
+export class Notes {
+  readonly #files: NoteFiles;
+  readonly #clock: Clock;
+
+  constructor(files: NoteFiles, clock: Clock) {
+    this.#files = files;
+    this.#clock = clock;
+  }
+
+  recall(key: Key): Note {
+    return summarise(parseEvents(this.#files.read(fileName(key))));
+  }
+
+  all(): Note[] {
+    return this.#files.names().map((name) => summarise(parseEvents(this.#files.read(name))));
+  }
+
+  /** Whether this node first heard of `a` before `b`. False when it does not know. */
+  isOlder(a: Key, b: Key): boolean {
+    const [first, second] = [a, b].map((key) => {
+      const name = fileName(key);
+      const events = [...parseEvents(this.#files.readRetired(name)), ...parseEvents(this.#files.read(name))];
+      return events.find((each) => 'atMs' in each)?.atMs;
+    });
+    return first !== undefined && second !== undefined && first < second;
+  }
+
+  beginAdd(subject: NoteSubject): Ticket {
+    const event = { event: 'add', call: this.#newCallId(), atMs: this.#clock.now(), subject } as const;
+    return new Ticket(this.#files, fileName(subject), event);
+  }
+
+  /** Cancels every ADD that began earlier. */
+  beginDel(key: Key): Ticket {
+    return new Ticket(this.#files, fileName(key), {
+      event: 'del',
+      call: this.#newCallId(),
+      atMs: this.#clock.now(),
+    });
+  }
+
+  #newCallId(): string {
+    return [this.#clock.random(), this.#clock.random()]
+      .map((part) => part.toString(36).slice(2, 10))
+      .join('');
+  }
+}
+
+/** One call's place in a note. When the node cannot keep notes, a ticket always stands and knows of no other call. */
+export class Ticket {
+  readonly call: string;
+  /** What earlier calls left. */
+  readonly before: Note;
+  readonly #files: NoteFiles;
+  readonly #name: string;
+  readonly #opposite: 'add' | 'del';
+  readonly #kept: boolean;
+
+  constructor(files: NoteFiles, name: string, begin: NoteEvent) {
+    this.#files = files;
+    this.#name = name;
+    this.call = begin.call;
+    this.#opposite = begin.event === 'add' ? 'del' : 'add';
+    this.#kept = files.append(name, formatEvent(begin));
+    this.before = summarise(parseEvents(files.read(name)).filter(({ call }) => call !== this.call));
+  }
+
+  /** False once a call with the opposite aim has begun for this attachment. */
+  stands(): boolean {
+    return this.#laterEvents()?.every(({ event }) => event !== this.#opposite) ?? false;
+  }
+
+  check(): void {
+    if (this.stands()) return;
+    throw new CniError(
+      Code.tryLater,
+      'a later call for the same container and interface has superseded this one',
+    );
+  }
+
+  /** Whether no other call, earlier or later, can be relying on what this one made. */
+  isAlone(): boolean {
+    const later = this.#laterEvents();
+    return !this.before.open && (later?.every(({ call }) => call === this.call) ?? false);
+  }
+
+  plan(pools: readonly PoolRef[], afterlife: Afterlife): void {
+    this.check();
+    this.#add({ event: 'plan', call: this.call, pools, afterlife });
+  }
+
+  granted(grants: readonly Grant[]): void {
+    this.#add({ event: 'granted', call: this.call, grants });
+  }
+
+  undone(): void {
+    if (this.stands()) this.#add({ event: 'undone', call: this.call });
+  }
+
+  /** Ends a DEL that has freed everything. */
+  retire(): void {
+    if (this.#kept && this.stands()) this.#files.retire(this.#name);
+  }
+
+  #add(event: NoteEvent): void {
+    if (this.#kept) this.#files.append(this.#name, formatEvent(event));
+  }
+
+  /** Undefined for an ADD whose note a DEL has retired. */
+  #laterEvents(): NoteEvent[] | undefined {
+    if (!this.#kept) return [];
+    const events = parseEvents(this.#files.read(this.#name));
+    const start = events.findIndex(
+      ({ call, event }) => call === this.call && (event === 'add' || event === 'del'),
+    );
+    return start < 0 && this.#opposite === 'del' ? undefined : events.slice(start + 1);
+  }
+}

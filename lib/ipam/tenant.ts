@@ -1,0 +1,70 @@
+import type { Address } from '../address/address.ts';
+import type { Attachment } from '../cni/call.ts';
+import { CniError, Code } from '../cni/error.ts';
+import type { Network } from '../config/network.ts';
+import type { Api } from '../kube/api.ts';
+import { type IPAMClaim, isRetained } from '../records/claim.ts';
+import { holdId, holdOf, isHold } from '../records/hold.ts';
+import { podrefFor, podrefOf } from '../records/owner.ts';
+import { claimReferences, hasUid, inStatefulSet, preferredAddress } from '../records/pod.ts';
+import type { Holder } from '../records/pool.ts';
+import { awaitClaim } from './claims.ts';
+import { glimpsePod } from './pods.ts';
+
+/** Who an ADD allocates for: the sandbox, or the claim that its pod names. */
+export interface Tenant {
+  readonly attachment: Attachment;
+  /** What its entries say. */
+  readonly holder: Holder;
+  readonly claim?: IPAMClaim;
+  readonly inStatefulSet: boolean;
+  /** Its addresses are kept when the sandbox goes. */
+  readonly sticky: boolean;
+  readonly preferred?: Address;
+}
+
+export async function identifyTenant(api: Api, network: Network, attachment: Attachment): Promise<Tenant> {
+  const { containerId, ifName, pod: identity } = attachment;
+  const holder = { id: containerId, podref: podrefFor(attachment), ifname: ifName };
+  const plain = { attachment, holder, inStatefulSet: false, sticky: false };
+  const pod = await glimpsePod(api, identity);
+  if (!pod || !identity) return plain;
+
+  const claimName = claimReferences(pod).get(ifName);
+  const sticky = network.sticky && inStatefulSet(pod);
+  if (identity.uid && !hasUid(pod, identity.uid)) {
+    if (!sticky && !claimName) return plain;
+    throw new CniError(
+      Code.tryLater,
+      `pod ${holder.podref} has been replaced: its UID is no longer ${identity.uid}`,
+    );
+  }
+  const preferred = preferredAddress(pod);
+  if (!claimName) return { ...plain, sticky, inStatefulSet: inStatefulSet(pod), preferred };
+
+  const claim = await awaitClaim(api, network, identity.namespace, claimName);
+  const id = holdId({ kind: 'claim', network: network.name, retain: isRetained(claim), containerId });
+  const podref = podrefOf({ kind: 'ipamclaim', namespace: identity.namespace, name: claimName });
+  return { ...plain, holder: { id, podref }, claim, preferred };
+}
+
+/**
+ * `related` may be the tenant's, but only a closer look can tell: another sandbox of the same pod name and interface,
+ * or an entry that names no interface.
+ */
+export function relationOf(
+  { holder, claim, inStatefulSet }: Tenant,
+  entry: Holder,
+): 'own' | 'related' | 'other' {
+  if (claim)
+    return entry.podref === holder.podref && claimNetwork(entry) === claimNetwork(holder) ? 'own' : 'other';
+  if (entry.ifname !== undefined && entry.ifname !== holder.ifname) return 'other';
+  if (entry.id === holder.id) return entry.ifname === undefined ? 'related' : 'own';
+  if (entry.podref !== holder.podref) return 'other';
+  return !isHold(entry.id) || (inStatefulSet && holdOf(entry.id)?.kind === 'sticky') ? 'related' : 'other';
+}
+
+function claimNetwork({ id }: Holder): string | undefined {
+  const hold = holdOf(id);
+  return hold?.kind === 'claim' ? hold.network : undefined;
+}

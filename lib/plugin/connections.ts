@@ -1,0 +1,64 @@
+import { statSync } from 'node:fs';
+import { CniError, Code, quote } from '../cni/error.ts';
+import type { Observer } from '../ipam/observer.ts';
+import { Store } from '../ipam/store.ts';
+import { Survey } from '../ipam/survey.ts';
+import { Api } from '../kube/api.ts';
+import type { Credentials } from '../kube/credentials.ts';
+import { httpsTransport } from '../kube/https.ts';
+import { readKubeconfig } from '../kube/kubeconfig.ts';
+import { codeOf, messageOf } from '../unknown.ts';
+
+export interface Connection {
+  readonly store: Store;
+  readonly survey: Survey;
+}
+
+/** One warm connection for each kubeconfig. It follows the file, so a new token or CA is used by the next request. */
+export class Connections {
+  readonly #credentials = new Map<string, { stamp: string; loaded: Promise<Credentials> }>();
+  readonly #connections = new Map<string, Connection>();
+  readonly #observer: Observer | undefined;
+
+  constructor(observer: Observer | undefined) {
+    this.#observer = observer;
+  }
+
+  async open(path: string): Promise<Connection> {
+    let credentials = await this.#read(path).catch((error: unknown) => {
+      const reason =
+        codeOf(error) === 'ENOENT' ? `a file is missing (${messageOf(error)})` : messageOf(error);
+      const remedy = 'correct kubernetes.kubeconfig, or check that the installer has run on this node';
+      throw new CniError(
+        Code.invalidConfig,
+        `cannot use the kubeconfig ${quote(path)}: ${reason}; ${remedy}`,
+      );
+    });
+    const key = JSON.stringify([path, credentials.namespace]);
+    let connection = this.#connections.get(key);
+    if (!connection) {
+      const transport = httpsTransport(async () => {
+        credentials = await this.#read(path).catch(() => credentials);
+        return credentials.access();
+      });
+      const store = Store.open(new Api(transport), credentials.namespace, {
+        remember: true,
+        observer: this.#observer,
+      });
+      connection = { store, survey: new Survey() };
+      this.#connections.set(key, connection);
+    }
+    return connection;
+  }
+
+  async #read(path: string): Promise<Credentials> {
+    const { ino, ctimeMs, size } = statSync(path);
+    const stamp = `${ino} ${ctimeMs} ${size}`;
+    let known = this.#credentials.get(path);
+    if (known?.stamp !== stamp) {
+      known = { stamp, loaded: readKubeconfig(path) };
+      this.#credentials.set(path, known);
+    }
+    return known.loaded;
+  }
+}

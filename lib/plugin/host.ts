@@ -1,0 +1,14 @@
+/** The file beside the installed binaries that holds the host's path of `whereabouts.d`. */
+export const POINTER_FILE = 'whereabouts.dir';
+
+/** The node, as the process that serves a call sees it. Paths in a config are the host's; the agent is in a container. */
+export interface Host {
+  /** The host's `whereabouts.d`. */
+  readonly installedDir?: string;
+  /** Where this process finds a file of the host. Throws `Declined` when it cannot see it. */
+  localPath(hostPath: string): string;
+  hostname(): string;
+}
+
+/** This process cannot serve the call, and has written nothing for it. */
+export class Declined extends Error {}

@@ -1,0 +1,95 @@
+import type { Call, Reply } from '../cni/call.ts';
+import { type Command, readCommand } from '../cni/environment.ts';
+import { CniError, Code } from '../cni/error.ts';
+import { formatError } from '../cni/result.ts';
+import { checkVersion, SUPPORTED_VERSIONS, versionReply } from '../cni/versions.ts';
+import { type Document, readDocument } from '../config/document.ts';
+import { NO_FLAT_FILE } from '../config/flat-file.ts';
+import type { Observer } from '../ipam/observer.ts';
+import { ApiError } from '../kube/api-error.ts';
+import { messageOf } from '../unknown.ts';
+import { VERSION } from '../version.ts';
+import { CallLog } from './call-log.ts';
+import { Connections } from './connections.ts';
+import { Declined, type Host } from './host.ts';
+import { flatFileOn, NodeSetup } from './node-setup.ts';
+import { Turns } from './turns.ts';
+import { type Invocation, serveDel, tolerate, VERBS } from './verbs.ts';
+
+/** Under the minute that CRI-O gives a CNI call, so that the runtime hears why a call failed. */
+const CALL_LIMIT_MS = 50_000;
+
+export const ABOUT = `CNI whereabouts plugin ${VERSION}\nCNI protocol versions supported: ${SUPPORTED_VERSIONS.join(', ')}\n`;
+
+export interface Plugin {
+  /** Rejects only with `Declined`. The signal says that the caller has gone. */
+  handle(call: Call, signal?: AbortSignal): Promise<Reply>;
+}
+
+/** The whole plugin. The single file serves one call with it, and the agent all calls of a node. */
+export function createPlugin(host: Host, observer?: Observer): Plugin {
+  const connections = new Connections(observer);
+  const turns = new Turns();
+
+  function connector(setup: NodeSetup, log: CallLog, signal: AbortSignal | undefined): Invocation['connect'] {
+    return ({ kubeconfig = setup.requireKubeconfig(), turn, limits }, work) => {
+      const budget = {
+        deadlineMs: Date.now() + CALL_LIMIT_MS,
+        abandoned: () => signal?.aborted ?? false,
+        ...limits,
+      };
+      // All that can decline comes before the work.
+      const [path, node, notes] = [host.localPath(kubeconfig), setup.nodeName(), setup.notes()];
+      const run = async () => {
+        const { store, survey } = await connections.open(path);
+        log.add('debug', `node ${node}, namespace ${store.namespace}, kubeconfig ${kubeconfig}`);
+        const warn = (message: string): void => log.add('warning', message);
+        return work({ store: store.within(budget), survey, notes, node, kubeconfig, warn });
+      };
+      return turn === undefined ? run() : turns.take(turn, run);
+    };
+  }
+
+  async function handle({ env, stdin }: Call, signal?: AbortSignal): Promise<Reply> {
+    const log = new CallLog();
+    let document: Document | undefined;
+    let setup = new NodeSetup(host, env, undefined, NO_FLAT_FILE);
+    const serve = (command: Exclude<Command, 'VERSION'>): Promise<string> => {
+      const read = <T>(step: () => T): T | undefined => (command === 'DEL' ? tolerate(log, step) : step());
+      document = read(() => readDocument(stdin));
+      setup = new NodeSetup(host, env, document, NO_FLAT_FILE);
+      if (document) checkVersion(document.cniVersion, command);
+      setup = new NodeSetup(host, env, document, read(() => flatFileOn(host, document)) ?? NO_FLAT_FILE);
+      const invocation = { env, setup, log, connect: connector(setup, log, signal) };
+      return command === 'DEL' || !document
+        ? serveDel(invocation, document)
+        : VERBS[command](invocation, document);
+    };
+    const reply = (exitCode: number, stdout: string): Reply => {
+      const { logLevel, logFile } = setup.settings;
+      const text = log.text(logLevel);
+      return { exitCode, stdout, stderr: text, ...(logFile && text && { log: { path: logFile, text } }) };
+    };
+
+    try {
+      const command = readCommand(env);
+      if (!command) return { exitCode: 0, stdout: '', stderr: ABOUT };
+      return reply(0, command === 'VERSION' ? versionReply(stdin) : await serve(command));
+    } catch (error) {
+      if (error instanceof Declined) throw error;
+      const failure = asCniError(error);
+      log.add('error', failure.message);
+      return reply(1, formatError(document?.cniVersion, failure));
+    }
+  }
+
+  return { handle };
+}
+
+function asCniError(error: unknown): CniError {
+  if (error instanceof CniError) return error;
+  return new CniError(
+    Code.tryLater,
+    error instanceof ApiError ? error.message : `internal error: ${messageOf(error)}`,
+  );
+}

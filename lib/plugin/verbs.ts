@@ -1,0 +1,167 @@
+import type { Address } from '../address/address.ts';
+import { formatCidr } from '../address/cidr.ts';
+import type { Attachment, Call } from '../cni/call.ts';
+import { type Command, readArguments, readAttachment } from '../cni/environment.ts';
+import { CniError, Code } from '../cni/error.ts';
+import { checkResultFits, formatResult } from '../cni/result.ts';
+import { type Document, previousAddresses, requestedIps, validAttachments } from '../config/document.ts';
+import type { Network } from '../config/network.ts';
+import { parseNetwork } from '../config/parse.ts';
+import { sortRequested } from '../config/requested.ts';
+import { add } from '../ipam/add.ts';
+import type { Context } from '../ipam/addition.ts';
+import { del } from '../ipam/del.ts';
+import { collectGarbage } from '../ipam/gc.ts';
+import { check, status } from '../ipam/inspect.ts';
+import { ApiError } from '../kube/api-error.ts';
+import type { Budget } from '../kube/budget.ts';
+import { podrefFor } from '../records/owner.ts';
+import type { CallLog } from './call-log.ts';
+import type { NodeSetup } from './node-setup.ts';
+
+/** STATUS is polled, so it answers soon rather than surely. */
+const STATUS_LIMIT_MS = 8000;
+const STATUS_ATTEMPTS = 4;
+
+export interface Invocation {
+  readonly env: Call['env'];
+  readonly setup: NodeSetup;
+  readonly log: CallLog;
+  /** Reaches the records through a kubeconfig of the host, and runs `work`: in its turn, if it is for an attachment. */
+  readonly connect: <T>(options: ConnectOptions, work: (context: Context) => Promise<T>) => Promise<T>;
+}
+
+export interface ConnectOptions {
+  readonly kubeconfig?: string;
+  readonly turn?: string;
+  readonly limits?: Partial<Budget>;
+}
+
+/** Each returns what goes to stdout. */
+export const VERBS: Record<
+  Exclude<Command, 'VERSION' | 'DEL'>,
+  (call: Invocation, document: Document) => Promise<string>
+> = {
+  async ADD(call, document) {
+    const attachment = readAttachment(call.env, 'ADD');
+    const network = networkOf(call, document);
+    const { ips, gateways } = readArguments(call.env);
+    const { requested, statics } = sortRequested(network, [...ips, ...requestedIps(document)], gateways);
+    checkResultFits(document.cniVersion, [
+      ...dynamicFamilies(network, requested),
+      ...statics.map(({ address }) => address.family),
+    ]);
+    const leases =
+      network.ranges.length === 0
+        ? []
+        : await call.connect({ turn: turnOf(attachment) }, (context) =>
+            add(context, network, attachment, requested),
+          );
+    const addresses = [
+      ...leases.map(({ address, source }) => ({ address, gateway: source.range.gateway })),
+      ...statics,
+    ];
+    const routes = [
+      ...network.routes,
+      ...[...new Set(leases.map(({ source }) => source.range))].flatMap((range) => range.routes),
+    ];
+    call.log.add(
+      'verbose',
+      `ADD ${describe(attachment)}: ${addresses.map(({ address }) => formatCidr(address)).join(', ')}`,
+    );
+    return formatResult(document.cniVersion, { addresses, routes, dns: network.dns });
+  },
+
+  async CHECK(call, document) {
+    const attachment = readAttachment(call.env, 'CHECK');
+    const network = networkOf(call, document);
+    const previous = previousAddresses(document)?.map(({ address }) => address);
+    if (network.ranges.length > 0) {
+      await call.connect({ turn: turnOf(attachment) }, (context) =>
+        check(context, network, attachment, previous),
+      );
+    }
+    return '';
+  },
+
+  async STATUS(call, document) {
+    const network = networkOf(call, document);
+    if (network.ranges.length === 0) return '';
+    const limits = { deadlineMs: Date.now() + STATUS_LIMIT_MS, attempts: STATUS_ATTEMPTS };
+    const kubeconfig = call.setup.requireKubeconfig();
+    await call
+      .connect({ kubeconfig, limits }, (context) => status(context, network))
+      .catch((error: unknown) => {
+        throw error instanceof CniError || error instanceof ApiError
+          ? new CniError(Code.unavailable, error.message)
+          : error;
+      });
+    return '';
+  },
+
+  async GC(call, document) {
+    const network = networkOf(call, document);
+    const valid = validAttachments(document);
+    if (valid && network.ranges.length > 0)
+      await call.connect({}, (context) => collectGarbage(context, network, valid));
+    return '';
+  },
+};
+
+/** DEL goes on without a usable config, because a runtime repeats a DEL that fails and the pod cannot end. */
+export async function serveDel(call: Invocation, document: Document | undefined): Promise<string> {
+  const attachment = readAttachment(call.env, 'DEL');
+  const network = document && tolerate(call.log, () => parseNetwork(document, call.setup.flatFile));
+  const note = call.setup.notes().recall(attachment);
+  const kubeconfigs = new Set([
+    note.subject?.kubeconfig,
+    network?.ranges.length ? call.setup.settings.kubeconfig : undefined,
+  ]);
+  let unusable: CniError | undefined;
+  for (const kubeconfig of [...kubeconfigs].filter(Boolean)) {
+    try {
+      await call.connect({ kubeconfig, turn: turnOf(attachment) }, (context) =>
+        del(context, network, attachment),
+      );
+      call.log.add('verbose', `DEL ${describe(attachment)}`);
+      return '';
+    } catch (error) {
+      if (!(error instanceof CniError) || error.code !== Code.invalidConfig) throw error;
+      unusable = error;
+    }
+  }
+  if (unusable && note.pools.length) throw new CniError(Code.tryLater, unusable.message);
+  if (unusable) call.log.add('warning', unusable.message);
+  return '';
+}
+
+/** Logs bad input in place of failing on it. */
+export function tolerate<T>(log: CallLog, read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof CniError)) throw error;
+    log.add('warning', error.message);
+    return undefined;
+  }
+}
+
+function networkOf({ setup, log }: Invocation, document: Document): Network {
+  const network = parseNetwork(document, setup.flatFile);
+  for (const warning of network.warnings) log.add('warning', warning);
+  return network;
+}
+
+/** One for each address that ADD is sure to allocate. `parseNetwork` has checked the ranges among themselves. */
+function dynamicFamilies({ ranges }: Network, requested: readonly Address[]) {
+  const asked = requested.map(({ family }) => family);
+  return [
+    ...asked,
+    ...new Set(ranges.map(({ subnet }) => subnet.family).filter((family) => !asked.includes(family))),
+  ];
+}
+
+const turnOf = (attachment: Attachment): string => `${podrefFor(attachment)} ${attachment.ifName}`;
+
+const describe = (attachment: Attachment): string =>
+  `${turnOf(attachment)} (container ${attachment.containerId})`;
