@@ -1,5 +1,5 @@
 import { dirname, join } from 'node:path';
-import { POINTER_FILE } from '../lib/plugin/host.ts';
+import { POINTER_FILE } from '../lib/cni/node-files.ts';
 import { ABOUT, createPlugin } from '../lib/plugin/plugin.ts';
 import { VERSION } from '../lib/version.ts';
 import { appendToLog, hostname, readLine, readStdin, writeAll } from './process-io.ts';

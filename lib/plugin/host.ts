@@ -1,6 +1,3 @@
-/** The file beside the installed binaries that holds the host's path of `whereabouts.d`. */
-export const POINTER_FILE = 'whereabouts.dir';
-
 /** The node, as the process that serves a call sees it. Paths in a config are the host's; the agent is in a container. */
 export interface Host {
   /** The host's `whereabouts.d`. */

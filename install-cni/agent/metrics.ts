@@ -1,0 +1,93 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { collectDefaultMetrics, Counter, exponentialBuckets, Gauge, Histogram, Registry } from 'prom-client';
+import type { Observer } from '../../lib/ipam/observer.ts';
+import type { Logger } from '../../lib/log.ts';
+import { messageOf } from '../../lib/unknown.ts';
+import type { ListenAddress } from '../settings.ts';
+import type { Served } from './calls.ts';
+
+/** Any other text becomes "other", so that callers cannot add series. */
+const VERBS = new Set(['ADD', 'DEL', 'CHECK', 'STATUS', 'GC', 'VERSION']);
+const LISTEN_AGAIN_MS = 2000;
+
+export interface AgentMetrics extends Observer {
+  served(served: Served): void;
+  close(): void;
+}
+
+export async function serveMetrics(
+  address: ListenAddress,
+  inHand: () => number,
+  log: Logger,
+): Promise<AgentMetrics> {
+  const registry = new Registry();
+  const registers = [registry];
+  collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 });
+  const calls = new Counter({
+    name: 'whereabouts_agent_calls_total',
+    help: 'CNI calls that reached the node agent.',
+    labelNames: ['verb', 'result'],
+    registers,
+  });
+  const duration = new Histogram({
+    name: 'whereabouts_agent_call_duration_seconds',
+    help: 'Time from accepting a call to answering it.',
+    labelNames: ['verb'],
+    buckets: [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60],
+    registers,
+  });
+  const batchSize = new Histogram({
+    name: 'whereabouts_agent_batch_size',
+    help: 'Requests committed in one write to a pool.',
+    buckets: exponentialBuckets(1, 2, 12),
+    registers,
+  });
+  const conflicts = new Counter({
+    name: 'whereabouts_agent_conflicts_total',
+    help: 'Writes that lost to another writer and were decided again.',
+    registers,
+  });
+  new Gauge({
+    name: 'whereabouts_agent_calls_in_flight',
+    help: 'Calls that the node agent is working on.',
+    registers,
+    collect() {
+      this.set(inHand());
+    },
+  });
+
+  const server = createServer((request, response) => {
+    if (request.url?.split('?')[0] !== '/metrics') {
+      response.writeHead(404).end('only /metrics is served here\n');
+      return;
+    }
+    registry.metrics().then(
+      (text) => response.writeHead(200, { 'content-type': registry.contentType }).end(text),
+      (error: unknown) => response.writeHead(500).end(messageOf(error)),
+    );
+  });
+  // On the host's network the port may still be the previous installer's. Pods must not wait for it.
+  let retry: NodeJS.Timeout | undefined;
+  server.on('error', (error) => {
+    if (!retry) log.warn({ problem: messageOf(error) }, 'cannot serve metrics yet; will keep trying');
+    if (!server.listening) retry = setTimeout(() => server.listen(address), LISTEN_AGAIN_MS);
+  });
+  server.on('listening', () => log.info({ address: server.address() }, 'serving metrics'));
+  await once(server.listen(address), 'listening').catch(() => undefined);
+
+  return {
+    batch: (size) => batchSize.observe(size),
+    conflict: () => conflicts.inc(),
+    served({ call, result, seconds }) {
+      const command = call?.env.CNI_COMMAND ?? '';
+      const verb = VERBS.has(command) ? command : 'other';
+      calls.inc({ verb, result });
+      duration.observe({ verb }, seconds);
+    },
+    close() {
+      clearTimeout(retry);
+      server.close().closeAllConnections();
+    },
+  };
+}
