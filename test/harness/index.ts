@@ -17,8 +17,10 @@ export * from './control-plane.ts';
 export * from './eventually.ts';
 export * from './installed-node.ts';
 export * from './paths.ts';
+export * from './peers.ts';
 export * from './plugin.ts';
 export * from './processes.ts';
+export * from './proxy.ts';
 export * from './tools.ts';
 
 /** The control plane that all test files share, with our CRDs. */
