@@ -1,0 +1,13 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { parseAllDocuments } from 'yaml';
+import { ROOT } from './paths.ts';
+
+/** The documents in the first code block under a heading of the manual, so that its examples are what is tested. */
+export function example(page: string, heading: string) {
+  const text = readFileSync(join(ROOT, page), 'utf8');
+  const section = text.split(/^#+ /m).find((each) => each.startsWith(`${heading}\n`));
+  const block = section?.match(/^```\w*\n(.*?)^```/ms)?.[1];
+  if (!block) throw new Error(`${page} has no example under "${heading}"`);
+  return parseAllDocuments(block).map((document) => document.toJS());
+}
