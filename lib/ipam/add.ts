@@ -1,4 +1,4 @@
-import { type Address, formatAddress } from '../address/address.ts';
+import { type Address, type Family, formatAddress } from '../address/address.ts';
 import { type Cidr, formatCidr } from '../address/cidr.ts';
 import { type Demand, planDemands, type Source } from '../allocation/demand.ts';
 import type { Attachment } from '../cni/call.ts';
@@ -21,12 +21,16 @@ export interface Lease {
   readonly source: Source;
 }
 
-/** Gives an attachment its addresses, in the order of the network's ranges. */
+/**
+ * Gives an attachment its addresses, in the order of the network's ranges.
+ * `admit` sees their families before anything is stored, and may throw.
+ */
 export async function add(
   context: Context,
   network: Network,
   attachment: Attachment,
   requested: readonly Address[],
+  admit?: (families: Family[]) => void,
 ): Promise<Lease[]> {
   const { store, notes, node, kubeconfig } = context;
   const { containerId, ifName } = attachment;
@@ -41,6 +45,7 @@ export async function add(
     claimed.length > 0
       ? planDemands(sources, network.rangeSelection, claimed).filter(({ exact }) => exact)
       : planDemands(sources, network.rangeSelection, requested);
+  admit?.(demands.map(({ sources: [source] }) => source.range.subnet.family));
   const pools = new Map(sources.map(({ pool }) => [pool.name, pool]));
   ticket.plan([...pools.values()], { sticky: tenant.sticky, reuseDelayMs: network.reuseDelayMs });
 

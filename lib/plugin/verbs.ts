@@ -1,4 +1,4 @@
-import type { Address } from '../address/address.ts';
+import type { Family } from '../address/address.ts';
 import { formatCidr } from '../address/cidr.ts';
 import type { Attachment, Call } from '../cni/call.ts';
 import { type Command, readArguments, readAttachment } from '../cni/environment.ts';
@@ -47,15 +47,13 @@ export const VERBS: Record<
     const network = networkOf(call, document);
     const { ips, gateways } = readArguments(call.env);
     const { requested, statics } = sortRequested(network, [...ips, ...requestedIps(document)], gateways);
-    checkResultFits(document.cniVersion, [
-      ...dynamicFamilies(network, requested),
-      ...statics.map(({ address }) => address.family),
-    ]);
+    const admit = (families: Family[]): void =>
+      checkResultFits(document.cniVersion, [...families, ...statics.map(({ address }) => address.family)]);
     const leases =
       network.ranges.length === 0
         ? []
         : await call.connect({ turn: turnOf(attachment) }, (context) =>
-            add(context, network, attachment, requested),
+            add(context, network, attachment, requested, admit),
           );
     const addresses = [
       ...leases.map(({ address, source }) => ({ address, gateway: source.range.gateway })),
@@ -150,15 +148,6 @@ function networkOf({ setup, log }: Invocation, document: Document): Network {
   const network = parseNetwork(document, setup.flatFile);
   for (const warning of network.warnings) log.add('warning', warning);
   return network;
-}
-
-/** One for each address that ADD is sure to allocate. `parseNetwork` has checked the ranges among themselves. */
-function dynamicFamilies({ ranges }: Network, requested: readonly Address[]) {
-  const asked = requested.map(({ family }) => family);
-  return [
-    ...asked,
-    ...new Set(ranges.map(({ subnet }) => subnet.family).filter((family) => !asked.includes(family))),
-  ];
 }
 
 const turnOf = (attachment: Attachment): string => `${podrefFor(attachment)} ${attachment.ifName}`;
