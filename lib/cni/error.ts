@@ -1,7 +1,6 @@
 /** The error codes of the CNI specification that this plugin answers with. */
 export const Code = {
   incompatibleVersion: 1,
-  unknownContainer: 3,
   badEnvironment: 4,
   io: 5,
   undecodable: 6,

@@ -98,7 +98,7 @@ describe('CHECK', () => {
     await net.call('DEL', 'a');
     expect(await net.call('CHECK', 'a', { config })).toMatchObject({
       exitCode: 1,
-      json: { cniVersion, code: 3 },
+      json: { cniVersion, code: 7, msg: expect.stringContaining('has no entry') },
     });
   });
 
