@@ -12,13 +12,14 @@ const HOPELESS = /CERT|^UNABLE_TO_(VERIFY|GET)|^ERR_OSSL|^ERR_INVALID_CHAR$|UNKN
 /** Starts a request. The caller ends it and handles its events. */
 export function startRequest(
   access: Access,
-  { method, path, headers }: Pick<HttpRequest, 'method' | 'path' | 'headers'>,
+  { method, path, headers, signal }: Pick<HttpRequest, 'method' | 'path' | 'headers' | 'signal'>,
   agent: http.Agent,
 ): http.ClientRequest {
   const url = new URL(access.server);
   return (url.protocol === 'http:' ? http : https).request(url, {
     ...access.tls,
     agent,
+    signal,
     method,
     path: url.pathname.replace(/\/$/, '') + path,
     headers: { 'user-agent': `whereabouts-ts/${VERSION}`, ...access.headers, ...headers },

@@ -8,6 +8,8 @@ export interface HttpRequest {
   readonly timeoutMs: number;
   /** The limit from the moment the request has a connection. */
   readonly stallMs: number;
+  /** Ends the request, also while it still waits for a connection. */
+  readonly signal?: AbortSignal;
 }
 
 export interface HttpResponse {

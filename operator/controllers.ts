@@ -1,0 +1,4 @@
+import type { OperatorContext } from './runtime/context.ts';
+
+/** Each is started once in every term of leadership. */
+export const CONTROLLERS: readonly ((context: OperatorContext) => void | Promise<void>)[] = [];

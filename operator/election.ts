@@ -1,0 +1,137 @@
+import { randomUUID } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
+import { hostname } from 'node:os';
+import type { Api } from '../lib/kube/api.ts';
+import type { KubeObject, Resource } from '../lib/kube/resource.ts';
+import type { Logger } from '../lib/log.ts';
+import { GROUP } from '../lib/records/kinds.ts';
+import { messageOf } from '../lib/unknown.ts';
+import type { Flags } from './flags.ts';
+import type { Term } from './runtime/context.ts';
+import { repeat } from './runtime/pause.ts';
+
+/** The fork's, so that its operator and ours never lead together. */
+const LEASE_NAME = `whereabouts-controller.${GROUP}`;
+const RELEASE_LIMIT_MS = 3000;
+
+interface Lease extends KubeObject {
+  spec?: {
+    holderIdentity?: string;
+    leaseDurationSeconds?: number;
+    acquireTime?: string;
+    renewTime?: string;
+    leaseTransitions?: number;
+  };
+}
+
+const LEASES: Resource<Lease> = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', plural: 'leases' };
+
+export interface Candidacy {
+  readonly api: Api;
+  readonly namespace: string;
+  readonly flags: Pick<Flags, 'leaseDurationMs' | 'renewDeadlineMs' | 'retryPeriodMs'>;
+  readonly log: Logger;
+  /** Ends the term, if there is one, and the candidacy. */
+  readonly stop: AbortSignal;
+  readonly lead: (term: Term) => void;
+}
+
+/** Leader election by Lease. Times are taken from this process's monotonic clock, never from the Lease. */
+export class Election {
+  readonly #candidacy: Candidacy;
+  readonly #identity = `${hostname()}_${randomUUID()}`;
+  #seen: { record: string; atMs: number } | undefined;
+  #term: { ending: AbortController; untilMs: number; timer?: NodeJS.Timeout } | undefined;
+  #mayHold = false;
+
+  constructor(candidacy: Candidacy) {
+    this.#candidacy = candidacy;
+  }
+
+  /** Stands for election until stopped, also after a lost term, and then hands the Lease over. */
+  async run(): Promise<void> {
+    const { stop, flags, log } = this.#candidacy;
+    const report = (error: unknown): void => log.warn({ lease: LEASE_NAME }, messageOf(error));
+    stop.addEventListener('abort', () => this.#resign('shutting down'));
+    await repeat(stop, async () => {
+      await this.#attempt().catch(report);
+      return flags.retryPeriodMs * (this.#term ? 1 : 1 + Math.random() / 5);
+    });
+    if (this.#mayHold) await this.#release().catch(report);
+  }
+
+  async #attempt(): Promise<void> {
+    const { namespace, flags, stop } = this.#candidacy;
+    // Short enough for a second attempt within the deadline, should this one meet a dead connection.
+    const api = this.#apiFor(flags.renewDeadlineMs / 2);
+    const lease = await api.get(LEASES, namespace, LEASE_NAME);
+    if (lease && this.#heldByAnother(lease))
+      return this.#resign(`${lease.spec?.holderIdentity ?? ''} has the Lease`);
+    if (stop.aborted) return;
+    // Others count from when they see the write, which is later than this.
+    const sentMs = performance.now();
+    const spec = this.#claim(lease?.spec);
+    this.#mayHold = true;
+    const write = lease
+      ? await api.update(LEASES, { ...lease, spec })
+      : await api.create(LEASES, { metadata: { namespace, name: LEASE_NAME }, spec });
+    if (write.kind === 'stored') this.#extend(sentMs + flags.renewDeadlineMs);
+  }
+
+  #heldByAnother({ spec }: Lease): boolean {
+    const record = JSON.stringify(spec);
+    if (!this.#seen || this.#seen.record !== record) this.#seen = { record, atMs: performance.now() };
+    if (!spec?.holderIdentity || spec.holderIdentity === this.#identity) return false;
+    const durationMs = (spec.leaseDurationSeconds ?? 0) * 1000 || this.#candidacy.flags.leaseDurationMs;
+    return performance.now() - this.#seen.atMs < durationMs;
+  }
+
+  #claim(old: Lease['spec']): Lease['spec'] {
+    // The API server insists on six decimals.
+    const now = new Date().toISOString().replace('Z', '000Z');
+    const leaseDurationSeconds = Math.ceil(this.#candidacy.flags.leaseDurationMs / 1000);
+    const renewed = { ...old, holderIdentity: this.#identity, leaseDurationSeconds, renewTime: now };
+    if (old?.holderIdentity === this.#identity) return renewed;
+    return { ...renewed, acquireTime: now, leaseTransitions: old ? (old.leaseTransitions ?? 0) + 1 : 0 };
+  }
+
+  #extend(untilMs: number): void {
+    const { stop, log, lead } = this.#candidacy;
+    const expire = (): void => this.#resign('the Lease was not renewed in time');
+    if (this.#term && performance.now() >= this.#term.untilMs) expire();
+    if (stop.aborted || performance.now() >= untilMs) return;
+    const isNew = !this.#term;
+    const term = (this.#term ??= { ending: new AbortController(), untilMs });
+    clearTimeout(term.timer);
+    term.untilMs = untilMs;
+    term.timer = setTimeout(expire, untilMs - performance.now());
+    if (!isNew) return;
+    const { signal } = term.ending;
+    setMaxListeners(0, signal);
+    log.info({ identity: this.#identity }, 'started leading');
+    lead({ signal, holds: () => !signal.aborted && performance.now() < term.untilMs });
+  }
+
+  #resign(reason: string): void {
+    if (!this.#term) return;
+    clearTimeout(this.#term.timer);
+    this.#term.ending.abort();
+    this.#term = undefined;
+    this.#candidacy.log.info({ reason }, 'stopped leading');
+  }
+
+  async #release(): Promise<void> {
+    const api = this.#apiFor(RELEASE_LIMIT_MS);
+    const lease = await api.get(LEASES, this.#candidacy.namespace, LEASE_NAME);
+    if (lease?.spec?.holderIdentity !== this.#identity) return;
+    await api.update(LEASES, {
+      ...lease,
+      spec: { ...lease.spec, holderIdentity: '', leaseDurationSeconds: 1 },
+    });
+  }
+
+  #apiFor(limitMs: number): Api {
+    const { api } = this.#candidacy;
+    return api.within({ deadlineMs: api.clock.now() + limitMs, attempts: 2 });
+  }
+}

@@ -1,0 +1,77 @@
+import { once } from 'node:events';
+import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
+import { Api } from '../lib/kube/api.ts';
+import { httpsTransport } from '../lib/kube/https.ts';
+import type { Logger } from '../lib/log.ts';
+import { VERSION } from '../lib/version.ts';
+import { CONTROLLERS } from './controllers.ts';
+import { operatorCredentials } from './credentials.ts';
+import { Election } from './election.ts';
+import type { Flags } from './flags.ts';
+import { listen, type Page, pageServer } from './listen.ts';
+import { createContext, type Term } from './runtime/context.ts';
+
+const OK: Page = { body: 'ok\n' };
+
+/** Runs one replica until `stop` aborts. It rejects when the replica cannot go on. */
+export async function runOperator(flags: Flags, log: Logger, stop: AbortSignal): Promise<void> {
+  const credentials = await operatorCredentials(process.env, flags.namespace);
+  const api = new Api(httpsTransport(() => credentials.access()));
+  let leading: { term: Term; registry: Registry } | undefined;
+  const registry = replicaRegistry(() => leading?.term.holds() ?? false);
+
+  const metrics = async (): Promise<Page> => {
+    const served = leading?.term.holds() ? Registry.merge([registry, leading.registry]) : registry;
+    return { type: served.contentType, body: await served.metrics() };
+  };
+  if (flags.metricsBindAddress) {
+    await listen(pageServer({ '/metrics': metrics }), flags.metricsBindAddress, '--metrics-bind-address');
+  }
+  if (flags.healthProbeBindAddress) {
+    const probes = pageServer({ '/healthz': () => OK, '/readyz': () => OK });
+    await listen(probes, flags.healthProbeBindAddress, '--health-probe-bind-address');
+  }
+  log.info({ version: VERSION, namespace: flags.namespace }, 'started');
+
+  const broken = Promise.withResolvers<never>();
+  const lead = (term: Term): void => {
+    leading = { term, registry: new Registry() };
+    const context = createContext({ ...leading, flags, log, credentials });
+    Promise.all(CONTROLLERS.map(async (start) => start(context))).catch((error: unknown) => {
+      if (term.holds()) broken.reject(error);
+    });
+  };
+  const namespace = flags.leaderElectNamespace ?? credentials.namespace;
+  const work = flags.leaderElect
+    ? new Election({ api, namespace, flags, log, stop, lead }).run()
+    : leadAlone(lead, stop);
+  await Promise.race([broken.promise, work]);
+}
+
+async function leadAlone(lead: (term: Term) => void, stop: AbortSignal): Promise<void> {
+  if (stop.aborted) return;
+  lead({ signal: stop, holds: () => !stop.aborted });
+  await once(stop, 'abort');
+}
+
+/** The metrics of every replica, leading or not. */
+function replicaRegistry(leads: () => boolean): Registry {
+  const registry = new Registry();
+  const registers = [registry];
+  collectDefaultMetrics({ register: registry });
+  new Gauge({
+    name: 'whereabouts_operator_build_info',
+    help: 'Always 1.',
+    labelNames: ['version'],
+    registers,
+  }).set({ version: VERSION }, 1);
+  new Gauge({
+    name: 'whereabouts_operator_leader',
+    help: '1 while this replica leads, else 0.',
+    registers,
+    collect() {
+      this.set(Number(leads()));
+    },
+  });
+  return registry;
+}

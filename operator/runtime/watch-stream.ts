@@ -1,0 +1,94 @@
+import type { Agent, IncomingMessage } from 'node:http';
+import { createInterface } from 'node:readline';
+import type { Access } from '../../lib/kube/credentials.ts';
+import { agentFor, startRequest } from '../../lib/kube/https.ts';
+import { isObject, tryJson } from '../../lib/unknown.ts';
+
+/** How long after the agreed end of a watch its silence means a dead connection. */
+const GRACE_MS = 5000;
+const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
+
+export interface WatchRequest {
+  /** Of the collection. */
+  readonly path: string;
+  readonly resourceVersion: string;
+  readonly metadataOnly?: boolean;
+  /** The server ends the watch after this long, so that a longer silence can only be a stall. */
+  readonly seconds: number;
+  readonly signal: AbortSignal;
+}
+
+export interface WatchEvent {
+  readonly type: string;
+  readonly object: object;
+}
+
+/** `ended`: watch again from the last version. `expired`: only a new list can tell what holds. Rejects on a break. */
+export type Watch = (
+  request: WatchRequest,
+  onEvent: (event: WatchEvent) => void,
+) => Promise<'ended' | 'expired'>;
+
+export function httpsWatch(currentAccess: () => Promise<Access>): Watch {
+  return async (request, onEvent) => {
+    const access = await currentAccess();
+    // A connection of its own: one from a pool may be as dead as that of the watch before.
+    const agent = agentFor(access, 1);
+    try {
+      return await stream(access, agent, request, onEvent);
+    } finally {
+      agent.destroy();
+    }
+  };
+}
+
+function stream(
+  access: Access,
+  agent: Agent,
+  request: WatchRequest,
+  onEvent: (event: WatchEvent) => void,
+): ReturnType<Watch> {
+  const { resourceVersion, seconds, signal } = request;
+  const query = new URLSearchParams({
+    watch: 'true',
+    allowWatchBookmarks: 'true',
+    resourceVersion,
+    timeoutSeconds: String(seconds),
+  });
+  const headers = { accept: request.metadataOnly ? METADATA_ONLY : 'application/json' };
+  const path = `${request.path}?${query.toString()}`;
+  let silence: NodeJS.Timeout | undefined;
+  return new Promise<'ended' | 'expired'>((resolve, reject) => {
+    const limitMs = seconds * 1000 + GRACE_MS;
+    silence = setTimeout(() => reject(new Error(`the watch was silent for ${limitMs} ms`)), limitMs);
+    const read = (response: IncomingMessage): void => {
+      const status = response.statusCode ?? 0;
+      response.on('error', reject);
+      if (status === 429 || status >= 500) return reject(new Error(`the watch got HTTP ${status}`));
+      if (status !== 200) return resolve('expired');
+      const lines = createInterface({ input: response }).on('error', reject);
+      let intact = true;
+      lines.once('close', () => resolve('ended'));
+      lines.on('line', (line) => {
+        silence?.refresh();
+        const event = eventIn(line);
+        intact &&= event !== undefined;
+        if (event && intact) onEvent(event);
+        else resolve('expired');
+      });
+    };
+    startRequest(access, { method: 'GET', path, headers, signal }, agent)
+      .on('error', reject)
+      .once('response', read)
+      .end();
+  }).finally(() => clearTimeout(silence));
+}
+
+/** Undefined for an error, which is how 410 Gone arrives, and for anything unreadable. */
+function eventIn(line: string): WatchEvent | undefined {
+  const event = tryJson(line);
+  if (!isObject(event) || typeof event.type !== 'string' || event.type === 'ERROR') return undefined;
+  return isObject(event.object) && isObject(event.object.metadata)
+    ? { type: event.type, object: event.object }
+    : undefined;
+}
