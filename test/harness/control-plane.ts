@@ -29,8 +29,8 @@ function restartable(command: string, args: string[], ready: () => Promise<boole
 }
 
 type Options = {
-  /** Files or folders to apply: our CRDs unless given. */
-  crds?: string[];
+  /** Objects, files or folders to apply: our CRDs unless given. */
+  crds?: (string | object)[];
   apiServerArgs?: string[];
   etcdArgs?: string[];
 };

@@ -22,6 +22,7 @@ export * from './peers.ts';
 export * from './plugin.ts';
 export * from './processes.ts';
 export * from './proxy.ts';
+export * from './stored-data.ts';
 export * from './tools.ts';
 
 /** The control plane that all test files share, with our CRDs. */
