@@ -28,7 +28,7 @@ export default defineConfig(
     rules: { 'no-undef': 'off' },
   },
   {
-    files: ['lib', ...PROGRAMS].map((folder) => `${folder}/**/*.ts`),
+    files: ['lib', 'release', ...PROGRAMS].map((folder) => `${folder}/**/*.ts`),
     extends: [tseslint.configs.strictTypeChecked],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
     rules: {

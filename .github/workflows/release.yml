@@ -1,0 +1,92 @@
+name: Release
+
+on:
+  push:
+    tags: ['v*']
+
+permissions:
+  contents: read
+
+jobs:
+  check:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 24
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - name: The tag is the package's version
+        run: test "$GITHUB_REF_NAME" = "v$(jq -r .version package.json)"
+      - run: npm ci && npm test
+
+  # Each architecture builds on a runner of its own, since the executable embeds the Node.js that builds it.
+  build:
+    needs: check
+    strategy:
+      matrix:
+        include:
+          - { arch: amd64, runner: ubuntu-24.04 }
+          - { arch: arm64, runner: ubuntu-24.04-arm }
+    runs-on: ${{ matrix.runner }}
+    permissions:
+      contents: read
+      packages: write
+    env:
+      ARCH: ${{ matrix.arch }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: docker/login-action@v3
+        with:
+          registry: ghcr.io
+          username: ${{ github.actor }}
+          password: ${{ github.token }}
+      - name: Build and push the image, and take the executables from it
+        run: |
+          version=${GITHUB_REF_NAME#v}
+          image=ghcr.io/${GITHUB_REPOSITORY,,}:$version-$ARCH
+          docker build --file Containerfile --tag "$image" .
+          docker run --rm "$image" /whereaboutsctl --version
+          docker push "$image"
+          mkdir rootfs out
+          docker export "$(docker create "$image")" | tar -x -C rootfs
+          (cd rootfs && tar -czf "../out/whereabouts-ts-$version-linux-$ARCH.tar.gz" whereabouts* install-cni LICENSE)
+      - uses: actions/upload-artifact@v4
+        with:
+          name: executables-${{ matrix.arch }}
+          path: out
+
+  publish:
+    needs: build
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+      packages: write
+    steps:
+      - uses: actions/checkout@v4
+      - uses: azure/setup-helm@v4
+      - uses: docker/login-action@v3
+        with:
+          registry: ghcr.io
+          username: ${{ github.actor }}
+          password: ${{ github.token }}
+      - uses: actions/download-artifact@v4
+        with:
+          path: out
+          merge-multiple: true
+      - name: Publish the image, the chart, the manifests and the executables
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          version=${GITHUB_REF_NAME#v}
+          repository=ghcr.io/${GITHUB_REPOSITORY,,}
+          docker buildx imagetools create --tag "$repository:$version" "$repository:$version"-{amd64,arm64}
+          sed -i -E "s#(repository|newName): localhost/whereabouts-ts#\1: $repository#" \
+            manifests/chart/values.yaml manifests/kustomization.yaml
+          helm package manifests/chart --destination out
+          kubectl kustomize manifests >out/whereabouts.yaml
+          (cd out && sha256sum -- * >../SHA256SUMS)
+          gh release create "$GITHUB_REF_NAME" out/* SHA256SUMS --verify-tag --generate-notes \
+            --notes "Image for amd64 and arm64: \`$repository:$version\`"

@@ -1,0 +1,53 @@
+{{- define "whereabouts.operatorRules" }}
+# RBAC cannot limit `create` to a name.
+- apiGroups: ['']
+  resources: [secrets]
+  verbs: [create]
+- apiGroups: ['']
+  resources: [secrets]
+  resourceNames: [{{ include "whereabouts.suffixed" (list . "webhook-cert") }}]
+  verbs: [get, update]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [whereabouts-controller.whereabouts.cni.cncf.io]
+  verbs: [get, update]
+{{- end }}
+
+{{- define "whereabouts.operatorClusterRules" }}
+- apiGroups: [whereabouts.cni.cncf.io]
+  resources: [ippools, overlappingrangeipreservations, nodeslicepools]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [whereabouts.cni.cncf.io]
+  resources: [ippools/status, overlappingrangeipreservations/status, nodeslicepools/status]
+  verbs: [update, patch]
+- apiGroups: ['']
+  resources: [pods, nodes]
+  verbs: [get, list, watch]
+- apiGroups: [apps]
+  resources: [statefulsets]
+  verbs: [get, list, watch]
+- apiGroups: [k8s.cni.cncf.io]
+  resources: [network-attachment-definitions, ipamclaims]
+  verbs: [get, list, watch]
+- apiGroups: ['']
+  resources: [events]
+  verbs: [create]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations]
+  resourceNames: [{{ include "whereabouts.suffixed" (list . "webhooks") }}]
+  verbs: [get, update, patch]
+{{- end }}
+
+{{- if .Values.operator.enabled }}
+{{- $name := include "whereabouts.operator" . -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "whereabouts.metadata" (list . $name) | nindent 2 }}
+{{- $grant := dict "root" . "name" $name "account" $name }}
+{{ include "whereabouts.grant" (merge (dict "kind" "Role" "rules" (include "whereabouts.operatorRules" .)) $grant) }}
+{{ include "whereabouts.grant" (merge (dict "kind" "ClusterRole" "rules" (include "whereabouts.operatorClusterRules" .)) $grant) }}
+{{- end }}

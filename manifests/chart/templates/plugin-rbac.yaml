@@ -1,0 +1,48 @@
+{{- define "whereabouts.pluginRules" }}
+- apiGroups: [whereabouts.cni.cncf.io]
+  resources: [ippools]
+  verbs: [get, create, patch, update]
+- apiGroups: [whereabouts.cni.cncf.io]
+  resources: [overlappingrangeipreservations]
+  verbs: [get, list, create, update, delete]
+- apiGroups: [whereabouts.cni.cncf.io]
+  resources: [nodeslicepools]
+  verbs: [get]
+{{- if .Values.rbac.goPlugins }}
+- apiGroups: [whereabouts.cni.cncf.io]
+  resources: [ippools]
+  verbs: [list]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, create, update]
+{{- end }}
+{{- end }}
+
+{{- define "whereabouts.pluginClusterRules" }}
+- apiGroups: ['']
+  resources: [pods, nodes]
+  verbs: [get]
+- apiGroups: [k8s.cni.cncf.io]
+  resources: [ipamclaims]
+  verbs: [get]
+- apiGroups: [k8s.cni.cncf.io]
+  resources: [ipamclaims/status]
+  verbs: [update]
+{{- end }}
+
+{{- $account := include "whereabouts.pluginAccount" . }}
+{{- if .Values.serviceAccount.create -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "whereabouts.metadata" (list . $account) | nindent 2 }}
+  {{- with .Values.serviceAccount.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- else if not .Values.serviceAccount.name }}
+{{- fail "serviceAccount.create is false: set serviceAccount.name to the account that the plugin is to use" }}
+{{- end }}
+{{- $grant := dict "root" . "name" (include "whereabouts.suffixed" (list . "cni")) "account" $account }}
+{{ include "whereabouts.grant" (merge (dict "kind" "Role" "rules" (include "whereabouts.pluginRules" .)) $grant) }}
+{{ include "whereabouts.grant" (merge (dict "kind" "ClusterRole" "rules" (include "whereabouts.pluginClusterRules" .)) $grant) }}

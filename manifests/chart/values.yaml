@@ -1,0 +1,100 @@
+# docs/installation.md describes every value. Top-level pod settings belong to the node DaemonSet.
+
+image:
+  # No image is published: build one with `npm run image` and push it to your registry.
+  repository: localhost/whereabouts-ts
+  tag: '' # the chart's appVersion
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+nameOverride: ''
+fullnameOverride: ''
+# Also the home of pools and reservations. Empty means the release's namespace.
+namespaceOverride: kube-system
+
+crds:
+  install: true
+
+rbac:
+  # Keeps the Go plugins working on nodes that a rolling upgrade has not reached yet.
+  goPlugins: false
+
+serviceAccount:
+  create: true
+  name: ''
+  annotations: {}
+
+cniConf:
+  confDir: /etc/cni/net.d
+  binDir: /opt/cni/bin
+  stateDir: /var/lib/cni/whereabouts
+
+agent:
+  enabled: true
+  metricsPort: 0
+
+updateStrategy: RollingUpdate
+podAnnotations: {}
+podSecurityContext: {}
+securityContext:
+  # Root without capabilities: enough to write the host's root-owned CNI directories.
+  runAsUser: 0
+  runAsGroup: 0
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+  seccompProfile:
+    type: RuntimeDefault
+resources:
+  requests:
+    cpu: 50m
+    memory: 96Mi
+  # No CPU limit: throttling the agent would delay every pod that starts on the node.
+  limits:
+    memory: 256Mi
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations:
+  - operator: Exists
+    effect: NoSchedule
+affinity: {}
+priorityClassName: ''
+
+operator:
+  enabled: true
+  replicas: 2
+  image: {} # repository, tag and pullPolicy, each defaulting to the top-level one
+  logLevel: info
+  serviceCIDRs: []
+  extraArgs: []
+  hostNetwork: false
+  controlPlaneLabel: controller-manager
+  podAnnotations: {}
+  securityContext:
+    runAsNonRoot: true
+    allowPrivilegeEscalation: false
+    readOnlyRootFilesystem: true
+    capabilities:
+      drop: [ALL]
+    seccompProfile:
+      type: RuntimeDefault
+  resources:
+    requests:
+      cpu: 50m
+      memory: 128Mi
+    limits:
+      memory: 384Mi
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  topologySpreadConstraints: []
+  priorityClassName: ''
+
+webhook:
+  failurePolicy: Ignore
+
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}

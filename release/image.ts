@@ -1,0 +1,58 @@
+// `npm run image`
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Command, Option } from 'commander';
+import manifest from '../package.json' with { type: 'json' };
+import { messageOf } from '../lib/unknown.ts';
+import { layOutRootfs } from './rootfs.ts';
+
+const ROOT = join(import.meta.dirname, '..');
+const ENGINES = ['docker', 'podman', 'buildah'];
+
+interface Options {
+  readonly tag: string;
+  readonly engine?: string;
+  readonly platform?: string;
+  readonly fromDist?: boolean;
+}
+
+// `info`, because a Docker client is often installed with no daemon behind it.
+const works = (engine: string): boolean => spawnSync(engine, ['info'], { stdio: 'ignore' }).status === 0;
+
+function buildImage({ tag, engine = ENGINES.find(works), platform, fromDist }: Options): void {
+  if (!engine) throw new Error(`found no working ${ENGINES.join(', ')}: install or start one of them`);
+  const build = (context: string, ...extra: string[]) => {
+    const args = ['build', '--file', join(ROOT, 'Containerfile'), '--tag', tag, ...extra, context];
+    const { status, error } = spawnSync(engine, args, { stdio: 'inherit' });
+    if (error) throw new Error(`cannot run ${engine}: ${error.message}`);
+    if (status !== 0)
+      throw new Error(`${engine} build failed${fromDist ? '' : '; --from-dist needs no registry'}`);
+  };
+  if (fromDist) {
+    const context = mkdtempSync(join(tmpdir(), 'whereabouts-image-'));
+    try {
+      layOutRootfs(join(context, 'rootfs'));
+      build(context, '--build-arg', 'FILES=prebuilt');
+    } finally {
+      rmSync(context, { recursive: true });
+    }
+  } else {
+    build(ROOT, ...(platform ? ['--platform', platform] : []));
+  }
+  console.log(`Built ${tag}. To publish it: ${engine} push ${tag}`);
+}
+
+const command = new Command('npm run image --')
+  .description('Build the container image.')
+  .option('-t, --tag <name>', 'the image name', `localhost/whereabouts-ts:${manifest.version}`)
+  .addOption(new Option('--engine <name>', 'the builder (default: the first that works)').choices(ENGINES))
+  .addOption(new Option('--platform <os/arch>', 'linux/amd64 or linux/arm64').conflicts('fromDist'))
+  .option('--from-dist', "pack dist/ with this machine's C libraries, pulling nothing")
+  .parse();
+try {
+  buildImage(command.opts<Options>());
+} catch (error) {
+  command.error(messageOf(error));
+}

@@ -1,0 +1,32 @@
+// Lays out the image's file system from dist/: node release/rootfs.ts FOLDER
+import { execFileSync } from 'node:child_process';
+import { cpSync, existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+
+const ROOT = join(import.meta.dirname, '..');
+const EXECUTABLES = ['whereabouts', 'whereabouts-relay'];
+/** The terms of the libraries, where a Debian builder has them. */
+const NOTICES = ['/usr/share/doc/libc6/copyright', '/usr/share/doc/libstdc++6/copyright'];
+
+export function layOutRootfs(folder: string): void {
+  const dist = join(ROOT, 'dist');
+  const missing = EXECUTABLES.find((name) => !existsSync(join(dist, name)));
+  if (missing) throw new Error(`dist/${missing} is missing: run "npm run build" on Linux, with a C compiler`);
+  // The other programs are links to the plugin, and stay links.
+  const links = readdirSync(dist, { withFileTypes: true }).filter((entry) => entry.isSymbolicLink());
+  for (const name of [...EXECUTABLES, ...links.map((link) => link.name)]) {
+    cpSync(join(dist, name), join(folder, name), { verbatimSymlinks: true });
+  }
+  const loaded = execFileSync('ldd', [join(dist, 'whereabouts')], { encoding: 'utf8' });
+  const libraries = loaded.match(/\/\S+(?= \(0x)/g) ?? [];
+  for (const path of [...libraries, ...NOTICES.filter(existsSync)]) {
+    cpSync(path, join(folder, path), { dereference: true });
+  }
+  cpSync(join(ROOT, 'LICENSE'), join(folder, 'LICENSE'));
+}
+
+if (import.meta.main) {
+  const [folder] = process.argv.slice(2);
+  if (!folder) throw new Error('usage: node release/rootfs.ts FOLDER');
+  layOutRootfs(folder);
+}
