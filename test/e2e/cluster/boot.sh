@@ -2,6 +2,7 @@
 # Process 1 of a node, in namespaces of its own: boot.sh DISK NAME ADDRESS KUBECONFIG [IMAGE...]
 # What it keeps under DISK survives a restart; none of it touches the machine's own directories.
 set -euo pipefail
+(($$ == 1)) || { echo "boot.sh mounts over /etc and /run: only 'npm run e2e' may start it" >&2; exit 1; }
 disk=$1 name=$2 address=$3 kubeconfig=$4
 shift 4
 

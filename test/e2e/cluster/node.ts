@@ -41,7 +41,7 @@ const kubeletConfig = () => ({
 });
 
 // The cgroups are entered first, because the new cgroup namespace is rooted wherever the process then is.
-const ENTER = 'for cgroup in $1; do echo $$ >"$cgroup/cgroup.procs"; done; shift; exec "$@"';
+const ENTER = 'for cgroup in $1; do echo $$ >"$cgroup/cgroup.procs" || exit; done; shift; exec "$@"';
 const UNSHARE = 'unshare --mount --uts --ipc --cgroup --pid --mount-proc --kill-child'.split(' ');
 
 /** A kubelet and containerd with their own network, processes, cgroups and disk. */
