@@ -57,19 +57,19 @@ export class PoolWriter {
     const queue =
       this.#queues.get(ref.name) ?? new PoolQueue(this.#api, this.#namespace, this.#options.observer);
     this.#queues.set(ref.name, queue);
-    return new Promise<T>((resolve, fail: (error: unknown) => void) => {
-      const attempt: Job['decide'] = (draft) => {
-        try {
-          const outcome = decide(draft);
-          return () => resolve(outcome);
-        } catch (error) {
-          return () => fail(error);
-        }
-      };
-      queue.submit({ ...options, ref, budget, decide: attempt, fail }, () => {
-        if (!this.#options.remember) this.#queues.delete(ref.name);
-      });
+    const { promise, resolve, reject: fail } = Promise.withResolvers<T>();
+    const attempt: Job['decide'] = (draft) => {
+      try {
+        const outcome = decide(draft);
+        return () => resolve(outcome);
+      } catch (error) {
+        return () => fail(error);
+      }
+    };
+    queue.submit({ ...options, ref, budget, decide: attempt, fail }, () => {
+      if (!this.#options.remember) this.#queues.delete(ref.name);
     });
+    return promise;
   }
 }
 
