@@ -6,7 +6,9 @@ import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
+import { Script } from 'node:vm';
 import * as esbuild from 'esbuild';
+import { compileRelay } from './cni/relay/compile.mjs';
 
 const PLUGIN = 'cni/main.ts';
 /** The name that the executable is invoked by, and the program that it then is. */
@@ -22,6 +24,7 @@ if (Number.parseInt(process.versions.node) < 24) {
   console.error(`Node.js ${process.version} is too old to build with: "npm run build" uses the pinned one.`);
   process.exit(1);
 }
+const require = createRequire(import.meta.url);
 process.chdir(import.meta.dirname);
 const CACHE = join(process.cwd(), '.cache/build');
 for (const folder of ['dist', CACHE]) fs.mkdirSync(folder, { recursive: true });
@@ -59,16 +62,34 @@ const LOADER = `
 const loadedAssets = new Map();
 function loadAsset(name) {
   if (!loadedAssets.has(name)) {
+    const { getAsset, getRawAsset } = require('node:sea');
     const module = { exports: {} };
     loadedAssets.set(name, module);
-    require('node:vm').compileFunction(
-      require('node:sea').getAsset(name, 'utf8'),
-      ['module', 'exports', 'require', 'loadAsset', '__filename', '__dirname'],
-      { filename: name },
-    )(module, module.exports, require, loadAsset, __filename, __dirname);
+    const cachedData = name === 'yaml' ? new Uint8Array(getRawAsset('yaml.cache')) : undefined;
+    const script = new (require('node:vm').Script)(getAsset(name, 'utf8'), { filename: name, cachedData });
+    script.runInThisContext()(module, module.exports, require, loadAsset, __filename, __dirname);
   }
   return loadedAssets.get(name).exports;
 }`;
+const asAsset = (code) =>
+  `(function (module, exports, require, loadAsset, __filename, __dirname) {${code}\n})`;
+
+/**
+ * V8's code for the yaml library, once it has parsed a document. Most kubeconfigs are YAML, and compiling
+ * the parser afresh would take a third of the plugin's start-up.
+ */
+async function yamlCodeCache(source) {
+  const output = '.cache/build/yaml.cache';
+  await refresh(output, digest(TOOLCHAIN, source), (draft) => {
+    const script = new Script(source, { filename: 'yaml' });
+    const module = { exports: {} };
+    script.runInThisContext()(module, module.exports, require);
+    const sample = `# comment\nlist:\n- plain: text\n  map:\n    double: "text"\n    single: 'text'\nflow: {}\n`;
+    module.exports.parseDocument(sample, { schema: 'failsafe', customTags: ['null'] }).toJS();
+    fs.writeFileSync(draft, script.createCachedData());
+  });
+  return ['yaml.cache', fs.readFileSync(output)];
+}
 
 const librariesAsAssets = {
   name: 'libraries-as-assets',
@@ -85,7 +106,9 @@ async function bundle(options) {
   const { outputFiles } = await esbuild.build({
     bundle: true,
     write: false,
-    minify: true,
+    // Names stay, so that a stack trace in a log can be read.
+    minifyWhitespace: true,
+    minifySyntax: true,
     platform: 'node',
     format: 'cjs',
     target: 'node24',
@@ -106,25 +129,21 @@ async function libraryAsset(name) {
   const output = `.cache/build/${name.replaceAll('/', '-')}.cjs`;
   await refresh(output, digest(TOOLCHAIN, fs.readFileSync('package-lock.json')), async (draft) => {
     const stdin = script(`module.exports = require(${JSON.stringify(name)});`);
-    fs.writeFileSync(draft, await bundle({ stdin, keepNames: true }));
+    fs.writeFileSync(draft, asAsset(await bundle({ stdin, minifyIdentifiers: true, keepNames: true })));
   });
   return [name, fs.readFileSync(output, 'utf8')];
 }
 
 async function programAsset(folder) {
   const entryPoints = [`${folder}/main.ts`];
-  // Names stay, so that a stack trace in a log can be read.
-  return [
-    folder,
-    await bundle({ entryPoints, plugins: [librariesAsAssets], minify: false, minifyWhitespace: true }),
-  ];
+  return [folder, asAsset(await bundle({ entryPoints, plugins: [librariesAsAssets] }))];
 }
 
 function mainScript(programs) {
   const stdin = script(`
     const program = new Map(${JSON.stringify(programs)}).get(process.argv0.split('/').pop());
     if (program) loadAsset(program);
-    ${fs.existsSync(PLUGIN) ? `else require('./${PLUGIN}');` : ''}`);
+    else require('./${PLUGIN}');`);
   return bundle({ stdin, banner: { js: `"use strict";${LOADER}` }, plugins: [librariesAsAssets] });
 }
 
@@ -144,7 +163,6 @@ async function runtime() {
 
 async function pack(output, main, assets) {
   // pkg's command line would download a runtime; this entry point takes ours.
-  const require = createRequire(import.meta.url);
   const { default: sea } = require('@yao-pkg/pkg/lib-es5/sea.js');
   require('@yao-pkg/pkg/lib-es5/log.js').log.info = () => {};
   const folder = fs.mkdtempSync(join(CACHE, 'pack-'));
@@ -169,6 +187,8 @@ async function pack(output, main, assets) {
         useCodeCache: true,
         // The caller's NODE_OPTIONS are meant for some other program.
         execArgvExtension: 'none',
+        // Otherwise this signal would open a debugger's port, on the host's network.
+        execArgv: ['--disable-sigusr1'],
         assets: Object.fromEntries(assets.map(([name, text]) => [name, save(name, text)])),
       },
     });
@@ -185,6 +205,7 @@ async function buildExecutable() {
     ...folders.map(programAsset),
     ...LIBRARIES.map(libraryAsset),
   ]);
+  assets.push(await yamlCodeCache(new Map(assets).get('yaml')));
   const key = digest(TOOLCHAIN, main, ...assets.flat());
   await refresh('dist/whereabouts', key, (draft) => pack(draft, main, assets));
   for (const [name] of programs) {
@@ -195,7 +216,6 @@ async function buildExecutable() {
 }
 
 async function buildRelay() {
-  if (!fs.existsSync('cni/relay/compile.mjs')) return;
   const own = fs.globSync('cni/relay/**/*.*').sort();
   const { metafile } = await esbuild.build({
     entryPoints: own.filter((path) => /(?<!\.d)\.ts$/.test(path)),
@@ -210,10 +230,7 @@ async function buildRelay() {
   });
   const sources = [...own, ...Object.keys(metafile.inputs).sort(), 'node_modules/scriptc/package.json'];
   const key = digest(process.arch, ...sources.map((path) => fs.readFileSync(path)));
-  await refresh('dist/whereabouts-relay', key, async (draft) => {
-    const { compileRelay } = await import('./cni/relay/compile.mjs');
-    return compileRelay(draft);
-  });
+  await refresh('dist/whereabouts-relay', key, compileRelay);
 }
 
 // In turn, because pkg changes the working directory while it runs.
