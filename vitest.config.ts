@@ -8,6 +8,7 @@ export default defineConfig({
         test: {
           name: 'integration',
           include: ['test/integration/**/*.test.ts'],
+          exclude: process.env.PEERS ? [] : ['test/integration/peers.test.ts'],
           globalSetup: 'test/harness/global-setup.ts',
           setupFiles: 'test/harness/file-setup.ts',
           // Limits that only a hang should reach, even on a busy machine.
