@@ -1,0 +1,69 @@
+import { formatAddress, sameAddress } from '../address/address.ts';
+import { isResting } from '../allocation/choose.ts';
+import { describeOwner } from '../records/owner.ts';
+import type { Finding } from './finding.ts';
+import { addressKey, type Ledger, type Placed } from './ledger.ts';
+import { networksNamed, rangesIn } from './pool-identity.ts';
+import { type Sighting, sightingsOf } from './sightings.ts';
+import type { Snapshot } from './snapshot.ts';
+
+/** Addresses with two live owners. Which of them should give it up is never ours to guess. */
+export function duplicates({ byAddress, unexplained }: Ledger, snapshot: Snapshot): Finding[] {
+  // A pod on its way out still lists what its DEL has freed.
+  const present = unexplained.filter(({ pod }) => !pod.terminating);
+  const strangers = Map.groupBy(present, ({ address }) => addressKey(address));
+  return [...byAddress].flatMap(([key, all]) => {
+    const others = strangers.get(key) ?? [];
+    if (all.length + others.length < 2) return [];
+    const live = all.filter((each) => isLive(each, snapshot));
+    return [...Map.groupBy(live, spaceOf).values()].flatMap((same) => duplicateAmong(same, others, snapshot));
+  });
+}
+
+/** Without reservations, pools may overlap on purpose. */
+function spaceOf({ namespace, pool, holding }: Placed): string {
+  const reserved = holding.contested || holding.reservations.length > 0;
+  return JSON.stringify([namespace, pool.networkName, reserved || pool.name]);
+}
+
+function isLive(placed: Placed, snapshot: Snapshot): boolean {
+  const { entry, verdict, contested } = placed.holding;
+  if (verdict.kind === 'free' || isResting(entry)) return false;
+  // An ADD that has lost the reservation to another still has its entry for a moment.
+  const starting = snapshot.pods.get(entry.podref)?.phase !== 'running';
+  return !(contested && starting) || ownSightings(placed, snapshot).length > 0;
+}
+
+function ownSightings({ holding: { entry } }: Placed, { pods }: Snapshot): Sighting[] {
+  const pod = pods.get(entry.podref);
+  return pod ? sightingsOf(pod).filter(({ address }) => sameAddress(address, entry.address)) : [];
+}
+
+function duplicateAmong(same: readonly Placed[], others: readonly Sighting[], snapshot: Snapshot): Finding[] {
+  const [first] = same;
+  if (!first) return [];
+  const rivals = others.filter((other) => same.some((placed) => sharesNetwork(other, placed, snapshot)));
+  const owners = new Set([
+    ...same.map(({ holding: { entry } }) => describeOwner(entry.podref, entry.ifname)),
+    ...rivals.map(({ podref, ifName }) => describeOwner(podref, ifName)),
+  ]);
+  if (owners.size < 2) return [];
+  const { address, podref } = first.holding.entry;
+  const pools = [...new Set(same.map(({ pool }) => pool.name))].join(' and ');
+  const message = `${formatAddress(address)} in pool ${pools} has ${owners.size} owners: ${[...owners].join(', ')}`;
+  return [
+    { kind: 'duplicate', namespace: first.namespace, poolName: first.pool.name, address, podref, message },
+  ];
+}
+
+function sharesNetwork(other: Sighting, placed: Placed, snapshot: Snapshot): boolean {
+  const { pool, holding } = placed;
+  const networks = networksNamed(snapshot, other.pod, other.network);
+  if (!networks)
+    return ownSightings(placed, snapshot).some(({ network }) => network && network === other.network);
+  return networks.some(
+    (network) =>
+      rangesIn(network, pool).length > 0 ||
+      (network.networkName === pool.networkName && network.reservations && holding.reservations.length > 0),
+  );
+}

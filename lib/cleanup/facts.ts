@@ -1,0 +1,122 @@
+// What the clean-up knows of other people's objects. The operator keeps one for each in the cluster, so they are small.
+import { type Address, parseAddress } from '../address/address.ts';
+import { networksIn } from '../config/definition.ts';
+import type { Network } from '../config/network.ts';
+import type { KubeObject, Resource } from '../kube/resource.ts';
+import { type IPAMClaim, isRetained } from '../records/claim.ts';
+import type { NetworkAttachmentDefinition } from '../records/definition.ts';
+import {
+  claimReferences,
+  inStatefulSet,
+  isFinished,
+  type Pod,
+  POD_ANNOTATIONS,
+  type ReportedInterface,
+  reportedInterfaces,
+} from '../records/pod.ts';
+
+export interface Named {
+  readonly namespace: string;
+  readonly name: string;
+}
+
+export const keyOf = ({ namespace, name }: Named): string => `${namespace}/${name}`;
+
+export const nameOf = ({ metadata }: KubeObject): Named => ({
+  namespace: metadata.namespace ?? '',
+  name: metadata.name,
+});
+
+export interface PodFacts extends Named {
+  readonly uid?: string;
+  /** Set for a static pod's mirror: the UID by which the runtime knows the pod. */
+  readonly staticUid?: string;
+  readonly node?: string;
+  readonly phase: 'pending' | 'running' | 'finished';
+  readonly terminating: boolean;
+  /** Evicted from, or lost with, a node that cannot be reached. It may still run. */
+  readonly disrupted: boolean;
+  readonly inStatefulSet: boolean;
+  /** Its network status. */
+  readonly interfaces: readonly ReportedInterface[];
+  /** `status.podIPs`. */
+  readonly primary: readonly Address[];
+  /** The IPAMClaim of each interface that has one. */
+  readonly claims?: ReadonlyMap<string, string>;
+}
+
+const addressesIn = (texts: readonly string[]): Address[] =>
+  texts.flatMap((text) => parseAddress(text.split('/')[0] ?? '') ?? []);
+
+export function podFacts(pod: Pod): PodFacts {
+  const { metadata, spec, status = {} } = pod;
+  const claims = claimReferences(pod);
+  const evicted = status.conditions?.some(
+    (each) =>
+      each.type === 'DisruptionTarget' && each.status === 'True' && each.reason === 'DeletionByTaintManager',
+  );
+  const started = status.phase !== undefined && status.phase !== 'Pending';
+  return {
+    namespace: metadata.namespace ?? '',
+    name: metadata.name,
+    uid: metadata.uid,
+    staticUid: metadata.annotations?.[POD_ANNOTATIONS.mirror],
+    node: spec?.nodeName,
+    phase: isFinished(pod) ? 'finished' : started ? 'running' : 'pending',
+    terminating: metadata.deletionTimestamp !== undefined,
+    disrupted: evicted === true || (status.phase === 'Unknown' && status.reason === 'NodeLost'),
+    inStatefulSet: inStatefulSet(pod),
+    interfaces: reportedInterfaces(pod),
+    primary: addressesIn(status.podIPs?.map(({ ip }) => ip) ?? []),
+    claims: claims.size > 0 ? claims : undefined,
+  };
+}
+
+export interface ClaimFacts extends Named {
+  /** Empty for any network. */
+  readonly network: string;
+  readonly retain: boolean;
+  readonly addresses: readonly Address[];
+}
+
+export const claimFacts = (claim: IPAMClaim): ClaimFacts => ({
+  ...nameOf(claim),
+  network: claim.spec?.network ?? '',
+  retain: isRetained(claim),
+  addresses: addressesIn(claim.status?.ips ?? []),
+});
+
+export interface StatefulSet extends KubeObject {
+  spec?: { replicas?: number; ordinals?: { start?: number } };
+}
+
+export const STATEFUL_SETS: Resource<StatefulSet> = {
+  apiVersion: 'apps/v1',
+  kind: 'StatefulSet',
+  plural: 'statefulsets',
+};
+
+export interface SetFacts extends Named {
+  readonly firstOrdinal: number;
+  readonly replicas: number;
+}
+
+export const setFacts = (set: StatefulSet): SetFacts => ({
+  ...nameOf(set),
+  firstOrdinal: set.spec?.ordinals?.start ?? 0,
+  replicas: set.spec?.replicas ?? 1,
+});
+
+export interface DefinitionFacts extends Named {
+  /** Its usable Whereabouts configs. */
+  readonly networks: readonly Network[];
+}
+
+export function definitionFacts(definition: NetworkAttachmentDefinition): DefinitionFacts {
+  const config = definition.spec?.config;
+  const defined = networksIn(typeof config === 'string' ? config : '', definition.metadata.name);
+  return {
+    ...nameOf(definition),
+    networks: defined.flatMap((each) => ('network' in each ? [each.network] : [])),
+  };
+}

@@ -1,0 +1,109 @@
+import type { Address } from '../address/address.ts';
+import type { Entry, Holder, PoolRef } from '../records/pool.ts';
+import type { Reservation, ReservationFacts } from '../records/reservation.ts';
+import type { PodFacts } from './facts.ts';
+
+/** Why an owner no longer has a right to an address. */
+export type Reason =
+  | 'pod-gone'
+  | 'pod-finished'
+  | 'pod-replaced'
+  | 'pod-terminating'
+  | 'pod-disrupted'
+  | 'status-differs'
+  | 'set-gone'
+  | 'scaled-down'
+  | 'claim-gone'
+  | 'claim-differs'
+  | 'rested';
+
+export const REASONS: Record<Reason, string> = {
+  'pod-gone': 'the pod is gone',
+  'pod-finished': 'the pod has finished',
+  'pod-replaced': 'another pod has its name now',
+  'pod-terminating': 'the pod is being deleted',
+  'pod-disrupted': 'the pod was evicted from an unreachable node',
+  'status-differs': "the pod's network status lists other addresses for that interface",
+  'set-gone': 'its StatefulSet is gone',
+  'scaled-down': 'its StatefulSet no longer has that ordinal',
+  'claim-gone': 'the claim is gone and no pod uses it',
+  'claim-differs': 'the claim lists other addresses',
+  rested: 'its rest is over',
+};
+
+/** Evidence that counts only once it has lasted. */
+export interface Doubt {
+  /** Changes whenever the evidence does, which starts the wait again. */
+  readonly key: string;
+  readonly podref: string;
+  readonly dueMs: number;
+}
+
+interface Common {
+  /** Of the records. */
+  readonly namespace: string;
+  readonly poolName?: string;
+  readonly address?: Address;
+  readonly podref?: string;
+  /** One sentence, without a full stop. It may hold any text from the cluster. */
+  readonly message: string;
+  readonly doubt?: Doubt;
+}
+
+interface OfEntry extends Common {
+  readonly pool: PoolRef;
+  readonly entry: Entry;
+}
+
+/** An entry whose pod is gone, or a hold that has ended. */
+export interface Orphan extends OfEntry {
+  readonly kind: 'orphan' | 'expired-hold';
+  readonly reason: Reason;
+}
+
+/** A claim's entry that has another reclaim policy than the claim. */
+export interface StalePolicy extends OfEntry {
+  readonly kind: 'stale-policy';
+}
+
+export interface MissingReservation extends OfEntry {
+  readonly kind: 'missing-reservation';
+  /** The running pod that reports the address. */
+  readonly witness: PodFacts;
+  readonly facts: ReservationFacts;
+}
+
+/** An address that a running pod reports and no pool holds. */
+export interface MissingEntry extends Common {
+  readonly kind: 'missing-entry';
+  readonly pool: PoolRef;
+  readonly address: Address;
+  readonly holder: Holder;
+  readonly witness: PodFacts;
+  readonly facts: ReservationFacts;
+  /** `entry` alone is what a crash or a slip leaves. Otherwise the pod's word is all there is, or the pool is lost. */
+  readonly lacks: 'entry' | 'records' | 'pool';
+}
+
+export interface LoneReservation extends Common {
+  readonly kind: 'lone-reservation';
+  readonly reservation: Reservation;
+}
+
+/** These are for a person to settle. */
+export interface Reported extends Common {
+  readonly kind: 'duplicate' | 'malformed' | 'unproven-reservation';
+}
+
+export type Finding = Orphan | StalePolicy | MissingReservation | MissingEntry | LoneReservation | Reported;
+
+export const isRepairable = ({ kind }: Finding): boolean =>
+  kind !== 'duplicate' && kind !== 'malformed' && kind !== 'unproven-reservation';
+
+/** Whether a repair may act on it now. */
+export const isDue = (finding: Finding, nowMs: number): boolean =>
+  isRepairable(finding) && (finding.doubt?.dueMs ?? nowMs) <= nowMs;
+
+/** What the operator repairs without being asked. It never brings back a pool, or an address with no record at all. */
+export const isRoutine = (finding: Finding): boolean =>
+  isRepairable(finding) && (finding.kind !== 'missing-entry' || finding.lacks === 'entry');
