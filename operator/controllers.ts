@@ -1,4 +1,5 @@
 import type { OperatorContext } from './runtime/context.ts';
+import { startSlices } from './slices/controller.ts';
 
 /** Each is started once in every term of leadership. */
-export const CONTROLLERS: readonly ((context: OperatorContext) => void | Promise<void>)[] = [];
+export const CONTROLLERS: readonly ((context: OperatorContext) => void | Promise<void>)[] = [startSlices];

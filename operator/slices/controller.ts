@@ -1,0 +1,158 @@
+import { DEFINITIONS } from '../../lib/records/definition.ts';
+import { NODE_SLICE_POOLS, type NodeSlicePool } from '../../lib/records/kinds.ts';
+import { NODES } from '../../lib/records/pod.ts';
+import { describeSlicing, SLICE_POOL_ANNOTATIONS } from '../../lib/records/slice-pool.ts';
+import type { OperatorContext } from '../runtime/context.ts';
+import type { EventRecorder } from '../runtime/events.ts';
+import { repeat } from '../runtime/pause.ts';
+import { keyOf, type WatchCache } from '../runtime/watch-cache.ts';
+import type { WorkQueue } from '../runtime/work-queue.ts';
+import {
+  type Definition,
+  DEFINITION_CACHE,
+  definitionKey,
+  isCutAs,
+  networksByPool,
+  type SlicedNetwork,
+} from './definitions.ts';
+import { registerSliceMetrics } from './metrics.ts';
+import { type Served, SliceReconciler } from './reconciler.ts';
+
+/** No event tells that a draining slice is empty, so it is looked at this often while a node waits for it. */
+const WAITING_RECHECK_MS = 5000;
+const CONFLICT_PAUSE_MS = 100;
+
+/** Keeps a NodeSlicePool for each network with `node_slice_size`, and a slice in it for each node. */
+export const startSlices = (context: OperatorContext): Promise<void> => new SliceController(context).run();
+
+class SliceController {
+  readonly #context: OperatorContext;
+  readonly #events: EventRecorder;
+  readonly #reconciler: SliceReconciler;
+  readonly #definitions: WatchCache<Definition>;
+  readonly #nodes: WatchCache<true>;
+  readonly #pools: WatchCache<NodeSlicePool>;
+  readonly #queue: WorkQueue;
+  readonly #served = new Map<string, Served>();
+  #networks: Map<string, SlicedNetwork[]> | undefined;
+
+  constructor(context: OperatorContext) {
+    this.#context = context;
+    this.#events = context.events('nodeslice-controller');
+    this.#reconciler = new SliceReconciler(context, this.#events);
+    this.#definitions = context.cache(DEFINITION_CACHE);
+    this.#nodes = context.cache({ resource: NODES, metadataOnly: true, trim: () => true as const });
+    this.#pools = context.cache({
+      resource: NODE_SLICE_POOLS,
+      namespace: context.flags.namespace,
+      trim: ({ metadata: { name }, spec }): NodeSlicePool => ({ metadata: { name }, spec }),
+    });
+    // One at a time, because a pool may take over the slices of another.
+    this.#queue = context.queue('nodeslice', (name) => this.#reconcile(name), 1);
+    registerSliceMetrics(context.registry, this.#served);
+  }
+
+  async run(): Promise<void> {
+    const { signal, flags } = this.#context;
+    await Promise.all([this.#definitions.settled, this.#nodes.settled, this.#pools.settled]);
+    let isDue = false;
+    const queueAllSoon = (): void => {
+      if (!isDue) {
+        queueMicrotask(() => {
+          isDue = false;
+          this.#queueAll();
+        });
+      }
+      isDue = true;
+    };
+    this.#definitions.onChange(({ old, now }) => {
+      this.#networks = undefined;
+      if (now) this.#reportProblems(now);
+      if ([old, now].some((each) => each && each.sliced.length + each.problems.length > 0)) queueAllSoon();
+    });
+    this.#nodes.onChange(({ old, now }) => {
+      if (old !== now) queueAllSoon();
+    });
+    this.#pools.onChange(({ old, now }) => {
+      this.#networks = undefined;
+      if (old && now) this.#queue.add(now.metadata.name);
+      else queueAllSoon();
+    });
+    await repeat(signal, () => {
+      this.#definitions.values().forEach((each) => this.#reportProblems(each));
+      this.#queueAll();
+      return Promise.resolve(flags.reconcileIntervalMs);
+    });
+  }
+
+  /** Defined pools go first, so that one which replaces another finds all its slices still listed. */
+  #queueAll(): void {
+    const stored = this.#pools.values().map(({ metadata }) => metadata.name);
+    for (const name of [...this.#networksByPool().keys(), ...stored, ...this.#served.keys()])
+      this.#queue.add(name);
+  }
+
+  #networksByPool(): Map<string, SlicedNetwork[]> {
+    const { namespace } = this.#context.flags;
+    return (this.#networks ??= networksByPool(this.#definitions.values(), (name) =>
+      this.#pools.get(keyOf(namespace, name)),
+    ));
+  }
+
+  #reportProblems({ metadata, problems }: Definition): void {
+    for (const message of problems) {
+      this.#events.record(DEFINITIONS, metadata, { type: 'Warning', reason: 'InvalidConfig', message });
+    }
+  }
+
+  async #reconcile(name: string): Promise<void> {
+    const { api, flags } = this.#context;
+    // A list that is incomplete would make nodes and networks seem deleted.
+    if (this.#definitions.state !== 'listed' || this.#nodes.state !== 'listed') {
+      return this.#queue.add(name, WAITING_RECHECK_MS);
+    }
+    const { namespace } = flags;
+    const pool = (await api.get(NODE_SLICE_POOLS, namespace, name)) ?? { metadata: { namespace, name } };
+    const network = this.#prevailing(pool);
+    if (!network) return this.#retire(pool);
+    const served = await this.#reconciler.serve(pool, network, {
+      nodes: new Set(this.#nodes.keys()),
+      networkNames: new Set(this.#definitions.values().flatMap(({ networkNames }) => networkNames)),
+    });
+    if (served === 'conflict') return this.#queue.add(name, CONFLICT_PAUSE_MS);
+    this.#served.set(name, served);
+    if (served.standing.waiting.length > 0) this.#queue.add(name, WAITING_RECHECK_MS);
+  }
+
+  /** Of the networks that share a pool, one that agrees with it, or else the oldest. Those that differ are told. */
+  #prevailing(pool: NodeSlicePool): SlicedNetwork | undefined {
+    const { name } = pool.metadata;
+    const networks = this.#networksByPool().get(name) ?? [];
+    const chosen = networks.find((each) => isCutAs(pool, each)) ?? networks[0];
+    if (!chosen) return undefined;
+    for (const other of networks) {
+      if (other.networkName === chosen.networkName && isCutAs({ ...pool, spec: chosen.spec }, other))
+        continue;
+      const message =
+        `asks for ${describeSlicing(other.spec)}, but NodeSlicePool ${name} follows ${definitionKey(chosen)}, ` +
+        `with ${describeSlicing(chosen.spec)}: make them agree, or give this one a network_name of its own`;
+      this.#events.record(DEFINITIONS, other.definition, {
+        type: 'Warning',
+        reason: 'SliceConflict',
+        message,
+      });
+    }
+    return chosen;
+  }
+
+  async #retire(pool: NodeSlicePool): Promise<void> {
+    const { name, annotations = {} } = pool.metadata;
+    this.#served.delete(name);
+    const networkName = annotations[SLICE_POOL_ANNOTATIONS.networkName];
+    const definition = this.#definitions.get(annotations[SLICE_POOL_ANNOTATIONS.definition] ?? '');
+    // A pool that we never served is not ours to delete, and a mistake in an edit must not cost the slices.
+    if (networkName === undefined || definition?.problems.length) return;
+    if ((await this.#reconciler.retire(pool, networkName)) === 'conflict')
+      this.#queue.add(name, CONFLICT_PAUSE_MS);
+  }
+}

@@ -1,0 +1,79 @@
+import { type Cidr, formatCidr, parseCidr, sameSubnet } from '../../lib/address/cidr.ts';
+import { networksIn } from '../../lib/config/definition.ts';
+import type { Range } from '../../lib/config/network.ts';
+import { IPAM_TYPE } from '../../lib/config/parse.ts';
+import type { Metadata } from '../../lib/kube/resource.ts';
+import { DEFINITIONS, type NetworkAttachmentDefinition } from '../../lib/records/definition.ts';
+import type { NodeSlicePool } from '../../lib/records/kinds.ts';
+import { legalName, slicePoolNames } from '../../lib/records/names.ts';
+import { type CacheSpec, keyOf } from '../runtime/watch-cache.ts';
+
+export interface SlicedNetwork {
+  readonly definition: Metadata;
+  readonly cniName: string;
+  readonly networkName: string;
+  readonly range: Range;
+  readonly prefix: number;
+  readonly spec: NonNullable<NodeSlicePool['spec']>;
+}
+
+/** What matters here of a NetworkAttachmentDefinition that uses Whereabouts. */
+export interface Definition {
+  readonly metadata: Metadata;
+  readonly networkNames: readonly string[];
+  readonly sliced: readonly SlicedNetwork[];
+  readonly problems: readonly string[];
+}
+
+export const DEFINITION_CACHE: CacheSpec<NetworkAttachmentDefinition, Definition> = {
+  resource: DEFINITIONS,
+  trim({ metadata: { namespace, name, uid, creationTimestamp }, spec }) {
+    // Text that is not JSON may be any plugin's.
+    if (typeof spec?.config !== 'string' || !spec.config.includes(IPAM_TYPE)) return undefined;
+    const metadata = { namespace, name, uid, creationTimestamp };
+    const found = networksIn(spec.config, name);
+    const networks = found.flatMap((each) => ('network' in each ? [each.network] : []));
+    const sliced = networks.flatMap(({ name: cniName, networkName, ranges: [range], slice }) => {
+      if (!slice || !range) return [];
+      const wanted = { range: formatCidr(range.subnet), sliceSize: slice.text };
+      return [{ definition: metadata, cniName, networkName, range, prefix: slice.prefix, spec: wanted }];
+    });
+    return {
+      metadata,
+      sliced,
+      networkNames: networks.map(({ networkName }) => networkName),
+      problems: found.flatMap((each) => ('error' in each ? [each.error.message] : [])),
+    };
+  },
+};
+
+export const definitionKey = ({ definition }: SlicedNetwork): string =>
+  keyOf(definition.namespace, definition.name);
+
+/** The sliced networks by the NodeSlicePool that the plugin will read for them, oldest definition first. */
+export function networksByPool(
+  definitions: Iterable<Definition>,
+  stored: (name: string) => NodeSlicePool | undefined,
+): Map<string, SlicedNetwork[]> {
+  const age = (network: SlicedNetwork): string =>
+    `${network.definition.creationTimestamp ?? ''} ${definitionKey(network)}`;
+  const networks = [...definitions]
+    .flatMap(({ sliced }) => sliced)
+    .sort((a, b) => (age(a) < age(b) ? -1 : 1));
+  const named = new Set(networks.map(({ networkName }) => networkName && legalName(networkName)));
+  return Map.groupBy(networks, ({ networkName, cniName, range }) => {
+    const [own, upstreams] = slicePoolNames(networkName, cniName, range.subnet);
+    // Another network may have this name. Ours then gets its own object, which the plugin looks for first.
+    const inherits =
+      upstreams && !stored(own) && !named.has(upstreams) && hasRange(stored(upstreams), range.subnet);
+    return inherits ? upstreams : own;
+  });
+}
+
+function hasRange(pool: NodeSlicePool | undefined, subnet: Cidr): boolean {
+  const range = parseCidr(pool?.spec?.range ?? '');
+  return range !== undefined && sameSubnet(range, subnet);
+}
+
+export const isCutAs = (pool: NodeSlicePool | undefined, { range, prefix }: SlicedNetwork): boolean =>
+  hasRange(pool, range.subnet) && Number(pool?.spec?.sliceSize.replace('/', '')) === prefix;
