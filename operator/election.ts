@@ -65,8 +65,10 @@ export class Election {
     // Short enough for a second attempt within the deadline, should this one meet a dead connection.
     const api = this.#apiFor(flags.renewDeadlineMs / 2);
     const lease = await api.get(LEASES, namespace, LEASE_NAME);
-    if (lease && this.#heldByAnother(lease))
-      return this.#resign(`${lease.spec?.holderIdentity ?? ''} has the Lease`);
+    if (lease && this.#heldByAnother(lease)) {
+      this.#resign(`${lease.spec?.holderIdentity ?? ''} has the Lease`);
+      return;
+    }
     if (stop.aborted) return;
     // Others count from when they see the write, which is later than this.
     const sentMs = performance.now();

@@ -127,10 +127,14 @@ export class WatchCache<Kept> {
     if (isApiError(error, 'no-such-kind')) {
       if (this.#state !== 'absent') log.info('the server has no such kind: waiting for its CRD');
       onContact();
-      return this.#enter('absent');
+      this.#enter('absent');
+      return;
     }
     onRestart('failed');
-    if (!isForbidden(error)) return log.warn({ error: messageOf(error) }, 'the watch broke: starting again');
+    if (!isForbidden(error)) {
+      log.warn({ error: messageOf(error) }, 'the watch broke: starting again');
+      return;
+    }
     if (this.#state !== 'forbidden') log.error(messageOf(error));
     this.#enter('forbidden');
   }

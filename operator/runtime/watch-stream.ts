@@ -64,8 +64,14 @@ function stream(
     const read = (response: IncomingMessage): void => {
       const status = response.statusCode ?? 0;
       response.on('error', reject);
-      if (status === 429 || status >= 500) return reject(new Error(`the watch got HTTP ${status}`));
-      if (status !== 200) return resolve('expired');
+      if (status === 429 || status >= 500) {
+        reject(new Error(`the watch got HTTP ${status}`));
+        return;
+      }
+      if (status !== 200) {
+        resolve('expired');
+        return;
+      }
       const lines = createInterface({ input: response }).on('error', reject);
       let intact = true;
       lines.once('close', () => resolve('ended'));

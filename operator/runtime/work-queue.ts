@@ -44,7 +44,10 @@ export class WorkQueue {
   /** Of several delays for one key, the one that ends first holds. */
   add(key: string, delayMs = 0): void {
     if (this.#options.signal.aborted) return;
-    if (delayMs > 0) return this.#delay(key, Math.min(delayMs, LONGEST_DELAY_MS));
+    if (delayMs > 0) {
+      this.#delay(key, Math.min(delayMs, LONGEST_DELAY_MS));
+      return;
+    }
     if (this.#waiting.has(key)) return;
     this.#waiting.set(key, performance.now());
     // Not at once: changes that arrive together then cause one run.

@@ -85,7 +85,6 @@ class SliceController {
     });
   }
 
-  /** Defined pools go first, so that one which replaces another finds all its slices still listed. */
   #queueAll(): void {
     const stored = this.#pools.values().map(({ metadata }) => metadata.name);
     for (const name of [...this.#networksByPool().keys(), ...stored, ...this.#served.keys()])
@@ -109,7 +108,8 @@ class SliceController {
     const { api, flags } = this.#context;
     // A list that is incomplete would make nodes and networks seem deleted.
     if (this.#definitions.state !== 'listed' || this.#nodes.state !== 'listed') {
-      return this.#queue.add(name, WAITING_RECHECK_MS);
+      this.#queue.add(name, WAITING_RECHECK_MS);
+      return;
     }
     const { namespace } = flags;
     const pool = (await api.get(NODE_SLICE_POOLS, namespace, name)) ?? { metadata: { namespace, name } };
@@ -119,7 +119,10 @@ class SliceController {
       nodes: new Set(this.#nodes.keys()),
       networkNames: new Set(this.#definitions.values().flatMap(({ networkNames }) => networkNames)),
     });
-    if (served === 'conflict') return this.#queue.add(name, CONFLICT_PAUSE_MS);
+    if (served === 'conflict') {
+      this.#queue.add(name, CONFLICT_PAUSE_MS);
+      return;
+    }
     this.#served.set(name, served);
     if (served.standing.waiting.length > 0) this.#queue.add(name, WAITING_RECHECK_MS);
   }
@@ -152,6 +155,14 @@ class SliceController {
     const definition = this.#definitions.get(annotations[SLICE_POOL_ANNOTATIONS.definition] ?? '');
     // A pool that we never served is not ours to delete, and a mistake in an edit must not cost the slices.
     if (networkName === undefined || definition?.problems.length) return;
+    // The pool that replaces this one goes first, so that it finds all the slices still listed.
+    const awaitsHeir = this.#networksByPool()
+      .entries()
+      .some(
+        ([heir, networks]) =>
+          !this.#served.has(heir) && networks.some((each) => definition?.sliced.includes(each)),
+      );
+    if (awaitsHeir) return;
     if ((await this.#reconciler.retire(pool, networkName)) === 'conflict')
       this.#queue.add(name, CONFLICT_PAUSE_MS);
   }
