@@ -1,0 +1,43 @@
+import { symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import {
+  callPlugin,
+  dist,
+  freshNamespace,
+  networkConfig,
+  scratchDir,
+  writeKubeconfig,
+} from '../harness/index.ts';
+
+const add = (binary: string, kubeconfig: string, env = {}) =>
+  callPlugin(binary, {
+    pod: 'web',
+    config: networkConfig({ range: '10.0.0.0/24', kubernetes: { kubeconfig } }),
+    env,
+  });
+const ADDED = { exitCode: 0, json: { ips: [{ address: '10.0.0.1/24' }] } };
+
+test('under any name but those of the other programs, the executable is the plugin', async () => {
+  const renamed = join(scratchDir(), 'constructor');
+  symlinkSync(dist('install-cni'), renamed);
+  expect(await add(renamed, (await freshNamespace()).kubeconfig)).toMatchObject(ADDED);
+});
+
+test("the Node.js settings of the plugin's caller do not reach it", async () => {
+  const env = { NODE_OPTIONS: '--require=/missing.js --no-such-flag', NODE_PATH: '/missing' };
+  expect(await add(dist('whereabouts'), (await freshNamespace()).kubeconfig, env)).toMatchObject(ADDED);
+});
+
+test('the packed Kubernetes library is loaded for a credential plugin', async () => {
+  const ns = await freshNamespace();
+  const apiVersion = 'client.authentication.k8s.io/v1';
+  const command = join(scratchDir(), 'credential');
+  const credential = { apiVersion, kind: 'ExecCredential', status: { token: ns.access.token } };
+  writeFileSync(command, `#!/bin/sh\necho '${JSON.stringify(credential)}'\n`, { mode: 0o755 });
+  const kubeconfig = writeKubeconfig(ns.access, {
+    namespace: ns.name,
+    user: { exec: { apiVersion, command } },
+  });
+  expect(await add(dist('whereabouts'), kubeconfig)).toMatchObject(ADDED);
+});
