@@ -27,12 +27,12 @@ test('version 1 keeps its bytes, since a relay and an agent of different release
   expect(bytes.toString('hex')).toBe('010100000011' + '000000027b7d' + '0000000141' + '00000002c3a9');
 });
 
-test('any call arrives as it was sent', () => {
+test('any call arrives as it was sent', async () => {
   const env = fc.dictionary(
     text.filter((name) => name !== '__proto__'),
     text,
   );
-  fc.assert(
+  await fc.assert(
     fc.property(fc.record({ env, stdin: text }), (call) => {
       expect(callOf(throughTheWire(callFrame(call)))).toEqual(call);
     }),
@@ -40,9 +40,9 @@ test('any call arrives as it was sent', () => {
   );
 });
 
-test('any reply arrives as it was sent', () => {
+test('any reply arrives as it was sent', async () => {
   const log = fc.option(fc.record({ path: text, text }), { nil: undefined });
-  fc.assert(
+  await fc.assert(
     fc.property(fc.record({ exitCode: fc.nat(255), stdout: text, stderr: text, log }), (reply) => {
       expect(replyOf(throughTheWire(replyFrame(reply)))).toEqual(reply);
     }),
@@ -50,8 +50,8 @@ test('any reply arrives as it was sent', () => {
   );
 });
 
-test('a frame cut anywhere is partial, and asks for more but never for too much', () => {
-  fc.assert(
+test('a frame cut anywhere is partial, and asks for more but never for too much', async () => {
+  await fc.assert(
     fc.property(frames, fc.nat(), (frame, cut) => {
       const bytes = encodeFrame(frame);
       const head = bytes.subarray(0, cut % bytes.length);
@@ -64,7 +64,7 @@ test('a frame cut anywhere is partial, and asks for more but never for too much'
   );
 });
 
-test('damaged frames and noise give a frame or a reason, never an exception', () => {
+test('damaged frames and noise give a frame or a reason, never an exception', async () => {
   const damaged = fc
     .tuple(frames, fc.array(fc.tuple(fc.nat(), fc.nat(255)), { maxLength: 3 }))
     .map(([frame, hits]) => {
@@ -74,7 +74,7 @@ test('damaged frames and noise give a frame or a reason, never an exception', ()
     });
   const noise = fc.uint8Array().map((body) => Buffer.from([FRAME_VERSION, 1, 0, 0, 0, body.length, ...body]));
   const seen = new Set();
-  fc.assert(
+  await fc.assert(
     fc.property(fc.oneof(damaged, noise), (bytes) => {
       const decoded = decodeFrame(bytes);
       seen.add(decoded.status);

@@ -66,10 +66,10 @@ test.each([
   expect(hostPathOf(inside)).toBe(outside);
 });
 
-test('any token and namespace stay text in the kubeconfig', () => {
+test('any token and namespace stay text in the kubeconfig', async () => {
   const nasty = fc.constantFrom('123', 'null', 'a: b\nusers: []', '"', '\\', '#', '\u0085', '\u2028');
   const text = fc.oneof(nasty, fc.string({ unit: 'binary' }));
-  fc.assert(
+  await fc.assert(
     fc.property(text, text, (token, namespace) => {
       const config = parse(renderKubeconfig({ server: 'https://[::1]:443', namespace }, { token }));
       expect(config.users).toEqual([{ name: 'whereabouts', user: { token } }]);
