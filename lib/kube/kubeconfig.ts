@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
+import type { User } from '@kubernetes/client-node';
 import { isObject, messageOf, tryJson } from '../unknown.ts';
 import { ApiError } from './api-error.ts';
 import { type Access, type Credentials, DEFAULT_NAMESPACE } from './credentials.ts';
@@ -18,9 +19,6 @@ export async function readKubeconfig(path: string): Promise<Credentials> {
   const cluster = named(config, 'cluster', text(context, 'cluster') ?? '');
   const userName = text(context, 'user');
   const user = userName ? named(config, 'user', userName) : {};
-  if (LIBRARY_KEYS.some((key) => field(user, key))) {
-    return (await import('./library-credentials.ts')).credentialsFromFile(path);
-  }
 
   const readBeside = (file: string): string => readFileSync(resolve(dirname(path), file), 'utf8');
   const pem = (section: Section, key: string): string | undefined => {
@@ -39,15 +37,29 @@ export async function readKubeconfig(path: string): Promise<Credentials> {
     },
   };
   const tokenFile = text(user, 'tokenFile');
-  const access = (): Access => {
+  const identify = LIBRARY_KEYS.some((key) => field(user, key))
+    ? (await import('./library-credentials.ts')).libraryIdentity(libraryUser(user))
+    : undefined;
+  async function access(): Promise<Access> {
     const token = tokenFile ? readToken(() => readBeside(tokenFile)) : text(user, 'token');
-    return { ...base, headers: token ? { authorization: `Bearer ${token}` } : {} };
-  };
-  return {
-    namespace: text(context, 'namespace') ?? DEFAULT_NAMESPACE,
-    access: () => Promise.resolve(access()),
-  };
+    const { headers, cert = base.tls.cert, key = base.tls.key } = (await identify?.()) ?? {};
+    return {
+      ...base,
+      tls: { ...base.tls, cert, key },
+      headers: { ...headers, ...(token && { authorization: `Bearer ${token}` }) },
+    };
+  }
+  return { namespace: text(context, 'namespace') ?? DEFAULT_NAMESPACE, access };
 }
+
+const libraryUser = (user: Section): User => ({
+  name: 'user',
+  exec: field(user, 'exec'),
+  authProvider: field(user, 'auth-provider'),
+  username: text(user, 'username'),
+  password: text(user, 'password'),
+  impersonateUser: text(user, 'as'),
+});
 
 function readToken(read: () => string): string {
   try {
@@ -68,7 +80,11 @@ async function parseDocument(source: string): Promise<Section> {
     const [error] = document.errors;
     if (error)
       throw new Error(`it is not valid YAML (${error.code} at line ${error.linePos?.[0].line ?? 1})`);
-    config = document.toJS();
+    try {
+      config = document.toJS();
+    } catch {
+      throw new Error('it is not valid YAML (a value that begins with * needs quotes)');
+    }
   }
   if (!isObject(config)) throw new Error('it is empty, or not a YAML mapping');
   return config;
