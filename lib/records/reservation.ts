@@ -60,7 +60,7 @@ export function factsOf({ metadata }: KubeObject): ReservationFacts {
     writtenAtMs: timeOf(read('writtenAt')),
     writer: read('writer'),
     sticky: read('sticky') === 'true',
-    reuseDelayMs: Number(read('reuseDelayMs')) || undefined,
+    reuseDelayMs: Number(/^\d{1,15}$/.exec(read('reuseDelayMs') ?? '')?.[0]) || undefined,
     restingUntilMs: timeOf(read('restingUntil')),
   };
 }
