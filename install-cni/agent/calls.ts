@@ -5,14 +5,16 @@ import { Declined } from '../../lib/plugin/host.ts';
 import { messageOf } from '../../lib/unknown.ts';
 
 export interface Limits {
-  /** Calls being worked on. */
+  /** Calls in hand: being worked on, or waiting for that. */
   readonly calls: number;
+  /** Calls being worked on. Each takes far more memory than one that waits. */
+  readonly working: number;
   /** The size of all requests being received or worked on. */
   readonly bytes: number;
   /** How long a caller may keep the agent waiting for its request, or leave the reply unread. */
   readonly stallMs: number;
 }
-export const LIMITS: Limits = { calls: 4096, bytes: 32 * 1024 * 1024, stallMs: 30_000 };
+export const LIMITS: Limits = { calls: 4096, working: 256, bytes: 32 * 1024 * 1024, stallMs: 30_000 };
 
 /** How one call ended. */
 export interface Served {
@@ -35,6 +37,7 @@ type Handle = (call: Call, signal: AbortSignal) => Promise<Reply>;
 /** Serves one call per connection, within the limits. */
 export function createCallDesk(handle: Handle, report: (served: Served) => void, limits = LIMITS): CallDesk {
   const receiving = new Set<Socket>();
+  const waiting: (() => void)[] = [];
   let calls = 0;
   let heldBytes = 0;
   let draining = false;
@@ -67,6 +70,8 @@ export function createCallDesk(handle: Handle, report: (served: Served) => void,
       const onGone = (): void => callerGone.abort();
       socket.once('end', onGone).once('close', onGone);
       try {
+        if (calls > limits.working) await new Promise<void>((begin) => waiting.push(begin));
+        callerGone.signal.throwIfAborted();
         const reply = await handle(call, callerGone.signal);
         const failed = reply.exitCode !== 0;
         finish(replyFrame(reply), failed ? 'error' : 'ok', call, failed ? reply.stdout.trim() : undefined);
@@ -77,6 +82,7 @@ export function createCallDesk(handle: Handle, report: (served: Served) => void,
         else finish({ kind: Kind.busy, fields: [`the node agent failed: ${reason}`] }, 'error', call, reason);
       } finally {
         calls--;
+        waiting.shift()?.();
         socket.off('end', onGone).off('close', onGone);
       }
     }

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
+import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { createCallDesk, LIMITS } from '../../install-cni/agent/calls.ts';
 import { callFrame, decodeFrame, encodeFrame, Kind, MAX_FRAME_BYTES } from '../../lib/cni/frame.ts';
@@ -66,6 +67,23 @@ test('a full queue turns callers away, and takes them again when there is room',
   await first.frame;
   send(request());
   await holding(3);
+});
+
+test('calls beyond those at work wait in order, and one whose caller has gone is never begun', async () => {
+  const { desk, server, send, held, holding, results } = await openDesk({ working: 1 });
+  const callers = [];
+  for (const stdin of ['first', 'leaver', 'second', 'third']) {
+    callers.push(send(request(stdin)));
+    await eventually(() => desk.inHand() === callers.length, { intervalMs: 5 });
+  }
+  callers[1].socket.destroy();
+  await eventually(async () => (await promisify(server.getConnections).call(server)) === 3);
+  for (const [turn, caller] of [0, 2, 3].entries()) {
+    await holding(turn + 1);
+    held[turn].answer();
+    expect((await callers[caller].frame).fields[1]).toBe(['first', 'second', 'third'][turn]);
+  }
+  expect(results).toEqual(['ok', 'abandoned', 'ok', 'ok']);
 });
 
 test('requests are bounded by their total size too', async () => {
