@@ -19,6 +19,8 @@ export interface Note {
   readonly subject?: NoteSubject;
   readonly pools: readonly PoolRef[];
   readonly grants: readonly Grant[];
+  /** The grants that no DEL has begun to undo. */
+  readonly intact: readonly Grant[];
   readonly afterlife?: Afterlife;
   /** Some ADD did not succeed, so one of its writes may still land. */
   readonly unsettled: boolean;
@@ -28,6 +30,9 @@ export interface Note {
 
 const fileName = ({ containerId, ifName }: Key): string => `${digestOf(`${containerId}/${ifName}`)}.jsonl`;
 
+const grantsIn = (events: readonly NoteEvent[]): Grant[] =>
+  events.flatMap((each) => (each.event === 'granted' ? each.grants : []));
+
 function summarise(events: readonly NoteEvent[]): Note {
   const plans = events.filter((each) => each.event === 'plan');
   const someLacks = (...endings: NoteEvent['event'][]): boolean =>
@@ -35,7 +40,8 @@ function summarise(events: readonly NoteEvent[]): Note {
   return {
     subject: events.findLast((each) => each.event === 'add')?.subject,
     pools: plans.flatMap(({ pools }) => pools),
-    grants: events.flatMap((each) => (each.event === 'granted' ? each.grants : [])),
+    grants: grantsIn(events),
+    intact: grantsIn(events.slice(events.findLastIndex(({ event }) => event === 'del') + 1)),
     afterlife: plans.at(-1)?.afterlife,
     unsettled: someLacks('granted'),
     open: someLacks('granted', 'undone'),
@@ -62,11 +68,7 @@ export class Notes {
 
   /** Whether this node first heard of `a` before `b`. False when it does not know. */
   isOlder(a: Key, b: Key): boolean {
-    const [first, second] = [a, b].map((key) => {
-      const name = fileName(key);
-      const events = [...parseEvents(this.#files.readRetired(name)), ...parseEvents(this.#files.read(name))];
-      return events.find((each) => 'atMs' in each)?.atMs;
-    });
+    const [first, second] = [a, b].map((key) => this.#firstHeardMs(key));
     return first !== undefined && second !== undefined && first < second;
   }
 
@@ -80,8 +82,16 @@ export class Notes {
     return new Ticket(this.#files, fileName(key), {
       event: 'del',
       call: this.#newCallId(),
-      atMs: this.#clock.now(),
+      // This note will replace the retired one, and a repeated DEL must not make an old sandbox look new.
+      atMs: this.#firstHeardMs(key) ?? this.#clock.now(),
     });
+  }
+
+  #firstHeardMs(key: Key): number | undefined {
+    const name = fileName(key);
+    const events = [...parseEvents(this.#files.readRetired(name)), ...parseEvents(this.#files.read(name))];
+    const times = events.flatMap((each) => ('atMs' in each ? each.atMs : []));
+    return times.length > 0 ? Math.min(...times) : undefined;
   }
 
   #newCallId(): string {

@@ -1,5 +1,6 @@
-import { formatAddress } from '../address/address.ts';
+import { formatAddress, sameAddress } from '../address/address.ts';
 import { CniError, Code } from '../cni/error.ts';
+import { isHold } from '../records/hold.ts';
 import { reservationNames } from '../records/names.ts';
 import type { Entry, PoolRef } from '../records/pool.ts';
 import { belongsTo, type Reservation } from '../records/reservation.ts';
@@ -18,8 +19,8 @@ import { relationOf } from './tenant.ts';
 /**
  * Stores the reservation for an entry that was just written. Returns another owner's reservation if there is one.
  *
- * A reservation that is there already is always rewritten, even by a repeated ADD, so that a delete decided from it
- * earlier, and perhaps still in flight, fails its precondition.
+ * A reservation that is there already is rewritten, so that a delete decided from it earlier, and perhaps still in
+ * flight, fails its precondition.
  */
 export async function reserve(
   addition: Addition,
@@ -39,6 +40,7 @@ export async function reserve(
   const isWritten = (each: Reservation): boolean => each.writer === ticket.call && each.pool === pool.name;
 
   let found = made.has(pool, entry.address) ? await create() : await read();
+  if (isIntact(addition, pool, entry, found)) return undefined;
   for (;;) {
     const rival = found.find((each) => !isWritten(each) && !mayAdopt(addition, pool, entry, each, requested));
     const stale = found.filter((each) => !isWritten(each));
@@ -60,6 +62,25 @@ export async function reserve(
     const rewritten = await Promise.all(stale.map((each) => rewriteReservation(store, each, content)));
     found = rewritten.every((each) => each !== undefined) ? rewritten : await read();
   }
+}
+
+/**
+ * Whether an earlier ADD gave out the address with these records, and no DEL has begun since. Then no delete can be in
+ * flight, and a rewrite could only do harm: without the right to update, it leaves the address unreserved for a moment.
+ */
+function isIntact(
+  { ticket, made }: Addition,
+  pool: PoolRef,
+  entry: Entry,
+  found: readonly Reservation[],
+): boolean {
+  const granted = ticket.before.intact.some(
+    (grant) => grant.pool === pool.name && sameAddress(grant.address, entry.address),
+  );
+  const isOwn = (each: Reservation): boolean => each.id === entry.id && belongsTo(each, pool.name, entry);
+  return (
+    granted && !made.has(pool, entry.address) && !isHold(entry.id) && found.length > 0 && found.every(isOwn)
+  );
 }
 
 function contentFor(
