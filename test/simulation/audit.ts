@@ -1,0 +1,107 @@
+import { formatAddress } from '../../lib/address/address.ts';
+import type { Json } from '../harness/client.ts';
+import { type ApiServer, type Change, keyOf } from './api-server.ts';
+import { entriesOf, NAMESPACE, RESERVATIONS } from './cluster.ts';
+import type { Ledger } from './ledger.ts';
+import type { Port } from './sandbox.ts';
+import type { Scheduler } from './scheduler.ts';
+
+const FOREIGN = { annotation: 'example.test/owner', key: 'not-an-offset' };
+
+/** Watches the stored records for what must never be lost, and for what must not be left. */
+export class Audit {
+  readonly #scheduler: Scheduler;
+  readonly #server: ApiServer;
+  readonly #ledger: Ledger;
+  readonly #createdAt = new Map<string, number>();
+
+  constructor(scheduler: Scheduler, server: ApiServer, ledger: Ledger) {
+    this.#scheduler = scheduler;
+    this.#server = server;
+    this.#ledger = ledger;
+    // One pool is there from the start, with things in it that the product does not understand.
+    server.put(
+      { plural: 'ippools', namespace: NAMESPACE, name: '10.0.0.0-29' },
+      {
+        metadata: { annotations: { [FOREIGN.annotation]: 'someone' } },
+        spec: {
+          range: '10.0.0.0/29',
+          enable_l3: false,
+          allocations: { [FOREIGN.key]: { id: 'x', podref: 'y/z' } },
+        },
+      },
+    );
+    server.watchers.add((change) => this.#observe(change));
+  }
+
+  /** With every DEL answered and every request landed, only holds remain, and what is left to the operator. */
+  checkAfterDels(): void {
+    for (const { what, id, ifname, object } of this.#records()) {
+      const port = this.#ledger.ports.find(
+        ({ attachment }) => attachment.containerId === id && attachment.ifName === ifname,
+      );
+      if (!port || !port.pod.node.plan.notes) continue;
+      if (object && (this.#isHeld(object) || this.#cameLate(object, port))) continue;
+      this.#scheduler.fail('leak', `${what} of ${id} is left after its DEL`);
+    }
+  }
+
+  /** With every pod, set and claim gone and the operator done, only retained addresses remain. */
+  checkAfterSweeps(): void {
+    for (const { what, id, object } of this.#records()) {
+      if (id.startsWith('hold:retain:') && (!object || this.#isHeld(object))) continue;
+      this.#scheduler.fail('leak', `${what} of ${id} is left after the operator's sweeps`);
+    }
+  }
+
+  #records(): { what: string; id: string; ifname?: string; object?: Json }[] {
+    const entries = this.#server.all('ippools').flatMap(entriesOf);
+    return [
+      ...entries.map((entry) => ({ ...entry, what: `entry ${formatAddress(entry.address)}` })),
+      ...this.#server.all(RESERVATIONS).map((object) => ({
+        what: `reservation ${object.metadata.name}`,
+        id: object.spec.containerid,
+        ifname: object.spec.ifname,
+        object,
+      })),
+    ];
+  }
+
+  #isHeld({ metadata: { annotations }, spec }: Json): boolean {
+    const [name, text] = ['pool', 'address'].map((key) => annotations[`whereabouts.cni.cncf.io/${key}`]);
+    return entriesOf(this.#server.find({ plural: 'ippools', namespace: NAMESPACE, name })).some(
+      ({ id, podref, address }) =>
+        id.startsWith('hold:') && podref === spec.podref && formatAddress(address) === text,
+    );
+  }
+
+  /** A create cannot be fenced. One that lands once a GC, or a DEL for the pod, has begun is the operator's to remove. */
+  #cameLate({ metadata }: Json, { pod }: Port): boolean {
+    const createdAt = this.#createdAt.get(keyOf({ plural: RESERVATIONS, ...metadata })) ?? 0;
+    return (
+      this.#ledger.collectedAt < createdAt ||
+      this.#ledger.ports.some(
+        (port) =>
+          port.pod.name === pod.name &&
+          port.calls.some(({ verb, began }) => verb === 'DEL' && began < createdAt),
+      )
+    );
+  }
+
+  #observe(change: Change): void {
+    const { plural, before, after } = change;
+    if (plural === RESERVATIONS && !before) this.#createdAt.set(keyOf(change), this.#ledger.tick());
+    if (plural !== 'ippools' || !before) return;
+    const foreign = (pool: Json) =>
+      JSON.stringify([
+        pool?.metadata.annotations?.[FOREIGN.annotation],
+        pool?.spec.enable_l3,
+        pool?.spec.allocations[FOREIGN.key],
+      ]);
+    if (foreign(before) !== foreign(after))
+      this.#scheduler.fail(
+        'dropped',
+        `pool ${change.name} had ${foreign(before)} and now has ${foreign(after)}`,
+      );
+  }
+}

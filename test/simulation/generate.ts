@@ -1,0 +1,145 @@
+import type { Action, CallPlan, Delay, Fate, Plan, PodPlan, Step } from './plan.ts';
+import { Random } from './random.ts';
+
+// Ranges are tiny, so that every address is fought over and used again.
+const NARROW = { range: '10.0.0.0/29', range_end: '10.0.0.4' };
+const WIDE = { range: '10.0.0.0/28', range_end: '10.0.0.5' };
+const NARROW_6 = { range: 'fd00::/125', range_end: 'fd00::4' };
+const WIDE_6 = { range: 'fd00::/124', range_end: 'fd00::5' };
+const FIRST = { range: '10.0.0.0/29', range_end: '10.0.0.1' };
+
+const LAYOUTS = {
+  single: { a: NARROW },
+  overlapping: { a: NARROW, b: WIDE },
+  'dual-stack': { a: { ipRanges: [NARROW, NARROW_6] }, b: { ipRanges: [WIDE, WIDE_6] } },
+  'two-ranges': { a: { ipRanges: [NARROW, WIDE] }, b: { ipRanges: [WIDE, WIDE] } },
+  'first-available': { a: { range_selection: 'first-available', ipRanges: [FIRST, WIDE] } },
+  unreserved: { a: { ...NARROW, enable_overlapping_ranges: false } },
+  slices: { a: { range: '10.0.0.0/27', node_slice_size: '/29', network_name: 'sliced' } },
+};
+const FEATURES = ['plain', 'requested', 'sticky', 'claims', 'rest'] as const;
+
+/** What a run is about. The seed chooses whatever is left open. */
+export interface Theme {
+  readonly layout?: keyof typeof LAYOUTS;
+  readonly feature?: (typeof FEATURES)[number];
+  readonly operator?: boolean;
+}
+
+export const THEMES = { layout: Object.keys(LAYOUTS) as (keyof typeof LAYOUTS)[], feature: FEATURES };
+
+export function generatePlan(seed: number, theme: Theme = {}): Plan {
+  const random = new Random(`plan ${seed}`);
+  const layout = theme.layout ?? random.pick(['overlapping', ...THEMES.layout] as const);
+  const wanted = theme.feature ?? random.pick(['plain', ...FEATURES] as const);
+  const refused = { slices: ['sticky', 'claims'], unreserved: ['sticky'] }[layout as string] ?? [];
+  const feature = refused.includes(wanted) ? 'plain' : wanted;
+  const rests = feature === 'rest' || (feature !== 'plain' && random.chance(0.2));
+  const extras = {
+    ...(feature === 'sticky' && { sticky: true }),
+    ...(rests && { reuse_delay: random.pick(['200ms', '1h']) }),
+  };
+  const networks = Object.fromEntries(
+    Object.entries(LAYOUTS[layout]).map(([name, ipam]) => [name, { ...ipam, ...extras }]),
+  );
+  const nodes = Array.from({ length: random.between(2, 3) }, () => ({
+    agent: random.chance(0.5),
+    notes: random.chance(0.85),
+  }));
+
+  const names = feature === 'sticky' ? ['db-0', 'db-1', 'web'] : ['ant', 'bee', 'cat'];
+  const scripts = names.slice(0, random.between(2, 3)).map((actor) => {
+    const select = () =>
+      Array.from({ length: random.chance(0.15) ? 2 : 1 }, () => random.pick(Object.keys(networks)));
+    const usual = select();
+    const pod = (): PodPlan => ({
+      node: random.between(0, nodes.length - 1),
+      networks: feature !== 'sticky' && random.chance(0.2) ? select() : usual,
+      ...(random.chance(0.1) && { withoutUid: true }),
+      ...(feature === 'requested' && random.chance(0.6) && { requested: `10.0.0.${random.between(1, 2)}` }),
+      ...(feature === 'claims' && random.chance(0.7) && { claim: random.pick(['vm', 'vm', 'kept']) }),
+    });
+    return { actor, actions: podActions(random, pod, feature) };
+  });
+  if (theme.operator ?? random.chance(0.5)) {
+    for (const actor of ['operator-1', 'operator-2'].slice(0, random.between(1, 2)))
+      scripts.push({ actor, actions: Array.from({ length: random.between(2, 6) }, () => ({ do: 'sweep' })) });
+  }
+
+  if (random.chance(0.3)) {
+    for (const { actions } of scripts) actions.splice(random.between(1, actions.length), 0, { do: 'pause' });
+  }
+  const paceMs = random.pick([10, 100, 1000]);
+  const steps = scripts
+    .flatMap(({ actor, actions }) => actions.map((action) => ({ actor, ...action })))
+    .map((step, id): Step => ({
+      id,
+      afterMs: random.upTo(paceMs * (step.do === 'sweep' ? 10 : 1)),
+      ...step,
+    }));
+  const forkRole = feature !== 'sticky' && feature !== 'claims' && random.chance(0.1);
+  return {
+    networks,
+    nodes,
+    attempts: random.pick([1, 2, 12]),
+    ...(forkRole && { forkRole }),
+    ...(random.chance(0.2) && { nodesDie: true }),
+    steps,
+    fates: {},
+  };
+}
+
+function podActions(random: Random, pod: () => PodPlan, feature: Theme['feature']): Action[] {
+  const call = (): CallPlan => ({
+    ...(random.chance(0.3) && { overlaps: true }),
+    ...(random.chance(0.1) && { direct: true }),
+    ...(random.chance(0.1) && { giveUpMs: random.upTo(100) }),
+  });
+  const start = (): Action[] => [
+    { do: 'start', ...call() },
+    ...(random.chance(0.5) ? [{ do: 'report' } as const] : []),
+  ];
+  const stop = (): Action => ({ do: 'del', back: 0, ...call() });
+  const episodes = {
+    restart: () => [stop(), ...start()],
+    restartWithoutDel: start,
+    replace: () => [stop(), { do: 'delete' }, { do: 'create', ...pod() }, ...start()],
+    replaceByForce: () => [{ do: 'create', ...pod() }, ...start()],
+    addAgain: () => [{ do: 'add', back: 0, ...call() }],
+    delThenAdd: () => [stop(), { do: 'add', back: 0, ...call() }],
+    lateAdd: () => [{ do: 'add', back: random.between(1, 2), ...call() }],
+    lateDel: () => [{ do: 'del', back: random.between(1, 2), ...call() }],
+    stop: () => [stop()],
+    vanish: () => [{ do: random.pick(['delete', 'finish'] as const) }],
+    gc: () => [{ do: 'gc', ...(random.chance(0.5) && { forgetful: true }), ...call() }],
+    letGo: () => [{ do: feature === 'sticky' ? 'scale-down' : 'delete-claim' }],
+  } satisfies Record<string, () => Action[]>;
+  const weights = {
+    ...{ restart: 3, restartWithoutDel: 2, replace: 2, replaceByForce: 3, addAgain: 1, delThenAdd: 1 },
+    ...{ lateAdd: 1, lateDel: 2, stop: 1, vanish: 1, gc: 1 },
+    letGo: feature === 'sticky' || feature === 'claims' ? 2 : 0,
+  };
+  const rest = Array.from({ length: random.between(1, 5) }, (): Action[] =>
+    episodes[random.weighted(weights)](),
+  );
+  return [{ do: 'create', ...pod() }, ...start(), ...rest.flat()];
+}
+
+/** Draws each request's fate. Some runs are nearly calm, and in others one request in four fails. */
+export function fateSource(seed: number): (isWrite: boolean) => Fate {
+  const random = new Random(`fates ${seed}`);
+  const faultRate = random.pick([0.02, 0.1, 0.25]);
+  const holdRate = random.pick([0.02, 0.1, 0.2]);
+  const held = (): Delay => ({
+    ms: random.pick([200, 2000]),
+    ...(random.chance(0.8) && { writes: random.between(1, 3) }),
+  });
+  const delay = (): Delay => (random.chance(holdRate) ? held() : { ms: random.upTo(12) });
+  return (isWrite) => {
+    const fate = { there: delay(), back: delay(), lag: random.between(0, 6) };
+    if (!random.chance(isWrite ? faultRate : faultRate / 3)) return fate;
+    const fault = random.weighted({ error: 2, busy: 1, lost: 3, late: 4, killed: 2, 'killed-sending': 4 });
+    const lingers = (fault === 'late' || fault === 'killed-sending') && random.chance(0.8);
+    return { ...fate, fault, ...(lingers && { there: held() }) };
+  };
+}

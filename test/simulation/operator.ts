@@ -1,0 +1,45 @@
+import { isRoutine } from '../../lib/cleanup/finding.ts';
+import { Memory } from '../../lib/cleanup/memory.ts';
+import { sweep } from '../../lib/cleanup/sweep.ts';
+import { DEFAULT_POLICY } from '../../lib/cleanup/verdict.ts';
+import { Api } from '../../lib/kube/api.ts';
+import { ApiError } from '../../lib/kube/api-error.ts';
+import { NAMESPACE } from './cluster.ts';
+import { Process, type Wire } from './wire.ts';
+
+/** One replica of the operator. There is no election: two may sweep at once, as around a change of leader. */
+export class Operator {
+  readonly #wire: Wire;
+  readonly #name: string;
+  readonly #count: (event: string) => void;
+  #current: { process: Process; memory: Memory } | undefined;
+  #starts = 0;
+
+  constructor(wire: Wire, name: string, count: (event: string) => void) {
+    this.#wire = wire;
+    this.#name = name;
+    this.#count = count;
+  }
+
+  /** Whether the sweep changed anything. */
+  async sweep(): Promise<boolean> {
+    const { scheduler } = this.#wire;
+    if (!this.#current?.process.alive)
+      this.#current = {
+        process: new Process(this.#wire, `${this.#name}.${++this.#starts}`),
+        memory: new Memory(),
+      };
+    const { process, memory } = this.#current;
+    const api = new Api(process.transport, process.clock);
+    const swept = sweep(api, NAMESPACE, { policy: DEFAULT_POLICY, memory }, isRoutine).catch((error) =>
+      error instanceof ApiError ? [] : Promise.reject(error),
+    );
+    const outcomes = (await Promise.race([swept, process.died])) ?? [];
+    for (const { finding, result, error } of outcomes) {
+      if (error instanceof Error && !(error instanceof ApiError)) scheduler.fail('crash', error.stack!);
+      if (finding.kind !== 'malformed') scheduler.log(process.name, `${result}: ${finding.message}`);
+      if (result === 'repaired') this.#count(`repaired ${finding.kind}`);
+    }
+    return outcomes.some(({ result }) => result === 'repaired');
+  }
+}

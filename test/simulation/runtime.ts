@@ -1,0 +1,181 @@
+import { formatAddress, parseAddress } from '../../lib/address/address.ts';
+import type { Network } from '../../lib/config/network.ts';
+import { add } from '../../lib/ipam/add.ts';
+import type { Context } from '../../lib/ipam/addition.ts';
+import { del } from '../../lib/ipam/del.ts';
+import { collectGarbage } from '../../lib/ipam/gc.ts';
+import { claimOf, type Cluster, isStateful, ordinalOf, POD_NAMESPACE } from './cluster.ts';
+import type { Ledger } from './ledger.ts';
+import type { Node, Outcome } from './node.ts';
+import type { CallPlan, PodPlan, Step } from './plan.ts';
+import { type CallRecord, describePort, type Pod, type Port } from './sandbox.ts';
+import type { Scheduler } from './scheduler.ts';
+
+/** The operator relies on Multus to write the network status within five minutes. */
+const LATEST_REPORT_MS = 60_000;
+
+export interface Stage {
+  readonly scheduler: Scheduler;
+  readonly cluster: Cluster;
+  readonly ledger: Ledger;
+  readonly nodes: readonly Node[];
+  readonly networks: Record<string, Network>;
+  readonly count: (event: string) => void;
+}
+
+/** Kubelet and the container runtime, as far as one pod name is concerned. */
+export class Runtime {
+  readonly #stage: Stage;
+  readonly #name: string;
+  /** Oldest first, of every pod that has had the name. */
+  readonly #sandboxes: Port[][] = [];
+  #pod: Pod | undefined;
+
+  constructor(stage: Stage, name: string) {
+    this.#stage = stage;
+    this.#name = name;
+  }
+
+  async take(step: Step): Promise<unknown> {
+    const { scheduler, cluster, ledger } = this.#stage;
+    const pod = this.#pod;
+    if (step.do === 'add' || step.do === 'del') {
+      const verb = step.do;
+      for (const port of this.#sandboxes.at(-1 - step.back) ?? [])
+        await this[verb](port, `${verb}${step.id}`, step);
+      return;
+    }
+    if (step.do === 'start') return pod?.runs && this.#start(pod, step);
+    if (step.do === 'gc') return pod && this.#collect(pod, step);
+    scheduler.log(this.#name, step.do);
+    if (step.do === 'create') return this.#create(step);
+    if (step.do === 'report') return pod?.runs && this.#report(pod);
+    if (step.do === 'delete-claim') {
+      const claim = pod && claimOf(pod.plan);
+      return claim && (ledger.letGo(claim), cluster.deleteClaim(claim));
+    }
+    if (pod) pod.runs = false;
+    if (step.do === 'finish') return cluster.finishPod(this.#name);
+    if (step.do === 'scale-down' && isStateful(this.#name)) {
+      for (const name of ['db-0', 'db-1'].slice(ordinalOf(this.#name))) ledger.letGo(name);
+      cluster.scaleSet((now) => Math.min(now, ordinalOf(this.#name)));
+    }
+    return cluster.deletePod(this.#name);
+  }
+
+  async add(port: Port, name: string, plan: CallPlan): Promise<boolean> {
+    const requested = port.requested ? [parseAddress(port.requested)!] : [];
+    const { outcome, record } = await this.#call(port, 'ADD', name, plan, (context) =>
+      add(context, port.network, port.attachment, requested),
+    );
+    if (outcome.ok) {
+      const addresses = outcome.value.map(({ address }) => formatAddress(address));
+      this.#stage.scheduler.log(this.#name, `ADD ${describePort(port)} gets ${addresses.join(', ')}`);
+      this.#stage.ledger.granted(port, record!, outcome.value);
+      this.#stage.scheduler.after(LATEST_REPORT_MS, () => port.pod.runs && this.#report(port.pod));
+    }
+    return outcome.ok;
+  }
+
+  async del(port: Port, name: string, plan: CallPlan): Promise<boolean> {
+    const { outcome } = await this.#call(port, 'DEL', name, plan, (context) =>
+      del(context, port.network, port.attachment),
+    );
+    if (outcome.ok) this.#stage.scheduler.log(this.#name, `DEL ${describePort(port)} succeeds`);
+    return outcome.ok;
+  }
+
+  async #call<T>(
+    port: Port,
+    verb: 'ADD' | 'DEL',
+    name: string,
+    plan: CallPlan,
+    work: (context: Context) => Promise<T>,
+  ) {
+    const { scheduler, ledger, count } = this.#stage;
+    const { ifName } = port.attachment;
+    let record: CallRecord | undefined;
+    const outcome: Outcome<T> = await port.pod.node.call({
+      ...plan,
+      name: `${name}.${ifName}`,
+      turn: `${this.#name} ${ifName}`,
+      work: (context) => {
+        scheduler.log(
+          this.#name,
+          `${verb} ${describePort(port)} begins on ${context.node}, network ${port.network.name}`,
+        );
+        record = ledger.begin(port, verb);
+        return work(context);
+      },
+      ended: () => record && ledger.end(record),
+    });
+    count(`${verb} ${outcome.ok ? 'succeeded' : 'failed'}`);
+    if (outcome.ok) record!.succeeded = true;
+    else scheduler.log(this.#name, `${verb} ${describePort(port)} fails: ${outcome.why}`);
+    return { outcome, record };
+  }
+
+  #create(plan: PodPlan): void {
+    const { cluster, nodes, ledger } = this.#stage;
+    if (this.#pod) this.#pod.runs = false;
+    const uid = cluster.createPod(this.#name, plan);
+    this.#pod = { name: this.#name, uid, plan, node: nodes[plan.node], created: ledger.tick(), runs: true };
+  }
+
+  async #start(pod: Pod, step: Step & CallPlan): Promise<void> {
+    const { networks, ledger } = this.#stage;
+    const identity = {
+      namespace: POD_NAMESPACE,
+      name: pod.name,
+      uid: pod.plan.withoutUid ? undefined : pod.uid,
+    };
+    const ports = pod.plan.networks.map((network, index) => ({
+      attachment: { containerId: `c${step.id}`, ifName: `net${index + 1}`, pod: identity },
+      pod,
+      network: networks[network],
+      ...(index === 0 && { claim: claimOf(pod.plan), requested: pod.plan.requested }),
+      age: this.#sandboxes.length,
+      replaced: false,
+      calls: [],
+    }));
+    for (const port of this.#sandboxes.flat()) port.replaced = true;
+    this.#sandboxes.push(ports);
+    ledger.ports.push(...ports);
+    for (const port of ports) if (!(await this.add(port, `add${step.id}`, step))) return;
+  }
+
+  #report(pod: Pod): void {
+    const { cluster, ledger } = this.#stage;
+    const interfaces = (this.#sandboxes.at(-1) ?? []).flatMap((port) => {
+      const addresses = ledger.addressesOf(port);
+      return addresses ? [{ network: port.network.name, ifName: port.attachment.ifName, addresses }] : [];
+    });
+    if (interfaces.length > 0) cluster.report(pod.name, interfaces);
+  }
+
+  async #collect({ node, plan }: Pod, step: Extract<Step, { do: 'gc' }>): Promise<void> {
+    const { scheduler, cluster, ledger, networks, count } = this.#stage;
+    const network = networks[plan.networks[0]];
+    const { ok } = await node.call({
+      ...step,
+      name: `gc${step.id}`,
+      work: (context) => {
+        ledger.collectedAt = Math.min(ledger.collectedAt, ledger.tick());
+        const valid = ledger.ports.filter((port) => {
+          const addresses = port.pod.node === node && ledger.addressesOf(port);
+          return addresses && !(step.forgetful && cluster.reports(port.pod.name, addresses));
+        });
+        scheduler.log(
+          node.name,
+          `GC of ${network.name} begins, keeping [${valid.map(describePort).join(' ')}]`,
+        );
+        return collectGarbage(
+          context,
+          network,
+          valid.map(({ attachment }) => attachment),
+        );
+      },
+    });
+    count(`GC ${ok ? 'succeeded' : 'failed'}`);
+  }
+}

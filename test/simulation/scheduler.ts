@@ -1,0 +1,72 @@
+import { setImmediate } from 'node:timers/promises';
+
+const START_MS = Date.UTC(2030, 0, 1);
+/** A run takes about a thousand. */
+const MOST_STEPS = 40_000;
+
+/** A broken invariant. Shrinking keeps `rule` the same. */
+export class Violation extends Error {
+  readonly rule: string;
+
+  constructor(rule: string, message: string) {
+    super(`${rule}: ${message}`);
+    this.rule = rule;
+  }
+}
+
+/** Virtual time. One event runs at a time, and all code that it wakes runs until it waits again. */
+export class Scheduler {
+  nowMs = START_MS;
+  steps = 0;
+  violation: Violation | undefined;
+  readonly trace: string[] = [];
+  /** The next event is last. */
+  readonly #events: { atMs: number; run: () => void }[] = [];
+
+  get elapsedMs(): number {
+    return this.nowMs - START_MS;
+  }
+
+  /** Returns a function that cancels the event. */
+  after(ms: number, run: () => void): () => void {
+    const event = { atMs: this.nowMs + ms, run };
+    this.#events.splice(this.#events.findLastIndex(({ atMs }) => atMs > event.atMs) + 1, 0, event);
+    return () => {
+      if (this.#events.includes(event)) this.#events.splice(this.#events.indexOf(event), 1);
+    };
+  }
+
+  sleep(ms: number): Promise<void> {
+    return new Promise((resolve) => this.after(ms, resolve));
+  }
+
+  log(actor: string, text: string): void {
+    if (!this.violation)
+      this.trace.push(`${this.elapsedMs.toFixed(0).padStart(7)}  ${actor.padEnd(12)} ${text}`);
+  }
+
+  fail(rule: string, message: string): void {
+    this.violation ??= new Violation(rule, message);
+  }
+
+  /** Runs `work` and every event that follows from it, with `check` after each, until one finds a violation. */
+  async finish(work: () => Promise<unknown>, check: () => void): Promise<void> {
+    if (this.violation) return;
+    let ended = false;
+    work().then(
+      () => (ended = true),
+      (error) => this.fail('crash', error.stack),
+    );
+    for (;;) {
+      await setImmediate();
+      check();
+      if (this.violation) return;
+      const event = this.#events.pop();
+      if (!event)
+        return ended ? undefined : this.fail('hang', 'a call waits for something that will never happen');
+      if (++this.steps > MOST_STEPS) return this.fail('hang', `still busy after ${MOST_STEPS} steps`);
+      this.nowMs = event.atMs;
+      event.run();
+    }
+  }
+}

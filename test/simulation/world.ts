@@ -1,0 +1,135 @@
+import { DOUBT_MS } from '../../lib/cleanup/memory.ts';
+import { readDocument } from '../../lib/config/document.ts';
+import { NO_FLAT_FILE } from '../../lib/config/flat-file.ts';
+import { parseNetwork } from '../../lib/config/parse.ts';
+import { NO_NOTE_FILES } from '../../lib/ipam/note-files.ts';
+import { ApiServer, refusal, type Request } from './api-server.ts';
+import { Audit } from './audit.ts';
+import { Cluster, configOf, nodeName, RESERVATIONS } from './cluster.ts';
+import { Ledger } from './ledger.ts';
+import { memoryNotes } from './memory-notes.ts';
+import { Node } from './node.ts';
+import { Operator } from './operator.ts';
+import type { Fate, Plan, Step } from './plan.ts';
+import { Runtime, type Stage } from './runtime.ts';
+import { Scheduler, type Violation } from './scheduler.ts';
+import type { Weakness } from './weaknesses.ts';
+import type { Wire } from './wire.ts';
+
+const PAUSE_MS = DOUBT_MS + 10_000;
+const LONGEST_REST_MS = 3_600_000;
+
+export interface Run {
+  /** With every fate that was drawn, so that it repeats the run. */
+  readonly plan: Plan;
+  readonly violation?: Violation;
+  readonly trace: readonly string[];
+  readonly counts: ReadonlyMap<string, number>;
+}
+
+export interface RunOptions {
+  /** Gives each request its fate, in place of the plan. */
+  readonly draw?: (isWrite: boolean) => Fate;
+  readonly weakness?: Weakness;
+}
+
+/** Plays a plan, then ends every pod without further faults, and looks at what is left. */
+export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Promise<Run> {
+  const scheduler = new Scheduler();
+  const server = new ApiServer(() => scheduler.nowMs);
+  const cluster = new Cluster(server, plan);
+  const ledger = new Ledger(scheduler, server, cluster, plan.forkRole);
+  const audit = new Audit(scheduler, server, ledger);
+  const counts = new Map<string, number>();
+  const count = (event: string) => void counts.set(event, (counts.get(event) ?? 0) + 1);
+  const fates: Plan['fates'] = {};
+  let calm = false;
+
+  const wire: Wire = {
+    scheduler,
+    server,
+    fateOf(key, { method }) {
+      const fate = calm ? undefined : draw ? draw(method !== 'GET') : plan.fates[key];
+      if (fate) fates[key] = fate;
+      count('requests');
+      if (fate?.fault) count(`fault ${fate.fault}`);
+      return fate ?? {};
+    },
+    serve(sender, request, lag) {
+      const byNode = !sender.name.startsWith('operator');
+      const offence = offenceOf(request, byNode);
+      if (offence) scheduler.fail('request', `${sender.name} ${offence}`);
+      if (byNode && plan.forkRole && forkForbids(request)) return refusal(403, 'Forbidden');
+      return weakness?.serve?.(request, server) ?? server.handle(request, lag);
+    },
+  };
+  const nodes = plan.nodes.map((each, index) => {
+    const files = each.notes && !weakness?.losesNotes ? memoryNotes() : NO_NOTE_FILES;
+    return new Node(wire, nodeName(index), each, files, plan.attempts);
+  });
+  const stage: Stage = { scheduler, cluster, ledger, nodes, networks: networksOf(plan), count };
+  const scripts = Map.groupBy(plan.steps, ({ actor }) => actor);
+  const runtimes = new Map([...scripts.keys()].map((actor) => [actor, new Runtime(stage, actor)]));
+
+  const operators = new Map([...scripts.keys()].map((actor) => [actor, new Operator(wire, actor, count)]));
+
+  async function act(steps: readonly Step[]): Promise<void> {
+    const started = [];
+    for (const step of steps) {
+      await scheduler.sleep(step.afterMs);
+      if (step.do === 'pause') await scheduler.sleep(PAUSE_MS - (scheduler.elapsedMs % PAUSE_MS));
+      else if (step.do === 'sweep') await operators.get(step.actor)!.sweep();
+      else started.push(runtimes.get(step.actor)!.take(step));
+      if (!('overlaps' in step) && step.do !== 'pause') await started.at(-1);
+    }
+    await Promise.all(started);
+  }
+
+  /** A runtime owes each sandbox one DEL that succeeds, and no more. */
+  async function deleteSandboxes(): Promise<void> {
+    for (const port of ledger.ports) {
+      const lastAdd = port.calls.findLastIndex(({ verb }) => verb === 'ADD');
+      if (lastAdd < 0 || port.calls.slice(lastAdd + 1).some(({ succeeded }) => succeeded)) continue;
+      if (!(await runtimes.get(port.pod.name)!.del(port, `end-${port.attachment.containerId}`, {})))
+        scheduler.fail('stuck', 'a DEL fails although nothing is in its way');
+    }
+  }
+
+  async function removeEverything(): Promise<void> {
+    ledger.letEverythingGo();
+    cluster.empty();
+    const operator = new Operator(wire, 'operator-end', count);
+    do await scheduler.sleep(LONGEST_REST_MS);
+    while (await operator.sweep());
+  }
+
+  const phase = (work: () => Promise<unknown>) => scheduler.finish(work, () => ledger.check());
+  await phase(() => Promise.all([...scripts.values()].map(act)));
+  calm = true;
+  if (!plan.nodesDie) {
+    await phase(deleteSandboxes);
+    audit.checkAfterDels();
+  }
+  await phase(removeEverything);
+  audit.checkAfterSweeps();
+  counts.set('steps', scheduler.steps);
+  return { plan: { ...plan, fates }, violation: scheduler.violation, trace: scheduler.trace, counts };
+}
+
+const networksOf = (plan: Plan) =>
+  Object.fromEntries(
+    Object.keys(plan.networks).map((name) => [
+      name,
+      parseNetwork(readDocument(configOf(plan, name)), NO_FLAT_FILE),
+    ]),
+  );
+
+function offenceOf({ method, plural, name, body }: Request, byNode: boolean): string | undefined {
+  if (method === 'GET') return byNode && plural === 'pods' && !name ? 'lists pods' : undefined;
+  const { uid, resourceVersion } = body.preconditions ?? body.metadata ?? {};
+  const conditional = method === 'POST' || (resourceVersion && (uid || method !== 'DELETE'));
+  return conditional ? undefined : `sends ${method} ${plural}/${name} without its preconditions`;
+}
+
+const forkForbids = ({ method, plural, name }: Request) =>
+  plural === RESERVATIONS && (method === 'PUT' || method === 'PATCH' || name === undefined);
