@@ -10,6 +10,7 @@ import { Election } from './election.ts';
 import type { Flags } from './flags.ts';
 import { listen, type Page, pageServer } from './listen.ts';
 import { createContext, type Term } from './runtime/context.ts';
+import { serveWebhooks } from './webhooks/server.ts';
 
 const OK: Page = { body: 'ok\n' };
 
@@ -27,8 +28,15 @@ export async function runOperator(flags: Flags, log: Logger, stop: AbortSignal):
   if (flags.metricsBindAddress) {
     await listen(pageServer({ '/metrics': metrics }), flags.metricsBindAddress, '--metrics-bind-address');
   }
+  const webhooks = flags.webhookBindAddress
+    ? await serveWebhooks(flags.webhookBindAddress, registry, { api, flags, log, stop })
+    : undefined;
+  const readiness = (): Page => {
+    if (stop.aborted) return { status: 503, body: 'shutting down\n' };
+    return webhooks?.isReady() === false ? { status: 503, body: 'no webhook certificate yet\n' } : OK;
+  };
   if (flags.healthProbeBindAddress) {
-    const probes = pageServer({ '/healthz': () => OK, '/readyz': () => OK });
+    const probes = pageServer({ '/healthz': () => OK, '/readyz': readiness });
     await listen(probes, flags.healthProbeBindAddress, '--health-probe-bind-address');
   }
   log.info({ version: VERSION, namespace: flags.namespace }, 'started');
@@ -46,6 +54,7 @@ export async function runOperator(flags: Flags, log: Logger, stop: AbortSignal):
     ? new Election({ api, namespace, flags, log, stop, lead }).run()
     : leadAlone(lead, stop);
   await Promise.race([broken.promise, work]);
+  await webhooks?.close();
 }
 
 async function leadAlone(lead: (term: Term) => void, stop: AbortSignal): Promise<void> {

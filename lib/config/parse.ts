@@ -1,5 +1,5 @@
 import { widthOf } from '../address/address.ts';
-import { formatCidr } from '../address/cidr.ts';
+import { type Cidr, formatCidr } from '../address/cidr.ts';
 import { isIdentifier } from '../cni/environment.ts';
 import { CniError, Code, quote } from '../cni/error.ts';
 import { whyResultCannotFit } from '../cni/result.ts';
@@ -92,10 +92,17 @@ function asSlice(field: Field, ipam: Fields, [range]: readonly Range[]): Network
       'node slices cannot be combined with node_selector: every node gets one (remove either)',
     );
   }
-  const [least, most] = [Math.max(range.subnet.prefix, 1), widthOf(range.subnet.family)];
+  const size = readSliceSize(text, range.subnet);
+  if ('problem' in size) throw invalid(field, size.problem);
+  return { prefix: size.prefix, text };
+}
+
+/** A `node_slice_size`, or a NodeSlicePool's `sliceSize`. */
+export function readSliceSize(text: string, subnet: Cidr): { prefix: number } | { problem: string } {
+  const [least, most] = [Math.max(subnet.prefix, 1), widthOf(subnet.family)];
   const prefix = /^\/?\d+$/.test(text) ? Number(text.replace('/', '')) : NaN;
-  if (prefix >= least && prefix <= most) return { prefix, text };
-  throw invalid(field, `not a slice of ${formatCidr(range.subnet)} (expected "/${least}" to "/${most}")`);
+  if (prefix >= least && prefix <= most) return { prefix };
+  return { problem: `not a slice of ${formatCidr(subnet)} (expected "/${least}" to "/${most}")` };
 }
 
 function asSticky(field: Field, reservations: boolean, sliced: boolean): boolean {

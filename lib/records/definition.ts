@@ -1,3 +1,5 @@
+import { type DefinedNetwork, networksIn } from '../config/definition.ts';
+import { IPAM_TYPE } from '../config/parse.ts';
 import type { KubeObject, Resource } from '../kube/resource.ts';
 
 export interface NetworkAttachmentDefinition extends KubeObject {
@@ -10,3 +12,9 @@ export const DEFINITIONS: Resource<NetworkAttachmentDefinition> = {
   kind: 'NetworkAttachmentDefinition',
   plural: 'network-attachment-definitions',
 };
+
+/** Its Whereabouts networks. Text that is not JSON may be any plugin's, and is a fault of ours only if it names us. */
+export const networksOf = ({ metadata, spec }: NetworkAttachmentDefinition): DefinedNetwork[] =>
+  typeof spec?.config === 'string' && spec.config.includes(IPAM_TYPE)
+    ? networksIn(spec.config, metadata.name)
+    : [];

@@ -1,9 +1,7 @@
 import { type Cidr, formatCidr, parseCidr, sameSubnet } from '../../lib/address/cidr.ts';
-import { networksIn } from '../../lib/config/definition.ts';
 import type { Range } from '../../lib/config/network.ts';
-import { IPAM_TYPE } from '../../lib/config/parse.ts';
 import type { Metadata } from '../../lib/kube/resource.ts';
-import { DEFINITIONS, type NetworkAttachmentDefinition } from '../../lib/records/definition.ts';
+import { DEFINITIONS, type NetworkAttachmentDefinition, networksOf } from '../../lib/records/definition.ts';
 import type { NodeSlicePool } from '../../lib/records/kinds.ts';
 import { legalName, slicePoolNames } from '../../lib/records/names.ts';
 import { type CacheSpec, keyOf } from '../runtime/watch-cache.ts';
@@ -27,11 +25,11 @@ export interface Definition {
 
 export const DEFINITION_CACHE: CacheSpec<NetworkAttachmentDefinition, Definition> = {
   resource: DEFINITIONS,
-  trim({ metadata: { namespace, name, uid, creationTimestamp }, spec }) {
-    // Text that is not JSON may be any plugin's.
-    if (typeof spec?.config !== 'string' || !spec.config.includes(IPAM_TYPE)) return undefined;
+  trim(object) {
+    const found = networksOf(object);
+    if (found.length === 0) return undefined;
+    const { namespace, name, uid, creationTimestamp } = object.metadata;
     const metadata = { namespace, name, uid, creationTimestamp };
-    const found = networksIn(spec.config, name);
     const networks = found.flatMap((each) => ('network' in each ? [each.network] : []));
     const sliced = networks.flatMap(({ name: cniName, networkName, ranges: [range], slice }) => {
       if (!slice || !range) return [];

@@ -31,19 +31,26 @@ export const eventAbout = (ns: Namespace, name: string, reason: string): Promise
     return event.message;
   });
 
+/** A node's `whereabouts.d`, as the installer leaves it. The machine's host name is another. */
+export function nodeFolder(home: Namespace, node: string) {
+  const dir = scratchDir();
+  const flat = { kubernetes: { kubeconfig: home.kubeconfig }, state_dir: join(dir, 'state') };
+  writeFileSync(join(dir, 'whereabouts.conf'), JSON.stringify(flat));
+  writeFileSync(join(dir, 'nodename'), node);
+  return dir;
+}
+
 /** A network whose records are in `home`, and whose definition and pods are in `apps`. */
 export function slicedNetwork(home: Namespace, apps: Namespace, ipam: Json, name = uniqueName('net')) {
   let current = { network_name: name, ...ipam };
   const configOf = (more = {}) => networkConfig({ ...current, ...more }, { name });
 
-  function call(command: string, node: string, pod: Json) {
-    const dir = scratchDir();
-    const flat = { kubernetes: { kubeconfig: home.kubeconfig }, state_dir: join(dir, 'state') };
-    writeFileSync(join(dir, 'whereabouts.conf'), JSON.stringify(flat));
-    // As the installer leaves it. The machine's host name is another.
-    writeFileSync(join(dir, 'nodename'), node);
-    return callPlugin(dist('whereabouts'), { command, pod, config: configOf({ configuration_path: dir }) });
-  }
+  const call = (command: string, node: string, pod: Json) =>
+    callPlugin(dist('whereabouts'), {
+      command,
+      pod,
+      config: configOf({ configuration_path: nodeFolder(home, node) }),
+    });
 
   const network = {
     name,
