@@ -40,18 +40,19 @@ export async function issueAuthority(): Promise<KeyPair> {
   return pairOf(certificate, keys);
 }
 
+/** The authority's key must be RSA or P-256. */
 export async function issueServing(authority: KeyPair, host: string): Promise<KeyPair> {
   const keys = await newKeys();
   const issuer = new x509.X509Certificate(authority.leaf.toString());
   const issuerId = issuer.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
   const signer = createPrivateKey(authority.key);
-  const algorithm = signer.asymmetricKeyType === 'rsa' ? RSA : issuer.publicKey.algorithm;
+  const algorithm = signer.asymmetricKeyType === 'rsa' ? RSA : ECDSA;
   const certificate = await x509.X509CertificateGenerator.create({
     subject: 'CN=whereabouts-webhook',
     issuer: issuer.subjectName,
     publicKey: keys.publicKey,
     signingKey: signer.toCryptoKey(algorithm, false, ['sign']),
-    signingAlgorithm: { ...algorithm, hash: 'SHA-256' },
+    signingAlgorithm: algorithm,
     extensions: [
       new x509.SubjectAlternativeNameExtension([{ type: 'dns', value: host }]),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),

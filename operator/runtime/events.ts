@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { isApiError } from '../../lib/kube/api-error.ts';
 import type { Api } from '../../lib/kube/api.ts';
 import type { KubeObject, Metadata, Resource } from '../../lib/kube/resource.ts';
 import type { Logger } from '../../lib/log.ts';
@@ -64,7 +65,11 @@ export function eventRecorder(component: string, api: Api, log: Logger): EventRe
       };
       unsent++;
       sending = sending.then(async () => {
-        await api.create(EVENTS, event).catch((error: unknown) => log.warn({ reason }, messageOf(error)));
+        await api.create(EVENTS, event).catch((error: unknown) => {
+          log.warn({ reason }, messageOf(error));
+          // A lasting fault is recorded again at the next sweep, which must then not count as a repeat.
+          if (isApiError(error, 'unavailable')) recent.delete(key);
+        });
         unsent--;
       });
     },

@@ -3,6 +3,7 @@ import { sameAddress } from '../../lib/address/address.ts';
 import { parseCidr } from '../../lib/address/cidr.ts';
 import { quote } from '../../lib/cni/error.ts';
 import { readSliceSize } from '../../lib/config/parse.ts';
+import type { Metadata } from '../../lib/kube/resource.ts';
 import { type NetworkAttachmentDefinition, networksOf } from '../../lib/records/definition.ts';
 import type { IPPool, NodeSlicePool, OverlappingRangeIPReservation } from '../../lib/records/kinds.ts';
 import { ownerOf } from '../../lib/records/owner.ts';
@@ -34,6 +35,14 @@ export const checkPool: Rule<IPPool> = ({ metadata, spec }, old) => {
   if (oldRange && !(sameAddress(oldRange, range) && oldRange.prefix === range.prefix)) {
     return refuse('spec.range is immutable: the keys count from it (for another range, edit the network)');
   }
+  return checkEntries(metadata, spec, old);
+};
+
+function checkEntries(
+  metadata: Metadata,
+  spec: NonNullable<IPPool['spec']>,
+  old: IPPool | undefined,
+): Verdict {
   const before = new Map(Object.entries(old?.spec?.allocations ?? {}));
   const entries = Object.entries(spec.allocations);
   const added = entries.filter(([key]) => !before.has(key));
@@ -53,7 +62,7 @@ export const checkPool: Rule<IPPool> = ({ metadata, spec }, old) => {
       ...(readPool({ metadata, spec: { ...spec, allocations: Object.fromEntries(added) } })?.problems ?? []),
     ],
   };
-};
+}
 
 export const checkSlicePool: Rule<NodeSlicePool> = ({ metadata, spec }, old) => {
   if (old && isDeepStrictEqual(old.spec, spec)) return {};
