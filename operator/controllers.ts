@@ -1,5 +1,9 @@
+import { startCleanup } from './cleanup/controller.ts';
 import type { OperatorContext } from './runtime/context.ts';
 import { startSlices } from './slices/controller.ts';
 
 /** Each is started once in every term of leadership. */
-export const CONTROLLERS: readonly ((context: OperatorContext) => void | Promise<void>)[] = [startSlices];
+export const CONTROLLERS: readonly ((context: OperatorContext) => void | Promise<void>)[] = [
+  startCleanup,
+  startSlices,
+];

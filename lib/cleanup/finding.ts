@@ -97,6 +97,21 @@ export interface Reported extends Common {
 
 export type Finding = Orphan | StalePolicy | MissingReservation | MissingEntry | LoneReservation | Reported;
 
+export const KINDS: readonly Finding['kind'][] = [
+  'orphan',
+  'expired-hold',
+  'stale-policy',
+  'missing-reservation',
+  'missing-entry',
+  'lone-reservation',
+  'duplicate',
+  'malformed',
+  'unproven-reservation',
+];
+
+export const isOrphan = (finding: Finding): finding is Orphan =>
+  finding.kind === 'orphan' || finding.kind === 'expired-hold';
+
 export const isRepairable = ({ kind }: Finding): boolean =>
   kind !== 'duplicate' && kind !== 'malformed' && kind !== 'unproven-reservation';
 

@@ -69,14 +69,13 @@ export async function restoreEntry(
   );
   if (!entry) return false;
   // Rewritten as by an ADD, so that a delete decided while it was alone fails.
-  const facts = { ...finding.facts, ...placeFacts(store, pool, address) };
+  const place = placeFacts(store, pool, address);
   const rewritten = await Promise.all(
     found.map((each) =>
-      rewriteReservation(
-        store,
-        each,
-        each.id === holder.id ? { ...facts, ...each } : { ...facts, ...holder },
-      ),
+      rewriteReservation(store, each, {
+        ...(each.id === holder.id ? each : { ...finding.facts, ...holder }),
+        ...place,
+      }),
     ),
   );
   if (pool.reservations && !rewritten.some(Boolean))

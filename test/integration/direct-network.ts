@@ -7,14 +7,15 @@ import {
   dist,
   freshNamespace,
   type Json,
+  type Namespace,
   networkConfig,
   type PluginCall,
   scratchDir,
 } from '../harness/index.ts';
 
 /** A network served by the single-file plugin, with a namespace and a node folder of its own. */
-export async function directNetwork(ipam: Json, { outer = {}, flat = {} }: Json = {}) {
-  const ns = await freshNamespace();
+export async function directNetwork(ipam: Json, { outer = {}, flat = {}, cluster }: Json = {}) {
+  const ns: Namespace = await (cluster?.createNamespace() ?? freshNamespace());
   const dir = scratchDir();
   const defaults = {
     kubernetes: { kubeconfig: ns.kubeconfig },

@@ -1,0 +1,97 @@
+import { formatAddress } from '../../lib/address/address.ts';
+import { spanOf, usableSpan } from '../../lib/address/cidr.ts';
+import { compareValues, sizeOf } from '../../lib/address/spans.ts';
+import type { PoolAudit } from '../../lib/cleanup/audit-pool.ts';
+import { type Finding, isDue, isOrphan } from '../../lib/cleanup/finding.ts';
+import type { Owners } from '../../lib/cleanup/snapshot.ts';
+import { withCondition } from '../../lib/records/conditions.ts';
+import { isHold } from '../../lib/records/hold.ts';
+import type { IPPool } from '../../lib/records/kinds.ts';
+import type { Pool } from '../../lib/records/pool.ts';
+import { type Progress, withProgress } from '../runtime/conditions.ts';
+import type { PoolCopy } from './view.ts';
+
+/** The status is part of the pool, so each line of it makes every allocation a little slower. */
+const MOST_LISTED = 64;
+const LARGEST_INT32 = 2n ** 31n - 1n;
+
+export interface StatusInput {
+  readonly copy: PoolCopy;
+  readonly audit: PoolAudit;
+  readonly pods: Owners['pods'];
+  readonly duplicates: readonly Finding[];
+  /** Whether orphans were removed since the last status. */
+  readonly cleaned: boolean;
+}
+
+/** The status that the pool should have. While nothing changes it is deeply equal to the stored one. */
+export function poolStatus(input: StatusInput, nowMs: number): NonNullable<IPPool['status']> {
+  const { copy, audit, pods } = input;
+  const { generation: observedGeneration } = copy.metadata;
+  const orphans = audit.findings.filter(isOrphan);
+  const due = orphans.filter((each) => isDue(each, nowMs)).length;
+  const pendingPods = audit.holdings.filter(
+    ({ entry, verdict }) =>
+      verdict.kind === 'keep' && !isHold(entry.id) && pods.get(entry.podref)?.phase === 'pending',
+  ).length;
+  const progress = progressOf(input, due, orphans.length - due, pendingPods);
+  const stale =
+    due > 0
+      ? ({ status: 'True', reason: 'OrphansFound', message: `Entries without an owner: ${due}` } as const)
+      : ({
+          status: 'False',
+          reason: 'NoOrphans',
+          message: 'No entry is known to be without an owner',
+        } as const);
+  const conditions = withProgress(copy.status?.conditions, progress, nowMs, observedGeneration);
+  return {
+    ...copy.status,
+    ...(copy.content && countsOf(copy.content, copy.l3)),
+    orphanedIPs: due,
+    pendingPods,
+    overlappingReservations: audit.holdings.filter(({ reservations }) => reservations.length > 0).length,
+    conditions: withCondition(conditions, { type: 'Stale', ...stale, observedGeneration }, nowMs),
+  };
+}
+
+const reconciling = (message: string): Progress => ({ state: 'reconciling', reason: 'Reconciling', message });
+
+function progressOf(
+  { copy, duplicates, cleaned }: StatusInput,
+  due: number,
+  doubted: number,
+  pending: number,
+): Progress {
+  const [duplicate] = duplicates;
+  if (!copy.content) return { state: 'stalled', reason: 'InvalidRange', message: 'spec.range is not a CIDR' };
+  if (duplicate)
+    return { state: 'stalled', reason: 'DuplicateAddress', message: duplicate.message.slice(0, 1000) };
+  if (due > 0) return reconciling('Removing orphaned entries');
+  if (doubted > 0) return reconciling('Waiting for evidence against an entry to last');
+  if (pending > 0) return reconciling('Waiting for pods to start');
+  const ready = copy.status?.conditions?.find(({ type }) => type === 'Ready');
+  // It stands until the pool changes again. Taking it back sooner would be a write while nothing happens.
+  const stands = ready?.reason === 'OrphansCleaned' && ready.observedGeneration === copy.metadata.generation;
+  return cleaned || stands
+    ? { state: 'ready', reason: 'OrphansCleaned', message: 'Orphaned entries were removed' }
+    : { state: 'ready', reason: 'Reconciled', message: 'No entry needs repair' };
+}
+
+function countsOf({ range, entries }: Pool, l3: boolean) {
+  const span = l3 ? spanOf(range) : usableSpan(range);
+  const size = sizeOf([span]);
+  const totalIPs = Number(size < LARGEST_INT32 ? size : LARGEST_INT32);
+  const lowest = [...entries.values()].sort((a, b) => compareValues(a.address.value, b.address.value));
+  return {
+    firstIP: formatAddress({ family: range.family, value: span.first }),
+    lastIP: formatAddress({ family: range.family, value: span.last }),
+    totalIPs,
+    usedIPs: entries.size,
+    freeIPs: Math.max(0, totalIPs - entries.size),
+    allocatedIPs: lowest.slice(0, MOST_LISTED).map(({ address, podref, ifname }) => ({
+      ip: formatAddress(address),
+      podRef: podref,
+      ...(ifname && { ifName: ifname }),
+    })),
+  };
+}

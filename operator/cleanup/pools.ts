@@ -1,0 +1,177 @@
+import { isDeepStrictEqual } from 'node:util';
+import { auditPool, type PoolAudit } from '../../lib/cleanup/audit-pool.ts';
+import { capacityOf } from '../../lib/cleanup/capacity.ts';
+import { type Finding, isDue, isOrphan } from '../../lib/cleanup/finding.ts';
+import { networksOfPool } from '../../lib/cleanup/pool-identity.ts';
+import { repair } from '../../lib/cleanup/repair.ts';
+import type { Snapshot } from '../../lib/cleanup/snapshot.ts';
+import { IP_POOLS } from '../../lib/records/kinds.ts';
+import { POOL_ANNOTATIONS } from '../../lib/records/pool.ts';
+import type { Metadata } from '../../lib/kube/resource.ts';
+import type { Change } from '../runtime/watch-cache.ts';
+import type { WorkQueue } from '../runtime/work-queue.ts';
+import { PATIENCE_MS, QUIET_MS } from './activity.ts';
+import type { Parts } from './parts.ts';
+import { dropForkFinalizer, hasForkFinalizer, warnOfServiceOverlap } from './pool-metadata.ts';
+import { poolStatus } from './pool-status.ts';
+import { reservationStatus } from './reservation-status.ts';
+import { StatusWriter } from './status-writer.ts';
+import type { PoolCopy } from './view.ts';
+
+/** For a status that can wait no longer, in a pool that changes all the time. */
+const OVERDUE_ATTEMPTS = 8;
+
+interface State {
+  /** When a look, and a status, that wait for quiet go ahead without it. */
+  lookByMs: number;
+  statusByMs: number;
+  cleaned: boolean;
+  duplicates: readonly Finding[];
+}
+
+const fenceOf = ({ annotations }: Metadata) => annotations?.[POOL_ANNOTATIONS.fence];
+
+/** Keeps each pool's entries, status and metrics right. */
+export class PoolReconciler {
+  readonly #parts: Parts;
+  readonly #queue: WorkQueue;
+  readonly #status: StatusWriter;
+  readonly #markReservations: (audit: PoolAudit) => void;
+  readonly #states = new Map<string, State>();
+
+  constructor(parts: Parts) {
+    const { context, view, activity } = parts;
+    this.#parts = parts;
+    this.#queue = context.queue('ippool', (key) => this.#reconcile(key));
+    this.#status = new StatusWriter(context, IP_POOLS);
+    this.#markReservations = reservationStatus(context, view, activity);
+    view.heads.onChange((change) => this.#changed(change));
+  }
+
+  /** A look at the next quiet moment, or within `patienceMs`. */
+  lookSoon(
+    key: string,
+    patienceMs = Math.min(PATIENCE_MS, this.#parts.context.flags.reconcileIntervalMs),
+  ): void {
+    const { context, activity } = this.#parts;
+    const state = this.#states.get(key);
+    if (!state) return;
+    state.lookByMs = Math.min(state.lookByMs, context.api.clock.now() + patienceMs);
+    this.#queue.add(key, activity.waitMs(key, state.lookByMs));
+  }
+
+  setDuplicates(key: string, duplicates: readonly Finding[]): void {
+    const state = this.#states.get(key);
+    if (state) state.duplicates = duplicates;
+  }
+
+  #changed({ key, old, now }: Change<Metadata>): void {
+    const { view, activity, metrics, rules } = this.#parts;
+    if (!now) {
+      for (const each of [this.#states, view.copies]) each.delete(key);
+      activity.forget(key);
+      metrics.forgetPool(key);
+      return rules.memory.note(key, []);
+    }
+    if (!old)
+      this.#states.set(key, { lookByMs: Infinity, statusByMs: Infinity, cleaned: false, duplicates: [] });
+    // A pool that appears while we watch is about to get its first entries.
+    const busy = old ? old.generation !== now.generation || fenceOf(old) !== fenceOf(now) : this.#isNew(now);
+    if (busy) activity.touch(key);
+    if (hasForkFinalizer(now)) this.#queue.add(key);
+    if (now.resourceVersion !== view.copies.get(key)?.metadata.resourceVersion) this.lookSoon(key);
+  }
+
+  #isNew({ creationTimestamp = '' }: Metadata): boolean {
+    return this.#parts.context.api.clock.now() - Date.parse(creationTimestamp) < QUIET_MS;
+  }
+
+  async #reconcile(key: string): Promise<void> {
+    const { context, view, activity, metrics } = this.#parts;
+    const [head, state] = [view.heads.get(key), this.#states.get(key)];
+    if (!head || !state) return;
+    if (hasForkFinalizer(head)) await dropForkFinalizer(context.api, head);
+    const waitMs = activity.waitMs(key, Math.min(state.lookByMs, state.statusByMs));
+    if (waitMs > 0) return this.#queue.add(key, waitMs);
+    const stopTimer = metrics.durations.startTimer();
+    state.lookByMs = Infinity;
+    try {
+      await this.#look(key, state);
+    } catch (error) {
+      // So that the retry does not wait for quiet.
+      state.lookByMs = 0;
+      metrics.errors.inc({ pool: head.name });
+      throw error;
+    } finally {
+      stopTimer();
+    }
+  }
+
+  async #look(key: string, state: State): Promise<void> {
+    const { context, view, rules, reporter } = this.#parts;
+    const copy = await view.pool(key);
+    const snapshot = view.snapshot();
+    if (!copy || !snapshot || this.#states.get(key) !== state) return;
+    const nowMs = context.api.clock.now();
+    const audit = auditPool(copy, snapshot, rules, nowMs);
+    this.#measure(key, audit, snapshot, state);
+    this.#markReservations(audit);
+    reporter.warn(audit.findings);
+    for (const { doubt } of audit.findings)
+      if (doubt && doubt.dueMs > nowMs) this.#queue.add(key, doubt.dueMs - nowMs);
+
+    // A status that cannot be written must not keep an address from being freed.
+    const [published] = await Promise.allSettled([this.#publish(key, copy, audit, snapshot, state)]);
+    const due = audit.findings.filter((each) => isDue(each, nowMs));
+    const outcomes = await repair(context.api, due, rules);
+    const repaired = outcomes.filter(({ result }) => result === 'repaired').map(({ finding }) => finding);
+    state.cleaned ||= repaired.some(isOrphan);
+    // The status is behind now, and a freed entry may have become a hold that has ended already.
+    if (repaired.length > 0) this.#queue.add(key, QUIET_MS);
+    reporter.outcomes(outcomes);
+    if (published.status === 'rejected') throw published.reason;
+    if (due.length === 0) await warnOfServiceOverlap(this.#parts, copy);
+  }
+
+  #measure(key: string, { name, content, ref }: PoolAudit, snapshot: Snapshot, state: State): void {
+    const { metrics } = this.#parts;
+    if (!content || !ref) return metrics.forgetPool(key);
+    const { total, free } = capacityOf(content, ref, networksOfPool(snapshot, ref));
+    metrics.setPool(key, {
+      name,
+      allocations: content.entries.size,
+      capacity: Number(total),
+      free: Number(free),
+      bytes: content.bytes,
+      duplicates: state.duplicates.length,
+    });
+  }
+
+  /** The status shares the pool's version, so each write of it costs a plugin that is under way one more round. */
+  async #publish(
+    key: string,
+    copy: PoolCopy,
+    audit: PoolAudit,
+    { pods }: Snapshot,
+    state: State,
+  ): Promise<void> {
+    const { context, activity } = this.#parts;
+    const nowMs = context.api.clock.now();
+    const status = poolStatus({ copy, audit, pods, ...state }, nowMs);
+    const { statusByMs } = state;
+    state.statusByMs = Infinity;
+    if (!this.#status.possible || isDeepStrictEqual(status, copy.status)) return;
+
+    const overdue = statusByMs <= nowMs;
+    const ready = overdue || activity.waitMs(key) === 0;
+    const written =
+      ready && (await this.#status.write(copy.metadata, status, overdue ? OVERDUE_ATTEMPTS : 1));
+    if (!written) {
+      state.statusByMs = overdue ? nowMs + QUIET_MS : Math.min(statusByMs, nowMs + PATIENCE_MS);
+      return this.#queue.add(key, QUIET_MS);
+    }
+    state.cleaned = false;
+    // After a retry the write went over a version that the copy has not seen.
+    if (!overdue) Object.assign(copy, { status, metadata: { ...written, managedFields: undefined } });
+  }
+}

@@ -1,0 +1,117 @@
+import { formatAddress } from '../../lib/address/address.ts';
+import { type Finding, isOrphan, isRoutine, type Orphan } from '../../lib/cleanup/finding.ts';
+import type { Outcome } from '../../lib/cleanup/repair.ts';
+import type { Metadata } from '../../lib/kube/resource.ts';
+import { IP_POOLS, RESERVATIONS } from '../../lib/records/kinds.ts';
+import { ownerOf } from '../../lib/records/owner.ts';
+import { PODS } from '../../lib/records/pod.ts';
+import { messageOf } from '../../lib/unknown.ts';
+import type { OperatorContext } from '../runtime/context.ts';
+import type { EventRecorder, EventText } from '../runtime/events.ts';
+import type { CleanupMetrics } from './metrics.ts';
+import type { View } from './view.ts';
+
+/** Of one kind at one time. The log and `whereaboutsctl check` have them all. */
+const MOST_EVENTS = 10;
+const CHECK = 'see "whereaboutsctl check"';
+
+const WARNINGS: Partial<Record<Finding['kind'], { reason: string; remedy: string }>> = {
+  duplicate: { reason: 'DuplicateAddress', remedy: 'delete all of these pods but one' },
+  malformed: { reason: 'MalformedEntry', remedy: `it is left as it is; ${CHECK}` },
+  'missing-entry': { reason: 'UnrecordedAddress', remedy: '"whereaboutsctl check --fix" records it' },
+  'unproven-reservation': { reason: 'ReservationWithoutEntry', remedy: CHECK },
+};
+
+/** Turns findings and repairs into events, log lines and counts. */
+export class Reporter {
+  readonly #context: OperatorContext;
+  readonly #view: View;
+  readonly #metrics: CleanupMetrics;
+  readonly #events: Record<'pool' | 'reservation' | 'pod', EventRecorder>;
+
+  constructor(context: OperatorContext, view: View, metrics: CleanupMetrics) {
+    this.#context = context;
+    this.#view = view;
+    this.#metrics = metrics;
+    this.#events = {
+      pool: context.events('ippool-controller'),
+      reservation: context.events('overlappingrange-controller'),
+      pod: context.events('pod-ip-controlloop'),
+    };
+  }
+
+  onPool(pool: Metadata, event: EventText): void {
+    this.#events.pool.record(IP_POOLS, pool, event);
+  }
+
+  /** Warns of what is left to a person. */
+  warn(findings: readonly Finding[]): void {
+    const left = findings.filter((each) => !isRoutine(each));
+    for (const [kind, same] of Map.groupBy(left, (each) => each.kind)) {
+      const { reason, remedy } = WARNINGS[kind] ?? { reason: 'NeedsRepair', remedy: CHECK };
+      for (const finding of same.slice(0, MOST_EVENTS))
+        this.#about(finding, { type: 'Warning', reason, message: `${finding.message}: ${remedy}` });
+    }
+  }
+
+  /** Throws the first failure, once all are reported, so that the queue tries again. */
+  outcomes(outcomes: readonly Outcome[]): void {
+    const repaired = outcomes.filter(({ result }) => result === 'repaired').map(({ finding }) => finding);
+    for (const { kind, namespace, poolName: pool, message } of repaired)
+      this.#context.log.info({ finding: kind, namespace, pool }, `repaired: ${message}`);
+    this.#freed(repaired.filter(isOrphan));
+    repaired.forEach((finding, index) => this.#mended(finding, index < MOST_EVENTS));
+
+    const failed = outcomes.filter(({ result }) => result === 'failed');
+    const [first] = failed;
+    if (!first) return;
+    const { finding, error } = first;
+    const message = `could not repair that ${finding.message}: ${messageOf(error)}`;
+    this.#about(finding, { type: 'Warning', reason: 'OverlappingReservationCleanupFailed', message });
+    this.#onPod(finding, { type: 'Warning', reason: 'IPAddressGarbageCollectionFailed', message });
+    throw new Error(`${failed.length} of ${outcomes.length} repairs failed; the first: ${messageOf(error)}`);
+  }
+
+  /** All of one pool. */
+  #freed(orphans: readonly Orphan[]): void {
+    const [first] = orphans;
+    if (!first) return;
+    for (const { pool } of orphans) this.#metrics.countFreed(pool.name);
+    const shown = orphans.slice(0, MOST_EVENTS);
+    const list = shown.map(({ entry }) => `${formatAddress(entry.address)} (${entry.podref})`).join(', ');
+    const message = `orphaned entries released: ${orphans.length}: ${list}${orphans.length > shown.length ? ', ...' : ''}`;
+    this.#about(first, { type: 'Normal', reason: 'OrphanedAllocationsCleaned', message });
+    for (const orphan of shown)
+      this.#onPod(orphan, {
+        type: 'Normal',
+        reason: 'IPAddressGarbageCollected',
+        message: `released: ${orphan.message}`,
+      });
+  }
+
+  #mended(finding: Finding, withEvent: boolean): void {
+    const message = `repaired: ${finding.message}`;
+    if (finding.kind === 'lone-reservation') {
+      this.#metrics.reservationsCleaned.inc();
+      const event = { type: 'Normal', reason: 'OrphanedReservationDeleted', message } as const;
+      if (withEvent)
+        this.#events.reservation.record(RESERVATIONS, finding.reservation.object.metadata, event);
+    } else if (finding.kind === 'missing-entry' || finding.kind === 'missing-reservation') {
+      this.#metrics.restored.inc({ pool: finding.pool.name });
+      if (withEvent) this.#about(finding, { type: 'Normal', reason: 'RecordRestored', message });
+    }
+  }
+
+  /** On its pool, or else on its pod. */
+  #about(finding: Finding, event: EventText): void {
+    const pool = this.#view.heads.get(`${finding.namespace}/${finding.poolName ?? ''}`);
+    if (pool) this.onPool(pool, event);
+    else this.#onPod(finding, event);
+  }
+
+  #onPod({ podref = '' }: Finding, event: EventText): void {
+    const owner = ownerOf(podref);
+    if (owner?.kind !== 'pod') return;
+    this.#events.pod.record(PODS, { ...owner, uid: this.#view.pods.get(podref)?.uid }, event);
+  }
+}

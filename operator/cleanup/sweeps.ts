@@ -1,0 +1,65 @@
+import { audit } from '../../lib/cleanup/audit.ts';
+import { keyOf, nameOf } from '../../lib/cleanup/facts.ts';
+import { type Finding, isDue, isRoutine, KINDS } from '../../lib/cleanup/finding.ts';
+import { repair } from '../../lib/cleanup/repair.ts';
+import { PATIENCE_MS, QUIET_MS } from './activity.ts';
+import type { Parts } from './parts.ts';
+import type { PoolReconciler } from './pools.ts';
+
+const KEY = 'all';
+
+/** The net under the triggers, and the only place that compares pools with each other and with all pods. */
+export function startSweeps(parts: Parts, pools: PoolReconciler): void {
+  const { context, view, activity } = parts;
+  const { api, flags } = context;
+  let latestMs = api.clock.now();
+
+  const queue = context.queue('sweep', async () => {
+    latestMs = Math.min(latestMs, api.clock.now() + Math.min(PATIENCE_MS, flags.reconcileIntervalMs));
+    const waitMs = activity.waitMs(undefined, latestMs);
+    if (waitMs > 0) return queue.add(KEY, waitMs);
+    latestMs = Infinity;
+    try {
+      await sweep(parts, pools);
+    } finally {
+      queue.add(
+        KEY,
+        view.snapshot() ? flags.reconcileIntervalMs : Math.min(QUIET_MS, flags.reconcileIntervalMs),
+      );
+    }
+  });
+  queue.add(KEY);
+  view.heads.onChange(({ now }) => {
+    // A deleted pool may have left reservations.
+    if (!now) queue.add(KEY, QUIET_MS);
+  });
+}
+
+async function sweep(
+  { context, view, rules, metrics, reporter }: Parts,
+  pools: PoolReconciler,
+): Promise<void> {
+  const { api } = context;
+  // Taken before the pools are read, so that the reservation of an ADD under way does not seem to be alone.
+  const reservations = new Map(view.reservations.values().map((each) => [keyOf(nameOf(each.object)), each]));
+  await view.refreshPools();
+  const snapshot = view.snapshot();
+  if (!snapshot) return;
+  const nowMs = api.clock.now();
+  rules.memory.expire(nowMs);
+  const { findings, across } = audit({ ...snapshot, reservations }, rules, nowMs);
+
+  const byKind = Map.groupBy(findings, ({ kind }) => kind);
+  for (const kind of KINDS) metrics.findings.set({ kind }, byKind.get(kind)?.length ?? 0);
+  const poolKey = ({ namespace, poolName = '' }: Finding): string => keyOf({ namespace, name: poolName });
+  const duplicates = Map.groupBy(byKind.get('duplicate') ?? [], poolKey);
+  for (const key of view.heads.keys()) {
+    pools.setDuplicates(key, duplicates.get(key) ?? []);
+    pools.lookSoon(key);
+  }
+  reporter.warn(across);
+  const due = across.filter((each) => isRoutine(each) && isDue(each, nowMs));
+  const outcomes = await repair(api, due, rules);
+  metrics.lastSweep.setToCurrentTime();
+  reporter.outcomes(outcomes);
+}

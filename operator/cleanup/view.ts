@@ -1,0 +1,117 @@
+import { claimFacts, definitionFacts, podFacts, setFacts, STATEFUL_SETS } from '../../lib/cleanup/facts.ts';
+import { type Snapshot, type StoredPool, storedPool } from '../../lib/cleanup/snapshot.ts';
+import type { Metadata } from '../../lib/kube/resource.ts';
+import { IPAM_CLAIMS } from '../../lib/records/claim.ts';
+import { DEFINITIONS } from '../../lib/records/definition.ts';
+import {
+  IP_POOLS,
+  type IPPool,
+  NODE_SLICE_POOLS,
+  type OverlappingRangeIPReservation,
+  RESERVATIONS,
+} from '../../lib/records/kinds.ts';
+import { PODS } from '../../lib/records/pod.ts';
+import { readReservation, type Reservation } from '../../lib/records/reservation.ts';
+import type { OperatorContext } from '../runtime/context.ts';
+import type { WatchCache } from '../runtime/watch-cache.ts';
+
+const READS_AT_ONCE = 8;
+
+/** A pool as it was last read. */
+export interface PoolCopy extends StoredPool {
+  metadata: Metadata;
+  status: IPPool['status'];
+  readonly l3: boolean;
+}
+
+const withoutManagers = ({ metadata }: IPPool): Metadata => ({ ...metadata, managedFields: undefined });
+
+function slimReservation(object: OverlappingRangeIPReservation): Reservation {
+  const { name, namespace, uid, resourceVersion } = object.metadata;
+  const ready = object.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
+  const metadata = { name, namespace, uid, resourceVersion };
+  return {
+    ...readReservation(object),
+    writer: undefined,
+    object: { metadata, spec: NO_SPEC, status: ready ? undefined : (object.status ?? NO_STATUS) },
+  };
+}
+
+const [NO_SPEC, NO_STATUS] = [{}, {}];
+
+/** The cache keeps a reservation's status only while it is not Ready. */
+export const awaitsStatus = ({ object }: Reservation): boolean => object.status !== undefined;
+
+const ifListed = <T>(cache: WatchCache<T>) => (cache.state === 'listed' ? cache : undefined);
+
+/** The operator's picture of the cluster. */
+export class View {
+  /** Only metadata is watched: a burst of ADDs would otherwise send us the whole pool with each write. */
+  readonly heads;
+  readonly reservations;
+  readonly pods;
+  readonly claims;
+  readonly statefulSets;
+  readonly copies = new Map<string, PoolCopy>();
+  readonly #slices;
+  readonly #definitions;
+  readonly #context: OperatorContext;
+
+  constructor(context: OperatorContext) {
+    this.#context = context;
+    this.heads = context.cache({ resource: IP_POOLS, metadataOnly: true, trim: withoutManagers });
+    this.reservations = context.cache({ resource: RESERVATIONS, trim: slimReservation });
+    this.pods = context.cache({ resource: PODS, trim: podFacts });
+    this.claims = context.cache({ resource: IPAM_CLAIMS, trim: claimFacts });
+    this.statefulSets = context.cache({ resource: STATEFUL_SETS, trim: setFacts });
+    this.#definitions = context.cache({ resource: DEFINITIONS, trim: definitionFacts });
+    this.#slices = context.cache({
+      resource: NODE_SLICE_POOLS,
+      trim: ({ metadata: { name }, status }) => ({ metadata: { name }, status }),
+    });
+  }
+
+  async settled(): Promise<void> {
+    const { heads, reservations, pods, claims, statefulSets } = this;
+    const caches = [heads, reservations, pods, claims, statefulSets, this.#slices, this.#definitions];
+    await Promise.all(caches.map(({ settled }) => settled));
+  }
+
+  /** Undefined while something that every audit needs cannot be listed. The cache has logged why. */
+  snapshot(): Snapshot | undefined {
+    const { heads, reservations, pods } = this;
+    if ([heads, reservations, pods].some(({ state }) => state !== 'listed')) return undefined;
+    return {
+      namespace: this.#context.flags.namespace,
+      pools: this.copies,
+      reservations,
+      pods,
+      claims: ifListed(this.claims),
+      statefulSets: ifListed(this.statefulSets),
+      slices: this.#slices,
+      definitions: this.#definitions,
+    };
+  }
+
+  /** The pool, read again if the watch knows of another version. */
+  async pool(key: string): Promise<PoolCopy | undefined> {
+    const [head, copy] = [this.heads.get(key), this.copies.get(key)];
+    if (head && head.resourceVersion === copy?.metadata.resourceVersion) return copy;
+    const object = head && (await this.#context.api.get(IP_POOLS, head.namespace, head.name));
+    if (!object || !this.heads.get(key)) return void this.copies.delete(key);
+    const metadata = withoutManagers(object);
+    const { status, spec } = object;
+    const fresh = { ...storedPool({ ...object, metadata }), metadata, status, l3: spec?.enable_l3 === true };
+    this.copies.set(key, fresh);
+    return fresh;
+  }
+
+  /** Reads each pool that has changed. One that cannot be read keeps its old copy, and its own queue reports that. */
+  async refreshPools(): Promise<void> {
+    const keys = [...this.heads.keys()].values();
+    const work = async (): Promise<void> => {
+      for (const key of keys) await this.pool(key).catch(() => undefined);
+    };
+    await Promise.all(Array.from({ length: READS_AT_ONCE }, work));
+  }
+}
