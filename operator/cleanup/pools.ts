@@ -71,7 +71,8 @@ export class PoolReconciler {
       for (const each of [this.#states, view.copies]) each.delete(key);
       activity.forget(key);
       metrics.forgetPool(key);
-      return rules.memory.note(key, []);
+      rules.memory.note(key, []);
+      return;
     }
     if (!old)
       this.#states.set(key, { lookByMs: Infinity, statusByMs: Infinity, cleaned: false, duplicates: [] });
@@ -92,7 +93,10 @@ export class PoolReconciler {
     if (!head || !state) return;
     if (hasForkFinalizer(head)) await dropForkFinalizer(context.api, head);
     const waitMs = activity.waitMs(key, Math.min(state.lookByMs, state.statusByMs));
-    if (waitMs > 0) return this.#queue.add(key, waitMs);
+    if (waitMs > 0) {
+      this.#queue.add(key, waitMs);
+      return;
+    }
     const stopTimer = metrics.durations.startTimer();
     state.lookByMs = Infinity;
     try {
@@ -135,7 +139,10 @@ export class PoolReconciler {
 
   #measure(key: string, { name, content, ref }: PoolAudit, snapshot: Snapshot, state: State): void {
     const { metrics } = this.#parts;
-    if (!content || !ref) return metrics.forgetPool(key);
+    if (!content || !ref) {
+      metrics.forgetPool(key);
+      return;
+    }
     const { total, free } = capacityOf(content, ref, networksOfPool(snapshot, ref));
     metrics.setPool(key, {
       name,
@@ -168,7 +175,8 @@ export class PoolReconciler {
       ready && (await this.#status.write(copy.metadata, status, overdue ? OVERDUE_ATTEMPTS : 1));
     if (!written) {
       state.statusByMs = overdue ? nowMs + QUIET_MS : Math.min(statusByMs, nowMs + PATIENCE_MS);
-      return this.#queue.add(key, QUIET_MS);
+      this.#queue.add(key, QUIET_MS);
+      return;
     }
     state.cleaned = false;
     // After a retry the write went over a version that the copy has not seen.

@@ -17,7 +17,10 @@ export function startSweeps(parts: Parts, pools: PoolReconciler): void {
   const queue = context.queue('sweep', async () => {
     latestMs = Math.min(latestMs, api.clock.now() + Math.min(PATIENCE_MS, flags.reconcileIntervalMs));
     const waitMs = activity.waitMs(undefined, latestMs);
-    if (waitMs > 0) return queue.add(KEY, waitMs);
+    if (waitMs > 0) {
+      queue.add(KEY, waitMs);
+      return;
+    }
     latestMs = Infinity;
     try {
       await sweep(parts, pools);

@@ -1,0 +1,168 @@
+// The operator in a large cluster: its memory, its writes while nothing happens, and how fast it frees dead entries.
+//
+//   npm run bench:operator -- --pods 2000 --pools 20
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { parseArgs } from 'node:util';
+import { formatAddress } from '../../lib/address/address.ts';
+import { reservationObject } from '../../lib/records/reservation.ts';
+import { build } from '../harness/build.ts';
+import type { Namespace } from '../harness/cluster.ts';
+import { startControlPlane } from '../harness/control-plane.ts';
+import { eventually } from '../harness/eventually.ts';
+import { parseMetrics, startOperator } from '../harness/operator.ts';
+import { CRDS, dist, removeScratchDirs, ROOT } from '../harness/paths.ts';
+import { containerIdOf, networkConfig } from '../harness/plugin.ts';
+import { killDaemons, run } from '../harness/processes.ts';
+
+const RESERVATIONS = 'overlappingrangeipreservations';
+const PATIENCE = { timeoutMs: 20 * 60_000, intervalMs: 250 };
+
+const { values } = parseArgs({
+  options: {
+    pods: { type: 'string', default: '10000' },
+    pools: { type: 'string', default: '100' },
+    'idle-seconds': { type: 'string', default: '65' },
+  },
+});
+const [pods, pools, idleSeconds] = (['pods', 'pools', 'idle-seconds'] as const).map((name) => {
+  if (/^[1-9]\d*$/.test(values[name])) return Number(values[name]);
+  console.error(`invalid --${name} "${values[name]}": expected a whole number above 0`);
+  return process.exit(2);
+});
+
+const upTo = (count: number) => Array.from({ length: count }, (_, index) => index);
+const rangeOf = (pool: number) => `10.${pool % 200}.0.0/16`;
+const poolNameOf = (pool: number) => `net${pool}-${rangeOf(pool).replace('/', '-')}`;
+const placeOf = (index: number) => ({ pool: index % pools, offset: Math.floor(index / pools) + 1 });
+
+async function inParallel<T>(items: T[], work: (item: T) => Promise<unknown>) {
+  const queue = items.values();
+  await Promise.all(
+    upTo(16).map(async () => {
+      for (const item of queue) await work(item);
+    }),
+  );
+}
+
+async function secondsOf(work: () => Promise<unknown>) {
+  const startedMs = performance.now();
+  await work();
+  return (performance.now() - startedMs) / 1000;
+}
+
+/** Running pods with their network status, and the records that the plugin would have written. */
+async function populate(ns: Namespace) {
+  const entries = upTo(pools).map(() => ({}));
+  await inParallel(upTo(pods), async (index) => {
+    const { pool, offset } = placeOf(index);
+    const [name, node, networkName] = [`pod-${index}`, `node-${index % 100}`, `net${pool}`];
+    const address = { family: 4, value: BigInt(10 * 2 ** 24 + (pool % 200) * 2 ** 16 + offset) } as const;
+    const primary = formatAddress({ family: 4, value: BigInt(0x0af40000 + index) });
+    const status = [
+      { name: 'default', interface: 'eth0', ips: [primary], default: true },
+      { name: `${ns.name}/${networkName}`, interface: 'net1', ips: [formatAddress(address)] },
+    ];
+    const pod = await ns.createPod(name, {
+      node,
+      annotations: {
+        'k8s.v1.cni.cncf.io/networks': networkName,
+        'k8s.v1.cni.cncf.io/network-status': JSON.stringify(status, null, 4),
+      },
+      status: { phase: 'Running', podIPs: [{ ip: primary }] },
+    });
+    const holder = { id: containerIdOf(name), podref: `${ns.name}/${name}`, ifname: 'net1' };
+    entries[pool][offset] = holder;
+    const place = { address, pool: poolNameOf(pool), networkName, network: networkName, node };
+    const facts = { ...place, podUid: pod.metadata.uid, writtenAtMs: Date.now(), writer: name };
+    const base = { metadata: { name: `${networkName}-${formatAddress(address)}` } };
+    await ns.create(RESERVATIONS, reservationObject(base, { ...holder, ...facts }));
+  });
+  await inParallel(upTo(pools), async (pool) => {
+    const [range, name] = [rangeOf(pool), `net${pool}`];
+    const config = JSON.stringify(networkConfig({ range, network_name: name }, { name }));
+    await ns.create('NetworkAttachmentDefinition', { metadata: { name }, spec: { config } });
+    await ns.create('ippools', {
+      metadata: { name: poolNameOf(pool) },
+      spec: { range, allocations: entries[pool] },
+    });
+  });
+}
+
+/** By the API server's own count. The Lease is left out: renewing it is the price of leading. */
+async function writesSoFar(ns: Namespace, matches?: (labels: Record<string, string>) => boolean) {
+  const writes = parseMetrics((await ns.request('GET', '/metrics')).body).filter(
+    ({ name, labels }) =>
+      name === 'apiserver_request_total' &&
+      /^(POST|PUT|PATCH|APPLY|DELETE)$/.test(labels.verb) &&
+      (labels.group === 'whereabouts.cni.cncf.io' || /^(events|secrets)$/.test(labels.resource)) &&
+      (matches?.(labels) ?? true),
+  );
+  return writes.reduce((sum, { value }) => sum + value, 0);
+}
+
+function kibOf(pid: number, field: string) {
+  return Number(
+    new RegExp(`^${field}:\\s*(\\d+)`, 'm').exec(readFileSync(`/proc/${pid}/status`, 'utf8'))![1],
+  );
+}
+
+function show(what: string, figure: number, unit: string, limit?: number) {
+  const met = limit === undefined || figure < limit || figure === 0;
+  const target = limit === undefined ? '' : `target: ${limit === 0 ? 'none' : `under ${limit}`}`;
+  const text = `${unit === 's' ? figure.toFixed(1) : Math.round(figure)} ${unit}`;
+  console.log(`${what.padEnd(46)}${text.padStart(10)}   ${target}${met ? '' : '  MISSED'}`.trimEnd());
+  if (!met) process.exitCode = 1;
+}
+
+async function measure(ns: Namespace) {
+  const operator = await startOperator(ns);
+  const entriesAre = (count: number) =>
+    eventually(async () => (await operator.metric('whereabouts_ippool_allocations')) === count, PATIENCE);
+  show('First look at every pool', await secondsOf(() => entriesAre(pods)), 's');
+  const isStatus = ({ resource, subresource, code }: Record<string, string>) =>
+    resource === RESERVATIONS && subresource === 'status' && code === '200';
+  const marked = async () => (await writesSoFar(ns, isStatus)) >= pods;
+  show(
+    'First status of every reservation',
+    await secondsOf(() => eventually(marked, { ...PATIENCE, intervalMs: 2000 })),
+    's',
+  );
+
+  const before = await writesSoFar(ns);
+  await sleep(idleSeconds * 1000);
+  show(`Writes in ${idleSeconds} idle seconds`, (await writesSoFar(ns)) - before, '', 0);
+
+  const check = async () => {
+    const args = ['check', '--kubeconfig', ns.kubeconfig, '--namespace', ns.name];
+    const { exitCode, stdout, stderr } = await run(dist('whereaboutsctl'), args);
+    if (exitCode !== 0) throw new Error(`whereaboutsctl check failed:\n${stdout}${stderr}`);
+  };
+  show(`whereaboutsctl check of ${pods} addresses`, await secondsOf(check), 's', 10);
+
+  const dead = Math.ceil(pods / 10);
+  const free = async () => {
+    await inParallel(upTo(dead), (index) => ns.delete('pods', `pod-${index}`));
+    await eventually(
+      async () => (await operator.metric('whereabouts_ippool_orphans_cleaned_total')) === dead,
+      PATIENCE,
+    );
+  };
+  show(`Deleting ${dead} pods and freeing their entries`, await secondsOf(free), 's', 30);
+  await entriesAre(pods - dead);
+  const left = (await ns.list(RESERVATIONS)).length;
+  if (left !== pods - dead) throw new Error(`${left} reservations are left, not ${pods - dead}`);
+  show('Peak resident memory', kibOf(operator.daemon.pid, 'VmHWM') / 1024, 'MiB', 200);
+}
+
+try {
+  await build();
+  const { cluster } = await startControlPlane({ crds: [CRDS, `${ROOT}/test/fixtures/crds`] });
+  const ns = await cluster.createNamespace();
+  console.log(`Storing ${pods} running pods with their records in ${pools} pools`);
+  await populate(ns);
+  await measure(ns);
+} finally {
+  await killDaemons();
+  removeScratchDirs();
+}
