@@ -92,6 +92,11 @@ export class Audit {
     const { plural, before, after } = change;
     if (plural === RESERVATIONS && !before) this.#createdAt.set(keyOf(change), this.#ledger.tick());
     if (plural !== 'ippools' || !before) return;
+    for (const { id, address } of entriesOf(before)) {
+      const next = entriesOf(after).find((each) => each.address.value === address.value);
+      if (next?.id !== id && this.#ledger.mustRest.delete(`${id} ${formatAddress(address)}`) && !next)
+        this.#scheduler.fail('unrested', `${formatAddress(address)} of ${id} was freed without its rest`);
+    }
     const foreign = (pool: Json) =>
       JSON.stringify([
         pool?.metadata.annotations?.[FOREIGN.annotation],

@@ -69,7 +69,7 @@ export function generatePlan(seed: number, theme: Theme = {}): Plan {
   if (random.chance(0.3)) {
     for (const { actions } of scripts) actions.splice(random.between(1, actions.length), 0, { do: 'pause' });
   }
-  const paceMs = random.pick([10, 100, 1000]);
+  const paceMs = random.pick([10, 30, 100, 1000]);
   const steps = scripts
     .flatMap(({ actor, actions }) => actions.map((action) => ({ actor, ...action })))
     .map((step, id): Step => ({
@@ -81,7 +81,7 @@ export function generatePlan(seed: number, theme: Theme = {}): Plan {
   return {
     networks,
     nodes,
-    attempts: random.pick([1, 2, 12]),
+    attempts: random.pick([1, 2, 12, 12]),
     ...(forkRole && { forkRole }),
     ...(random.chance(0.2) && { nodesDie: true }),
     steps,
@@ -90,8 +90,9 @@ export function generatePlan(seed: number, theme: Theme = {}): Plan {
 }
 
 function podActions(random: Random, pod: () => PodPlan, feature: Theme['feature']): Action[] {
+  const overlapRate = random.pick([0.1, 0.4, 0.8]);
   const call = (): CallPlan => ({
-    ...(random.chance(0.3) && { overlaps: true }),
+    ...(random.chance(overlapRate) && { overlaps: true }),
     ...(random.chance(0.1) && { direct: true }),
     ...(random.chance(0.1) && { giveUpMs: random.upTo(100) }),
   });
@@ -114,14 +115,13 @@ function podActions(random: Random, pod: () => PodPlan, feature: Theme['feature'
     gc: () => [{ do: 'gc', ...(random.chance(0.5) && { forgetful: true }), ...call() }],
     letGo: () => [{ do: feature === 'sticky' ? 'scale-down' : 'delete-claim' }],
   } satisfies Record<string, () => Action[]>;
-  const weights = {
-    ...{ restart: 3, restartWithoutDel: 2, replace: 2, replaceByForce: 3, addAgain: 1, delThenAdd: 1 },
-    ...{ lateAdd: 1, lateDel: 2, stop: 1, vanish: 1, gc: 1 },
-    letGo: feature === 'sticky' || feature === 'claims' ? 2 : 0,
-  };
-  const rest = Array.from({ length: random.between(1, 5) }, (): Action[] =>
-    episodes[random.weighted(weights)](),
+  // Races need the same few things to happen again and again, so each script has a small repertoire.
+  const known = Object.values<() => Action[]>(episodes).slice(
+    0,
+    feature === 'sticky' || feature === 'claims' ? undefined : -1,
   );
+  const repertoire = [random.pick(known.slice(0, 4)), random.pick(known), random.pick(known)];
+  const rest = Array.from({ length: random.between(2, 6) }, () => random.pick(repertoire)());
   return [{ do: 'create', ...pod() }, ...start(), ...rest.flat()];
 }
 
@@ -131,7 +131,7 @@ export function fateSource(seed: number): (isWrite: boolean) => Fate {
   const faultRate = random.pick([0.02, 0.1, 0.25]);
   const holdRate = random.pick([0.02, 0.1, 0.2]);
   const held = (): Delay => ({
-    ms: random.pick([200, 2000]),
+    ms: random.pick([40, 200, 2000]),
     ...(random.chance(0.8) && { writes: random.between(1, 3) }),
   });
   const delay = (): Delay => (random.chance(holdRate) ? held() : { ms: random.upTo(12) });

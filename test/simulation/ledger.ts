@@ -32,6 +32,8 @@ const sameSlot = (a: Port, b: Port) =>
 /** What callers were told and may rely on. It knows the calls and the stored objects, and nothing of the protocol. */
 export class Ledger {
   readonly ports: Port[] = [];
+  /** Container IDs, each with an address that it was given on a network with `reuse_delay`. */
+  readonly mustRest = new Set<string>();
   /** When the first GC began. */
   collectedAt = Infinity;
   readonly #scheduler: Scheduler;
@@ -95,6 +97,9 @@ export class Ledger {
         `${describePort(port)} had ${listOf(earlier)} and got ${listOf(grant)}`,
       );
     this.#inUse.set(port, grant);
+    if (port.network.reuseDelayMs > 0 && port.network.reservations && !this.#forkRole && !port.claim)
+      for (const { address } of leases)
+        this.mustRest.add(`${port.attachment.containerId} ${formatAddress(address)}`);
     if (lasts && this.#isWanted(port, add)) this.#kept.set(owner, grant);
   }
 
