@@ -66,10 +66,10 @@ export class ApiServer {
   version = 0;
   readonly watchers = new Set<(change: Change) => void>();
   readonly #histories = new Map<string, { version: number; object?: Json }[]>();
-  readonly #now: () => number;
+  readonly now: () => number;
 
   constructor(now: () => number) {
-    this.#now = now;
+    this.now = now;
   }
 
   /** The object as it was `lag` writes ago. */
@@ -184,7 +184,7 @@ export class ApiServer {
   }
 
   #timestamp(): string {
-    return new Date(this.#now()).toISOString().replace(/\.\d+Z$/, 'Z');
+    return new Date(this.now()).toISOString().replace(/\.\d+Z$/, 'Z');
   }
 }
 

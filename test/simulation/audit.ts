@@ -54,6 +54,10 @@ export class Audit {
     }
   }
 
+  isEmpty(): boolean {
+    return this.#records().length === 0;
+  }
+
   #records(): { what: string; id: string; ifname?: string; object?: Json }[] {
     const entries = this.#server.all('ippools').flatMap(entriesOf);
     return [
@@ -94,7 +98,11 @@ export class Audit {
     if (plural !== 'ippools' || !before) return;
     for (const { id, address } of entriesOf(before)) {
       const next = entriesOf(after).find((each) => each.address.value === address.value);
-      if (next?.id !== id && this.#ledger.mustRest.delete(`${id} ${formatAddress(address)}`) && !next)
+      if (
+        next?.id !== id &&
+        this.#ledger.mustRest.delete(`${change.name} ${formatAddress(address)} ${id}`) &&
+        !next
+      )
         this.#scheduler.fail('unrested', `${formatAddress(address)} of ${id} was freed without its rest`);
     }
     const foreign = (pool: Json) =>

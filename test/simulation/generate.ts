@@ -48,7 +48,7 @@ export function generatePlan(seed: number, theme: Theme = {}): Plan {
   }));
 
   const names = feature === 'sticky' ? ['db-0', 'db-1', 'web'] : ['ant', 'bee', 'cat'];
-  const scripts = names.slice(0, random.between(2, 3)).map((actor) => {
+  const scripts = names.slice(0, random.pick([1, 2, 2, 3])).map((actor, index) => {
     const select = () =>
       Array.from({ length: random.chance(0.15) ? 2 : 1 }, () => random.pick(Object.keys(networks)));
     const usual = select();
@@ -59,7 +59,7 @@ export function generatePlan(seed: number, theme: Theme = {}): Plan {
       ...(feature === 'requested' && random.chance(0.6) && { requested: `10.0.0.${random.between(1, 2)}` }),
       ...(feature === 'claims' && random.chance(0.7) && { claim: random.pick(['vm', 'vm', 'kept']) }),
     });
-    return { actor, actions: podActions(random, pod, feature) };
+    return { actor, actions: podActions(random, pod, feature, index === 0 ? 5 : 2) };
   });
   if (theme.operator ?? random.chance(0.5)) {
     for (const actor of ['operator-1', 'operator-2'].slice(0, random.between(1, 2)))
@@ -89,7 +89,7 @@ export function generatePlan(seed: number, theme: Theme = {}): Plan {
   };
 }
 
-function podActions(random: Random, pod: () => PodPlan, feature: Theme['feature']): Action[] {
+function podActions(random: Random, pod: () => PodPlan, feature: Theme['feature'], most: number): Action[] {
   const overlapRate = random.pick([0.1, 0.4, 0.8]);
   const call = (): CallPlan => ({
     ...(random.chance(overlapRate) && { overlaps: true }),
@@ -121,23 +121,25 @@ function podActions(random: Random, pod: () => PodPlan, feature: Theme['feature'
     feature === 'sticky' || feature === 'claims' ? undefined : -1,
   );
   const repertoire = [random.pick(known.slice(0, 4)), random.pick(known), random.pick(known)];
-  const rest = Array.from({ length: random.between(2, 6) }, () => random.pick(repertoire)());
+  const rest = Array.from({ length: random.between(Math.floor(most / 2), most) }, () =>
+    random.pick(repertoire)(),
+  );
   return [{ do: 'create', ...pod() }, ...start(), ...rest.flat()];
 }
 
-/** Draws each request's fate. Some runs are nearly calm, and in others one request in four fails. */
+/** Draws each request's fate. Some runs are nearly calm, and in others three writes in ten fail. */
 export function fateSource(seed: number): (isWrite: boolean) => Fate {
   const random = new Random(`fates ${seed}`);
-  const faultRate = random.pick([0.02, 0.1, 0.25]);
-  const holdRate = random.pick([0.02, 0.1, 0.2]);
+  const faultRate = random.pick([0.03, 0.15, 0.3]);
+  const holdRate = random.pick([0.02, 0.05, 0.15]);
   const held = (): Delay => ({
     ms: random.pick([40, 200, 2000]),
-    ...(random.chance(0.8) && { writes: random.between(1, 3) }),
+    ...(random.chance(0.8) && { writes: random.between(1, 3), thenMs: random.upTo(40) }),
   });
   const delay = (): Delay => (random.chance(holdRate) ? held() : { ms: random.upTo(12) });
   return (isWrite) => {
     const fate = { there: delay(), back: delay(), lag: random.between(0, 6) };
-    if (!random.chance(isWrite ? faultRate : faultRate / 3)) return fate;
+    if (!random.chance(isWrite ? faultRate : faultRate / 8)) return fate;
     const fault = random.weighted({ error: 2, busy: 1, lost: 3, late: 4, killed: 2, 'killed-sending': 4 });
     const lingers = (fault === 'late' || fault === 'killed-sending') && random.chance(0.8);
     return { ...fate, fault, ...(lingers && { there: held() }) };

@@ -1,4 +1,5 @@
 import { type Address, formatAddress, sameAddress } from '../../lib/address/address.ts';
+import { formatCidr } from '../../lib/address/cidr.ts';
 import { canHandOut } from '../../lib/config/ranges.ts';
 import type { Lease } from '../../lib/ipam/add.ts';
 import { reservationNames } from '../../lib/records/names.ts';
@@ -32,7 +33,7 @@ const sameSlot = (a: Port, b: Port) =>
 /** What callers were told and may rely on. It knows the calls and the stored objects, and nothing of the protocol. */
 export class Ledger {
   readonly ports: Port[] = [];
-  /** Container IDs, each with an address that it was given on a network with `reuse_delay`. */
+  /** Pool, address and container ID of what was given out on a network with `reuse_delay`. */
   readonly mustRest = new Set<string>();
   /** When the first GC began. */
   collectedAt = Infinity;
@@ -45,6 +46,8 @@ export class Ledger {
   readonly #kept = new Map<string, Grant>();
   /** When each claim was last deleted, or each pod name scaled away. */
   readonly #letGoAt = new Map<string, number>();
+  /** The claim that each sandbox found, which may since have been deleted and made again. */
+  readonly #claimUids = new Map<Port, string | undefined>();
   #events = 0;
 
   constructor(scheduler: Scheduler, server: ApiServer, cluster: Cluster, forkRole = false) {
@@ -68,6 +71,8 @@ export class Ledger {
       succeeded: false,
     };
     port.calls.push(record);
+    if (port.claim && !this.#claimUids.has(port))
+      this.#claimUids.set(port, this.#cluster.claim(port.claim)?.metadata.uid);
     if (verb === 'DEL' || this.#mayRecreate(port, record)) this.#inUse.delete(port);
     for (const [owner, { port: holder }] of this.#kept)
       if (!holder.claim && this.#isExposed(holder)) this.#kept.delete(owner);
@@ -98,8 +103,8 @@ export class Ledger {
       );
     this.#inUse.set(port, grant);
     if (port.network.reuseDelayMs > 0 && port.network.reservations && !this.#forkRole && !port.claim)
-      for (const { address } of leases)
-        this.mustRest.add(`${port.attachment.containerId} ${formatAddress(address)}`);
+      for (const { address, source } of leases)
+        this.mustRest.add(`${source.pool.name} ${formatAddress(address)} ${port.attachment.containerId}`);
     if (lasts && this.#isWanted(port, add)) this.#kept.set(owner, grant);
   }
 
@@ -151,6 +156,13 @@ export class Ledger {
         'unrecorded',
         `${describePort(port)} has ${formatAddress(address)} without its ${record}`,
       );
+    const claim = port.claim && this.#cluster.claim(port.claim);
+    if (
+      claim &&
+      this.#claimUids.get(port) === claim.metadata.uid &&
+      !claim.status?.ips.includes(formatCidr(address))
+    )
+      lacks('line in the claim');
     const entry = entriesOf(find('ippools', pool.name)).find((each) => sameAddress(each.address, address));
     if (entry?.podref !== podrefOf(port) || (bySandbox && entry.id !== port.attachment.containerId))
       lacks('entry');

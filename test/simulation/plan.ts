@@ -71,4 +71,6 @@ export interface Delay {
   readonly ms: number;
   /** Ends sooner, once the request's object has been written this often. That is when it can do harm. */
   readonly writes?: number;
+  /** From the last of those writes to the end. */
+  readonly thenMs?: number;
 }

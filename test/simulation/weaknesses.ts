@@ -8,7 +8,7 @@ export interface Weakness {
   /** Where to look, which only makes the search shorter. */
   readonly theme: Theme;
   /** Answers in the server's place, or returns undefined to leave the request to it. */
-  readonly serve?: (request: Request, server: ApiServer) => HttpResponse | undefined;
+  readonly serve?: (request: Request, server: ApiServer, byNode: boolean) => HttpResponse | undefined;
   readonly losesNotes?: boolean;
 }
 
@@ -36,18 +36,21 @@ const keepPreconditions =
   };
 
 const readFromCache =
-  (plural: string): Weakness['serve'] =>
-  (request, server) =>
+  (plural: string, mostLag = 6) =>
+  (request: Request, server: ApiServer) =>
     request.method === 'GET' && request.plural === plural
       ? server.handle(
           { ...request, query: new URLSearchParams({ resourceVersion: '0' }) },
-          server.version % 7,
+          Math.floor(server.now()) % (mostLag + 1),
         )
       : undefined;
 
 export const WEAKNESSES: Record<string, Weakness> = {
   'pool-version': { theme: OVERLAPPING, serve: ignoreVersion('ippools') },
-  'reservation-update-version': { theme: OVERLAPPING, serve: ignoreVersion(RESERVATIONS) },
+  'reservation-update-version': {
+    theme: { ...OVERLAPPING, feature: 'rest' },
+    serve: ignoreVersion(RESERVATIONS),
+  },
   'reservation-delete-version': { theme: OVERLAPPING, serve: keepPreconditions('uid') },
   'reservation-delete-preconditions': { theme: OVERLAPPING, serve: keepPreconditions() },
   'reservation-exists': {
@@ -65,7 +68,10 @@ export const WEAKNESSES: Record<string, Weakness> = {
       return current ? { status: 200, body: JSON.stringify(request.body) } : undefined;
     },
   },
-  'claim-version': { theme: { layout: 'single', feature: 'claims' }, serve: ignoreVersion('ipamclaims') },
+  'claim-version': {
+    theme: { layout: 'single', feature: 'claims', operator: false },
+    serve: ignoreVersion('ipamclaims'),
+  },
   fence: {
     theme: { layout: 'single', feature: 'plain', operator: false },
     serve(request) {
@@ -77,5 +83,9 @@ export const WEAKNESSES: Record<string, Weakness> = {
   notes: { theme: OVERLAPPING, losesNotes: true },
   'uncached-pool': { theme: OVERLAPPING, serve: readFromCache('ippools') },
   'uncached-reservation': { theme: OVERLAPPING, serve: readFromCache(RESERVATIONS) },
-  'uncached-pod': { theme: { layout: 'single', feature: 'plain' }, serve: readFromCache('pods') },
+  'uncached-pod': { theme: OVERLAPPING, serve: readFromCache('pods') },
+  'uncached-evidence': {
+    theme: { layout: 'single', feature: 'plain', operator: true },
+    serve: (request, server, byNode) => (byNode ? undefined : readFromCache('pods', 20)(request, server)),
+  },
 };

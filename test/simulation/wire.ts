@@ -70,14 +70,14 @@ export class Process {
       });
     });
 
-  #delay(request: Request, { ms, writes }: Delay = { ms: 1 }, then: () => void): void {
+  #delay(request: Request, { ms, writes, thenMs = 1 }: Delay = { ms: 1 }, then: () => void): void {
     const { scheduler, server } = this.#wire;
     let left = writes ?? 0;
     const watch = (change: Change) => {
       if (keyOf(change) !== keyOf(request) || --left > 0) return;
       cancel();
       server.watchers.delete(watch);
-      scheduler.after(1 + (ms % 7), then);
+      scheduler.after(thenMs, then);
     };
     const cancel = scheduler.after(ms, () => (server.watchers.delete(watch), then()));
     if (writes) server.watchers.add(watch);

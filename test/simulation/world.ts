@@ -60,7 +60,7 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
       const offence = offenceOf(request, byNode);
       if (offence) scheduler.fail('request', `${sender.name} ${offence}`);
       if (byNode && plan.forkRole && forkForbids(request)) return refusal(403, 'Forbidden');
-      return weakness?.serve?.(request, server) ?? server.handle(request, lag);
+      return weakness?.serve?.(request, server, byNode) ?? server.handle(request, lag);
     },
   };
   const nodes = plan.nodes.map((each, index) => {
@@ -100,7 +100,7 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
     cluster.empty();
     const operator = new Operator(wire, 'operator-end', count);
     do await scheduler.sleep(LONGEST_REST_MS);
-    while (await operator.sweep());
+    while (!audit.isEmpty() && (await operator.sweep()));
   }
 
   const phase = (work: () => Promise<unknown>) => scheduler.finish(work, () => ledger.check());
