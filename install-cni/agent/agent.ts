@@ -3,6 +3,7 @@ import { createPlugin } from '../../lib/plugin/plugin.ts';
 import type { Settings } from '../settings.ts';
 import { createCallDesk, type Served } from './calls.ts';
 import { hostView } from './host-view.ts';
+import { keepMemorySmall } from './memory.ts';
 import type { AgentMetrics } from './metrics.ts';
 import { listen } from './socket.ts';
 
@@ -42,6 +43,7 @@ export async function startAgent(settings: Settings, log: Logger): Promise<Agent
     metrics = await serveMetrics(settings.metrics, () => desk.inHand(), log);
   }
   const plugin = createPlugin(hostView(settings), metrics);
+  keepMemorySmall();
   const socket = await listen(settings.configDir, desk.accept, log);
 
   return {
