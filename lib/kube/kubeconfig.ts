@@ -12,7 +12,11 @@ const LIBRARY_KEYS = ['exec', 'auth-provider', 'username', 'as'];
 
 /** Reads a kubeconfig's current context. Errors never quote the file, which holds secrets. */
 export async function readKubeconfig(path: string): Promise<Credentials> {
-  const config = await parseDocument(readFileSync(path, 'utf8').replace(/^\uFEFF/, ''));
+  const config = await parseDocument(
+    readFileSync(path, 'utf8')
+      .replace(/^\uFEFF/, '')
+      .replace(/\r\n?/g, '\n'),
+  );
   const contextName = text(config, 'current-context');
   if (!contextName) throw new Error('it has no current-context');
   const context = named(config, 'context', contextName);

@@ -73,6 +73,7 @@ describe.each([
       'with keys in another case',
       clean.replace(/\b(server|users?|current-context|token|exec):/g, (key) => key.toUpperCase()),
     ],
+    ['with CR alone', clean.replaceAll('\n', '\r')],
     ['with spaces inside quotes', clean.replace(/(namespace|server): (?!")(\S+)/g, '$1: " $2 "')],
     ['with nulls', `${yamlOf({ user, cluster: 'certificate-authority: null' })}preferences: ~\n`],
     ["with upstream's brackets around a name", yamlOf({ user, server: 'https://[api.test]:6443' })],
