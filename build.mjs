@@ -1,17 +1,18 @@
 // Builds dist/: one executable that holds a Node.js runtime and all four programs, and the relay.
-// The plugin is the executable's main script. The other programs, and the libraries that the plugin
-// seldom needs, are assets: they are not even read unless they are asked for.
+// The main script only picks a program. Each program, and each library that the plugin seldom needs,
+// is an asset: it is not even read unless it is asked for.
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
 import * as esbuild from 'esbuild';
 import { compileRelay } from './cni/relay/compile.mjs';
 
-const PLUGIN = 'cni/main.ts';
-/** The name that the executable is invoked by, and the program that it then is. */
+const PLUGIN = 'cni';
+/** The name that the executable is invoked by, and the program that it then is. Any other name is the plugin. */
 const PROGRAMS = {
   'install-cni': 'install-cni',
   'whereabouts-operator': 'operator',
@@ -65,7 +66,7 @@ function loadAsset(name) {
     const { getAsset, getRawAsset } = require('node:sea');
     const module = { exports: {} };
     loadedAssets.set(name, module);
-    const cachedData = name === 'yaml' ? new Uint8Array(getRawAsset('yaml.cache')) : undefined;
+    const cachedData = ['${PLUGIN}', 'yaml'].includes(name) ? new Uint8Array(getRawAsset(name + '.cache')) : undefined;
     const script = new (require('node:vm').Script)(getAsset(name, 'utf8'), { filename: name, cachedData });
     script.runInThisContext()(module, module.exports, require, loadAsset, __filename, __dirname);
   }
@@ -74,21 +75,31 @@ function loadAsset(name) {
 const asAsset = (code) =>
   `(function (module, exports, require, loadAsset, __filename, __dirname) {${code}\n})`;
 
-/**
- * V8's code for the yaml library, once it has parsed a document. Most kubeconfigs are YAML, and compiling
- * the parser afresh would take a third of the plugin's start-up.
- */
-async function yamlCodeCache(source) {
-  const output = '.cache/build/yaml.cache';
-  await refresh(output, digest(TOOLCHAIN, source), (draft) => {
-    const script = new Script(source, { filename: 'yaml' });
-    const module = { exports: {} };
-    script.runInThisContext()(module, module.exports, require);
-    const sample = `# comment\nlist:\n- plain: text\n  map:\n    double: "text"\n    single: 'text'\nflow: {}\n`;
-    module.exports.parseDocument(sample, { schema: 'failsafe', customTags: ['null'] }).toJS();
-    fs.writeFileSync(draft, script.createCachedData());
-  });
-  return ['yaml.cache', fs.readFileSync(output)];
+/** V8's code for an asset, so that a direct call compiles nothing. It holds the functions that `compile` compiled. */
+async function codeCache(name, source, compile) {
+  const output = `.cache/build/${name}.cache`;
+  await refresh(output, digest(TOOLCHAIN, source), (draft) =>
+    fs.writeFileSync(draft, compile(source).createCachedData()),
+  );
+  return [`${name}.cache`, fs.readFileSync(output)];
+}
+
+function compileWhole(source) {
+  setFlagsFromString('--no-lazy');
+  const script = new Script(source);
+  // V8 refuses code that was saved under other flags than its own.
+  setFlagsFromString('--lazy');
+  return script;
+}
+
+/** Only what parsing a kubeconfig needs: the rest of the library would cost more to load than it saves. */
+function compileYamlParser(source) {
+  const script = new Script(source);
+  const module = { exports: {} };
+  script.runInThisContext()(module, module.exports, require);
+  const sample = `# comment\nlist:\n- plain: text\n  map:\n    double: "text"\n    single: 'text'\nflow: {}\n`;
+  module.exports.parseDocument(sample, { schema: 'failsafe', customTags: ['null'] }).toJS();
+  return script;
 }
 
 const librariesAsAssets = {
@@ -123,12 +134,10 @@ async function bundle(options) {
   return outputFiles[0].text;
 }
 
-const script = (contents) => ({ contents, resolveDir: process.cwd() });
-
 async function libraryAsset(name) {
   const output = `.cache/build/${name.replaceAll('/', '-')}.cjs`;
   await refresh(output, digest(TOOLCHAIN, fs.readFileSync('package-lock.json')), async (draft) => {
-    const stdin = script(`module.exports = require(${JSON.stringify(name)});`);
+    const stdin = { contents: `module.exports = require('${name}');`, resolveDir: process.cwd() };
     fs.writeFileSync(draft, asAsset(await bundle({ stdin, minifyIdentifiers: true, keepNames: true })));
   });
   return [name, fs.readFileSync(output, 'utf8')];
@@ -136,16 +145,11 @@ async function libraryAsset(name) {
 
 async function programAsset(folder) {
   const entryPoints = [`${folder}/main.ts`];
-  return [folder, asAsset(await bundle({ entryPoints, plugins: [librariesAsAssets] }))];
+  return [folder, asAsset(`'use strict';${await bundle({ entryPoints, plugins: [librariesAsAssets] })}`)];
 }
 
-function mainScript(programs) {
-  const stdin = script(`
-    const program = new Map(${JSON.stringify(programs)}).get(process.argv0.split('/').pop());
-    if (program) loadAsset(program);
-    else require('./${PLUGIN}');`);
-  return bundle({ stdin, banner: { js: `"use strict";${LOADER}` }, plugins: [librariesAsAssets] });
-}
+const mainScript = (programs) => `'use strict';${LOADER}
+loadAsset(new Map(${JSON.stringify(programs)}).get(process.argv0.split('/').pop()) ?? '${PLUGIN}');`;
 
 /** This Node.js without its symbols, a seventh of its size. Stripping after packing would break the file. */
 async function runtime() {
@@ -199,13 +203,12 @@ async function pack(output, main, assets) {
 
 async function buildExecutable() {
   const programs = Object.entries(PROGRAMS).filter(([, folder]) => fs.existsSync(`${folder}/main.ts`));
-  const folders = [...new Set(programs.map(([, folder]) => folder))];
-  const [main, ...assets] = await Promise.all([
-    mainScript(programs),
-    ...folders.map(programAsset),
-    ...LIBRARIES.map(libraryAsset),
-  ]);
-  assets.push(await yamlCodeCache(new Map(assets).get('yaml')));
+  const folders = [...new Set([PLUGIN, ...programs.map(([, folder]) => folder)])];
+  const main = mainScript(programs);
+  const assets = await Promise.all([...folders.map(programAsset), ...LIBRARIES.map(libraryAsset)]);
+  const sources = new Map(assets);
+  assets.push(await codeCache(PLUGIN, sources.get(PLUGIN), compileWhole));
+  assets.push(await codeCache('yaml', sources.get('yaml'), compileYamlParser));
   const key = digest(TOOLCHAIN, main, ...assets.flat());
   await refresh('dist/whereabouts', key, (draft) => pack(draft, main, assets));
   for (const [name] of programs) {
