@@ -5,6 +5,8 @@ import { VERSION } from '../lib/version.ts';
 import { appendToLog, hostname, readLine, readStdin, writeAll } from './process-io.ts';
 
 const HELP = `${ABOUT}
+Usage: whereabouts [--version | --help]
+
 Gives pods cluster-wide addresses. A container runtime runs it, with CNI_COMMAND and the other CNI variables in the
 environment and the network config on standard input. Select it with "ipam": {"type": "whereabouts", ...}.
 

@@ -2,6 +2,7 @@
 import type { Reply } from '../../lib/cni/call.ts';
 import { callFrame, encodeFrame, MAX_FRAME_BYTES } from '../../lib/cni/frame.ts';
 import { DIRECT_FILE, POINTER_FILE } from '../../lib/cni/node-files.ts';
+import { VERSION } from '../../lib/version.ts';
 import { appendLog, readPointer, readToEnd } from './files.ts';
 import { exec, exit, writeAll } from './libc.ts';
 import { deliver } from './route.ts';
@@ -11,6 +12,11 @@ const IO_FAILURE = 5;
 const TRY_LATER = 11;
 // Longer than the agent's own deadline, so that a slow API server is reported by the agent, with its cause.
 const DEFAULT_TIMEOUT_MS = 60_000;
+
+const HELP = `Usage: whereabouts-relay [--version | --help]
+
+Hands a CNI call to the node agent, or to ${DIRECT_FILE} beside it. install-cni puts it on a node as "whereabouts".
+`;
 
 function cniVersionOf(stdin: string): string {
   try {
@@ -32,7 +38,12 @@ function answer(): Reply {
   const directPath = `${binDir}/${DIRECT_FILE}`;
   // Without a command this is a person at a terminal, whose input must not be waited for.
   const byHand = (process.env.CNI_COMMAND ?? '') === '';
-  if (byHand) exec(directPath, process.argv.slice(2));
+  if (byHand) {
+    const args = process.argv.slice(2);
+    exec(directPath, args);
+    if (args.includes('--version')) return { exitCode: 0, stdout: `${VERSION}\n`, stderr: '' };
+    if (args.includes('--help')) return { exitCode: 0, stdout: HELP, stderr: '' };
+  }
 
   const input = byHand ? Buffer.alloc(0) : readToEnd(0, MAX_FRAME_BYTES);
   if (input === undefined) return failure(IO_FAILURE, 'cannot read the config from standard input', '');

@@ -43,7 +43,7 @@ test.each(Object.entries(SOURCES))(
     await output('npm', ['install', await source()], { cwd: project, env });
     const bin = (name: string) => join(project, 'node_modules/.bin', name);
 
-    for (const name of Object.keys(manifest.bin).filter((each) => each !== 'whereabouts-relay')) {
+    for (const name of Object.keys(manifest.bin)) {
       expect(await output(bin(name), ['--version'], { env: {} }), name).toContain(manifest.version);
       expect(await output(bin(name), ['--help'], { env: {} }), name).toMatch(/usage/i);
     }
