@@ -52,7 +52,8 @@ export class NodeSetup {
       const name = directory && this.#readIfThere(join(directory, 'nodename'))?.trim();
       if (name) return name;
     }
-    return this.#host.hostname();
+    // As kubelet names a node after its host.
+    return this.#host.hostname().toLowerCase();
   }
 
   notes(): Notes {
