@@ -196,7 +196,7 @@ describe('the flat file', () => {
     expect(refused.json.msg).toContain('/etc/cni/net.d/whereabouts.d/whereabouts.conf');
   });
 
-  test('and the config may both be written untidily', async () => {
+  test('may be written untidily, as may the config, the kubeconfig and the node name', async () => {
     const net = await directNetwork({});
     const untidy = (value) => `\uFEFF${JSON.stringify(value, null, '\t').replaceAll('\n', '\r\n')}\r\n`;
     const flat = {
@@ -205,12 +205,17 @@ describe('the flat file', () => {
       GATEWAY: '010.020.0.05',
     };
     writeFileSync(net.flatFile, untidy(flat));
+    writeFileSync(join(net.dir, 'nodename'), '\uFEFF w1.example.test \r\n');
+    const kubeconfig = readFileSync(net.ns.kubeconfig, 'utf8').replace('server:', 'Server:  ');
+    writeFileSync(net.ns.kubeconfig, `\uFEFF${kubeconfig.replaceAll('\n', '\r\n')}`);
     const config = net.configWith({
       Range: ' 10.20.0.5 - 10.20.0.9/24',
       ipranges: [{ RANGE: 'FD00:0000::0/64' }],
       dns: null,
     });
     expect(await net.add('a', { config: untidy(config) })).toEqual(['10.20.0.6/24', 'fd00::1/64']);
+    const { metadata } = await net.ns.get('overlappingrangeipreservations', '10.20.0.6');
+    expect(metadata.annotations['whereabouts.cni.cncf.io/node']).toBe('w1.example.test');
   });
 });
 
