@@ -11,3 +11,15 @@ export function example(page: string, heading: string) {
   if (!block) throw new Error(`${page} has no example under "${heading}"`);
   return parseAllDocuments(block).map((document) => document.toJS());
 }
+
+/** The table rows of a page whose first cell matches, as cells without their backticks. */
+export function tableRows(page: string, first: RegExp) {
+  const lines = readFileSync(join(ROOT, page), 'utf8').match(/^\|.*\|$/gm) ?? [];
+  const rows = lines.map((line) =>
+    line
+      .slice(1, -1)
+      .split('|')
+      .map((cell) => cell.replaceAll('`', '').trim()),
+  );
+  return rows.filter(([cell]) => first.test(cell));
+}

@@ -11,6 +11,7 @@ import {
   startOperator,
   startProxy,
 } from '../../harness/index.ts';
+import { example } from '../../harness/manual.ts';
 import { goCrds } from '../../harness/stored-data.ts';
 import { DEFINITION_CRD, definitionOf, eventAbout, slicedNetwork } from './sliced-network.ts';
 
@@ -104,6 +105,13 @@ describe.concurrent('with two nodes', () => {
       expect(status.allocations).toHaveLength(34);
     },
   );
+
+  test("the manual's example gives what it says", async () => {
+    await apps.apply(example('docs/node-slices.md', 'Example'));
+    const net = network({ range: '10.40.0.0/16', node_slice_size: '/24' }, 'storage');
+    await net.assigns(`${W1} 10.40.0.0/24`, 'w2 10.40.1.0/24');
+    expect((await net.add(W1)).address).toBe('10.40.0.1/16');
+  });
 
   test('a node without a slice gets an error that names it, and the pool says that it is full', async () => {
     const net = await defined({ range: '10.3.0.0/24', node_slice_size: '/24' }, `${W1} 10.3.0.0/24`);

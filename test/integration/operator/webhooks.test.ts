@@ -16,6 +16,7 @@ import {
   startOperator,
   uniqueName,
 } from '../../harness/index.ts';
+import { tableRows } from '../../harness/manual.ts';
 import { DEFINITION_CRD, definitionOf, nodeFolder, slicedNetwork } from './sliced-network.ts';
 import { configureWebhooks, isRefused, postTo } from './webhook-configuration.ts';
 
@@ -198,4 +199,19 @@ test('a request that is no AdmissionReview gets an error, and harms nothing', as
   ).toBe(400);
   expect(await post(path, ' '.repeat(9 * 2 ** 20))).toBe(400);
   expect(await isRefused(ns)).toBe(true);
+});
+
+// Last, because by now this operator has pools, slices and admission requests to report.
+test('the manual lists every metric of the operator, with its type and labels', async () => {
+  const rows = tableRows('docs/metrics.md', /^whereabouts_(?!agent_)/);
+  const types = [...(await operator.metricsText()).matchAll(/^# TYPE (whereabouts_\w+) (\w+)$/gm)];
+  expect(rows.map(([name, type]) => [name, type]).sort()).toEqual(
+    types.map(([, name, type]) => [name, type]).sort(),
+  );
+  const samples = await operator.metrics();
+  for (const [name, , labels] of rows) {
+    for (const sample of samples.filter((each) => [name, `${name}_count`].includes(each.name))) {
+      expect(Object.keys(sample.labels).sort(), name).toEqual((labels.match(/\w+/g) ?? []).sort());
+    }
+  }
 });
