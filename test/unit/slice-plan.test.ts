@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { type Cidr, formatCidr, masked, overlaps, parseCidr } from '../../lib/address/cidr.ts';
 import { narrowToSlice } from '../../lib/allocation/slice.ts';

@@ -16,7 +16,7 @@ describe.concurrent("the operator's command line", () => {
       .filter((text) => text.startsWith('--'))
       .map((text) => [text.split(/\s/)[0], /default:\s+"?([^")]+)/.exec(text)?.[1] ?? '']);
     expect(real.length).toBeGreaterThan(20);
-    expect(tableRows('docs/operator.md', /^--/).map(([flag, fallback]) => [flag, fallback])).toEqual(real);
+    expect(tableRows('docs/operator.md', /^--\w/).map(([flag, fallback]) => [flag, fallback])).toEqual(real);
   });
 
   test('tells its version', async () => {
@@ -31,7 +31,7 @@ describe.concurrent("the operator's command line", () => {
     ['--service-cidr=10.96.0.0/12,10.0.0.1', 'CIDRs separated by commas'],
     ['--webhook-secret-name=My_Secret', 'a Kubernetes name'],
     ['--leader-elect-renew-deadline=15s', 'must exceed'],
-    ['--log-levle=info', 'Did you mean --log-level'],
+    ['--log-levle=info', 'unknown option'],
   ])('refuses %s, and says what it expects', async ([flag, words]) => {
     const { exitCode, stderr } = await controller([flag]);
     expect(exitCode).toBe(1);

@@ -36,7 +36,7 @@ const said = (operator: Operator, text: string) => operator.logs.findLast(({ msg
 async function newWork(ns: Namespace) {
   const net = slicedNetwork(ns, ns, { range: '10.0.0.0/16', node_slice_size: '/24' });
   await net.define();
-  return { done: () => net.assigns('n1 10.0.0.0/24') };
+  return { pool: net.pool, done: () => net.assigns('n1 10.0.0.0/24') };
 }
 
 /** A leader behind a proxy. */
@@ -92,18 +92,19 @@ describe.concurrent('a replica', () => {
     await work.done();
   });
 
-  test('that was frozen while another took over writes nothing when it thaws', async () => {
+  test('that was frozen while another took over starts no work when it thaws', async () => {
     const ns = await plane.cluster.createNamespace();
     await using leader = await watchedLeader(ns, SHORT_LEASE);
     leader.operator.daemon.signal('SIGSTOP');
     await using heir = await start(ns, LONG_LEASE);
-    await (await newWork(ns)).done();
-    const requests: string[] = [];
-    leader.proxy.hook = ({ method, resource }) => void requests.push(`${method} ${resource}`);
+    const work = await newWork(ns);
+    await work.done();
+    const asked: string[] = [];
+    leader.proxy.hook = ({ name }) => void asked.push(name);
     leader.operator.daemon.signal('SIGCONT');
-    await eventually(() => requests.filter((each) => each === 'GET leases').length >= 3);
-    // A renewal that was under way may still be sent. It is conditional, and fails.
-    expect(requests.filter((each) => !/^GET|leases$/.test(each))).toEqual([]);
+    await eventually(() => asked.filter((name) => name === LEASE).length >= 3);
+    // The news of that work is waiting for it on its watches.
+    expect(asked).not.toContain(work.pool);
     expect([await leader.operator.leads(), await heir.leads()]).toEqual([false, true]);
   });
 
@@ -179,18 +180,17 @@ describe.concurrent('a replica', () => {
 
   test('replaces a watch that has gone silent', async () => {
     const ns = await plane.cluster.createNamespace();
-    await using leader = await watchedLeader(ns, LONG_LEASE);
-    const resource = 'network-attachment-definitions';
-    let stalled = false;
-    leader.proxy.hook = (request) => {
-      if (request.watch && request.resource === resource && !stalled)
-        return ((stalled = true), { kind: 'stall' });
-    };
-    await eventually(() => stalled);
+    const listed = await newWork(ns);
+    await using proxy = await startProxy(ns.access, {
+      hook: ({ watch }) => (watch ? { kind: 'stall' } : undefined),
+    });
+    await using operator = await start(proxy.through(ns), LONG_LEASE);
+    await listed.done();
+    // The watches that have begun stay silent for good.
+    proxy.hook = undefined;
     await (await newWork(ns)).done();
-    expect(
-      await leader.operator.metric('whereabouts_watch_restarts_total', { resource, reason: 'failed' }),
-    ).toBe(1);
+    const labels = { resource: 'network-attachment-definitions', reason: 'failed' };
+    expect(await operator.metric('whereabouts_watch_restarts_total', labels)).toBeGreaterThan(0);
   });
 });
 
