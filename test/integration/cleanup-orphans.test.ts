@@ -3,43 +3,35 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import {
   containerIdOf,
   eventually,
-  type Hook,
   startControlPlane,
   startOperator,
   startProxy,
   writeKubeconfig,
 } from '../harness/index.ts';
-import { afterSweep, EMPTY, POOL, RESERVATIONS, STATUS, sweptNetwork } from './swept-network.ts';
+import {
+  afterSweep,
+  EMPTY,
+  expectHeld,
+  Hooks,
+  POOL,
+  RESERVATIONS,
+  STATUS,
+  sweptNetwork,
+} from './swept-network.ts';
 
 const ONE = [['1'], ['10.20.0.1']];
 const EVICTED = { type: 'DisruptionTarget', status: 'True', reason: 'DeletionByTaintManager' };
 
 let plane, proxy, operator;
-/** By namespace, so that cases can run side by side. */
-const hooks = new Map<string, Hook>();
+const hooks = new Hooks();
 const network = (ipam = {}) => sweptNetwork(plane.cluster, ipam);
 const start = (flags) => startOperator(plane.cluster, flags, { kubeconfig: writeKubeconfig(proxy.access) });
-const expectHeld = (net, held) => eventually(async () => expect(await net.held()).toEqual(held));
 
 beforeAll(async () => {
   plane = await startControlPlane();
-  proxy = await startProxy(plane.cluster.access, {
-    hook: (request) => hooks.get(/\/namespaces\/([^/]+)/.exec(request.url)?.[1] ?? '')?.(request),
-  });
+  proxy = await startProxy(plane.cluster.access, { hook: hooks.hook });
 });
 afterAll(() => proxy.stop());
-
-/** Holds the operator's first matching request until the returned gate is opened. */
-function holdFirst({ ns }, matches) {
-  const [reached, opened] = [Promise.withResolvers(), Promise.withResolvers()];
-  hooks.set(ns.name, async (request) => {
-    if (!matches(request)) return;
-    hooks.delete(ns.name);
-    reached.resolve(undefined);
-    await opened.promise;
-  });
-  return { reached: reached.promise, open: () => opened.resolve(undefined) };
-}
 
 /** A dead entry beside the others: once it has gone, the operator has judged them all. */
 async function expectKept(net, held = ONE, pool = { name: POOL, range: '10.20.0.0/24' }) {
@@ -126,7 +118,7 @@ describe('while sweeping', { concurrent: true }, () => {
 
   test('a pod that was made and given the address after the operator last heard of its name keeps it', async () => {
     const net = await network();
-    const gate = holdFirst(net, ({ resource }) => resource === 'pods');
+    const gate = hooks.hold(net, ({ resource }) => resource === 'pods');
     await net.add('late');
     await gate.reached;
     await net.ns.createPod('late');
@@ -140,7 +132,7 @@ describe('while sweeping', { concurrent: true }, () => {
   ])('a late write that %s does not touch the next owner', async (_, matches) => {
     const net = await network();
     const dead = await net.run('dead');
-    const gate = holdFirst(net, matches);
+    const gate = hooks.hold(net, matches);
     await net.ns.delete('pods', 'dead');
     await gate.reached;
     await net.detach(dead);
@@ -153,7 +145,7 @@ describe('while sweeping', { concurrent: true }, () => {
   test("the delete event and the DEL of a StatefulSet's old pod change nothing for the new one", async () => {
     const net = await network();
     const old = await net.run('db-0');
-    const gate = holdFirst(net, ({ method }) => method === 'DELETE');
+    const gate = hooks.hold(net, ({ method }) => method === 'DELETE');
     await net.ns.delete('pods', 'db-0');
     await gate.reached;
     const pod = await net.ns.createPod('db-0');

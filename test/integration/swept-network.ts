@@ -1,12 +1,15 @@
 import { join } from 'node:path';
+import { expect } from 'vitest';
 import {
   type Cluster,
   containerIdOf,
   CRDS,
   eventually,
+  type Hook,
   type Json,
   type Operator,
   type PluginCall,
+  type ProxiedRequest,
   ROOT,
 } from '../harness/index.ts';
 import { directNetwork } from './direct-network.ts';
@@ -69,9 +72,29 @@ export async function sweptNetwork(cluster: Cluster, ipam: Json = {}) {
   return self;
 }
 
-export type SweptNetwork = Awaited<ReturnType<typeof sweptNetwork>>;
+type SweptNetwork = Awaited<ReturnType<typeof sweptNetwork>>;
 
 export const EMPTY = [[], []];
+
+export const expectHeld = (net: SweptNetwork, held: string[][]) =>
+  eventually(async () => expect(await net.held()).toEqual(held));
+
+/** A proxy's hooks by namespace, so that cases can run side by side. */
+export class Hooks extends Map<string, Hook> {
+  readonly hook: Hook = (request) =>
+    this.get(/\/namespaces\/([^/]+)/.exec(request.url)?.[1] ?? '')?.(request);
+
+  /** Holds the matching requests until the gate is opened. */
+  hold({ ns }: SweptNetwork, matches: (request: ProxiedRequest) => boolean) {
+    const [reached, opened] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
+    this.set(ns.name, async (request) => {
+      if (!matches(request)) return;
+      reached.resolve();
+      await opened.promise;
+    });
+    return { reached: reached.promise, open: opened.resolve };
+  }
+}
 
 /** Waits until a whole sweep has begun and ended after this call, and the looks at pools that it asked for are over. */
 export async function afterSweep(operator: Operator) {
