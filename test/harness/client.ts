@@ -72,7 +72,8 @@ export class Client {
     );
     const resources = lists
       .flatMap((list) => list.items)
-      .flatMap(({ metadata, versions: [{ version, resources = [] }] }) =>
+      .flatMap(({ metadata, versions }) => versions.map((each: Json) => ({ metadata, ...each })))
+      .flatMap(({ metadata, version, resources = [] }) =>
         resources.map((each: Json) => ({
           apiVersion: metadata.name ? `${metadata.name}/${version}` : version,
           kind: each.responseKind?.kind,

@@ -131,16 +131,16 @@ describe('records that have drifted apart', { concurrent: true }, () => {
   });
 
   test("the fork's finalizer holds up no deletion, and a deleted pool leaves only live pods' reservations", async () => {
-    const net = await network();
+    const [net, pool] = [await network({ range: '10.23.0.0/24' }), '10.23.0.0-24'];
     await net.run('alive');
-    await net.ns.patch('ippools', POOL, { metadata: { finalizers: ['example.com/other', FINALIZER] } });
-    await net.ns.delete('ippools', POOL);
+    await net.ns.patch('ippools', pool, { metadata: { finalizers: ['example.com/other', FINALIZER] } });
+    await net.ns.delete('ippools', pool);
     await eventually(async () =>
-      expect((await net.ns.get('ippools', POOL)).metadata.finalizers).toEqual(['example.com/other']),
+      expect((await net.ns.get('ippools', pool)).metadata.finalizers).toEqual(['example.com/other']),
     );
-    await net.ns.patch('ippools', POOL, { metadata: { finalizers: null } });
+    await net.ns.patch('ippools', pool, { metadata: { finalizers: null } });
     await expectEvent(net, 'UnrecordedAddress');
-    expect(await net.stored()).toEqual({ pools: {}, reservations: ['10.20.0.1'] });
+    expect(await net.stored()).toEqual({ pools: {}, reservations: ['10.23.0.1'] });
     await net.ns.delete('pods', 'alive');
     await expectHeld(net, EMPTY);
   });
@@ -198,6 +198,19 @@ describe('status', { concurrent: true }, () => {
     expect(writesIn(net).filter((write) => write.includes('"type":"Stale","status":"True"'))).toHaveLength(1);
   });
 
+  test('keeps out of the way of a pool that is never quiet, but is still written', async () => {
+    const net = await network();
+    await net.ns.createPod('p');
+    await net.seed({ 1: 'p' });
+    let changes = 0;
+    const change = async () =>
+      (await net.ns.patch('ippools', POOL, { spec: { allocations: { 1: { id: `c${changes++}` } } } }))
+        .status ?? false;
+    await eventually(change, { timeoutMs: 120_000 });
+    const statusWrites = writesIn(net).filter((write) => write.includes('/status '));
+    expect(statusWrites.length).toBeLessThan(changes / 2);
+  });
+
   test('caps its counts and its list', async () => {
     const net = await network();
     await net.ns.createPod('p');
@@ -226,7 +239,7 @@ test("under upstream's CRDs orphans are freed without a status, which comes once
   await net.run('alive');
   await net.seed({ 2: 'dead' });
   await expectHeld(net, [['1'], ['10.20.0.1']]);
-  await eventually(() => operator.logs.includes('the CRD of ippools has no status subresource'));
+  await eventually(() => operator.daemon.output.includes('the CRD of ippools has no status subresource'));
   expect(await operator.metric('whereabouts_ippool_reconcile_errors_total')).toBe(0);
   await plane.cluster.apply(CRDS);
   await expectConditions(net, POOL, { Stale: 'False NoOrphans' });
