@@ -1,10 +1,12 @@
 import { setMaxListeners } from 'node:events';
+import { keepMemorySmall } from '../lib/heap.ts';
 import { createLogger } from '../lib/log.ts';
 import { messageOf } from '../lib/unknown.ts';
 import { commandLine } from './flags.ts';
 import { runOperator } from './operator.ts';
 
 void commandLine(async (flags) => {
+  keepMemorySmall();
   const log = createLogger('whereabouts-operator', flags.logLevel);
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);

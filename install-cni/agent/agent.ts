@@ -3,7 +3,7 @@ import { createPlugin } from '../../lib/plugin/plugin.ts';
 import type { Settings } from '../settings.ts';
 import { createCallDesk, type Served } from './calls.ts';
 import { hostView } from './host-view.ts';
-import { keepMemorySmall } from './memory.ts';
+import { keepMemorySmall } from '../../lib/heap.ts';
 import type { AgentMetrics } from './metrics.ts';
 import { listen } from './socket.ts';
 

@@ -1,8 +1,9 @@
 import { setFlagsFromString } from 'node:v8';
 
 /**
- * V8 trades memory for speed as if it had the machine to itself, and the agent runs on every node. The flags are set
- * here, not in the executable, whose stored code for the plugin is only good under the defaults.
+ * V8 trades memory for speed as if it had the machine to itself, but the agent and the operator live under
+ * limits. The flags are set here, not in the executable, whose stored code for the plugin is only good under the
+ * defaults.
  */
 export function keepMemorySmall(): void {
   // A burst would grow the young generation to over 100 MiB.
