@@ -8,7 +8,7 @@ const RANGE = '10.20.0.0/24';
 const EXHAUSTED = { exitCode: 1, json: { msg: expect.stringContaining('Could not allocate IP in range') } };
 const LAST_V6 = 'ffff:ffff:ffff:ffff:ffff:ffff:ffff';
 
-describe('pods get these addresses in turn, and then no more', () => {
+describe.concurrent('pods get these addresses in turn, and then no more', () => {
   test.each([
     [{ range: '10.20.0.6/30' }, '10.20.0.5/30 10.20.0.6/30'],
     [{ range: '10.20.0.255-10.20.1.0/16' }, '10.20.0.255/16 10.20.1.0/16'],
@@ -44,7 +44,7 @@ describe('pods get these addresses in turn, and then no more', () => {
   });
 });
 
-describe('what is stored', () => {
+describe.concurrent('what is stored', () => {
   test.each([
     [{ range: '192.168.2.225-192.168.2.230/28' }, { '192.168.2.224-28': ['1'] }, ['192.168.2.225']],
     [{ range: RANGE, network_name: 'blue' }, { 'blue-10.20.0.0-24': ['1'] }, ['blue-10.20.0.1']],
@@ -84,7 +84,7 @@ describe('what is stored', () => {
   });
 });
 
-test.each([
+test.concurrent.each([
   [{}, '10.20.0.2/25'],
   [{ network_name: 'blue' }, '10.20.0.1/25'],
   [{ enable_overlapping_ranges: false }, '10.20.0.1/25'],
@@ -96,7 +96,7 @@ test.each([
   ]);
 });
 
-describe('the result', () => {
+describe.concurrent('the result', () => {
   test('has routes and DNS as given, and the gateway only on addresses of its family', async () => {
     const routes = [
       { dst: '0.0.0.0/0', gw: '10.20.0.1', mtu: 1400, advmss: 1360, priority: 5, table: 7, scope: 0 },
@@ -141,19 +141,22 @@ describe('the result', () => {
   });
 });
 
-test('a preferred address is used when it is free and allowed, and otherwise ignored', async () => {
-  const net = await directNetwork({ range: RANGE, exclude: ['10.20.0.50'] });
-  const given = [];
-  for (const [index, preferred] of ['10.20.0.77', '10.20.0.77', '10.20.0.50', 'nonsense'].entries()) {
-    await net.ns.createPod(`pod-${index}`, {
-      annotations: { 'whereabouts.cni.cncf.io/preferred-ip': preferred },
-    });
-    given.push(...(await net.add(`pod-${index}`)));
-  }
-  expect(given).toEqual(['10.20.0.77/24', '10.20.0.1/24', '10.20.0.2/24', '10.20.0.3/24']);
-});
+test.concurrent(
+  'a preferred address is used when it is free and allowed, and otherwise ignored',
+  async () => {
+    const net = await directNetwork({ range: RANGE, exclude: ['10.20.0.50'] });
+    const given = [];
+    for (const [index, preferred] of ['10.20.0.77', '10.20.0.77', '10.20.0.50', 'nonsense'].entries()) {
+      await net.ns.createPod(`pod-${index}`, {
+        annotations: { 'whereabouts.cni.cncf.io/preferred-ip': preferred },
+      });
+      given.push(...(await net.add(`pod-${index}`)));
+    }
+    expect(given).toEqual(['10.20.0.77/24', '10.20.0.1/24', '10.20.0.2/24', '10.20.0.3/24']);
+  },
+);
 
-test('keys of the Go implementations are accepted in silence, and no lease is taken', async () => {
+test.concurrent('keys of the Go implementations are accepted in silence, and no lease is taken', async () => {
   const net = await directNetwork({
     ...{ range: RANGE, leader_lease_duration: 1, leader_renew_deadline: 2, leader_retry_period: 3 },
     ...{ optimistic_ipam: false, service_cidrs: [RANGE], reconciler_cron_expression: '30 4 * * *' },
@@ -167,13 +170,16 @@ test('keys of the Go implementations are accepted in silence, and no lease is ta
   expect(await net.ns.list('leases')).toEqual([]);
 });
 
-test('ADDs that sleep_for_race holds between read and write still get different addresses', async () => {
-  const net = await directNetwork({ range: RANGE, sleep_for_race: 1 });
-  const given = await Promise.all([net.add('a'), net.add('b')]);
-  expect(given.flat().sort()).toEqual(['10.20.0.1/24', '10.20.0.2/24']);
-});
+test.concurrent(
+  'ADDs that sleep_for_race holds between read and write still get different addresses',
+  async () => {
+    const net = await directNetwork({ range: RANGE, sleep_for_race: 1 });
+    const given = await Promise.all([net.add('a'), net.add('b')]);
+    expect(given.flat().sort()).toEqual(['10.20.0.1/24', '10.20.0.2/24']);
+  },
+);
 
-describe('the flat file', () => {
+describe.concurrent('the flat file', () => {
   test('supplies what the config leaves out, also when configuration_path names its directory', async () => {
     const flat = {
       range: RANGE,
@@ -219,7 +225,7 @@ describe('the flat file', () => {
   });
 });
 
-describe('logging', () => {
+describe.concurrent('logging', () => {
   const LINE = /^\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-][\d:]+) \[(debug|verbose|error)\] ./;
 
   test('goes to stderr and is appended to log_file, and never to stdout', async () => {

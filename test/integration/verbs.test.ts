@@ -13,7 +13,7 @@ const held = (...offsets) => ({
   reservations: offsets.map((offset) => `10.20.0.${offset}`),
 });
 
-describe('ADD and DEL', () => {
+describe.concurrent('ADD and DEL', () => {
   const ipam = { range: RANGE, gateway: '10.20.0.1', ipRanges: [{ range: 'fd00::/64' }] };
   const [v4, v6] = [{ address: '10.20.0.2/24', gateway: '10.20.0.1' }, { address: 'fd00::1/64' }];
   const byFamily = { ip4: { ip: v4.address, gateway: v4.gateway }, ip6: { ip: v6.address }, dns: {} };
@@ -90,7 +90,7 @@ describe('ADD and DEL', () => {
   });
 });
 
-describe('CHECK', () => {
+describe.concurrent('CHECK', () => {
   test.each(['0.4.0', '1.0.0', '1.1.0'])('at %s passes between ADD and DEL only', async (cniVersion) => {
     const net = await directNetwork({ range: RANGE }, { outer: { cniVersion } });
     const config = net.configWith({}, { prevResult: (await net.call('ADD', 'a')).json });
@@ -117,7 +117,7 @@ describe('CHECK', () => {
   });
 });
 
-describe('STATUS', () => {
+describe.concurrent('STATUS', () => {
   test('answers 50 while the range is full, and writes nothing', async () => {
     const net = await directNetwork({ range: '10.20.0.7/32' }, LATEST);
     expect(await net.call('STATUS')).toMatchObject(SILENT_SUCCESS);
@@ -136,7 +136,7 @@ describe('STATUS', () => {
   });
 });
 
-describe('GC', () => {
+describe.concurrent('GC', () => {
   const keeping = (net, list, outer = {}) => ({
     config: net.configWith({}, { 'cni.dev/valid-attachments': list, ...outer }),
   });
@@ -163,7 +163,7 @@ describe('GC', () => {
   });
 });
 
-test('VERSION echoes each version, and a run by hand prints them on stderr', async () => {
+test.concurrent('VERSION echoes each version, and a run by hand prints them on stderr', async () => {
   const net = await directNetwork({});
   for (const cniVersion of VERSIONS) {
     const { json } = await net.call('VERSION', '', { config: { cniVersion } });
@@ -175,7 +175,7 @@ test('VERSION echoes each version, and a run by hand prints them on stderr', asy
   });
 });
 
-describe('bad input gets one error object and no write', () => {
+describe.concurrent('bad input gets one error object and no write', () => {
   const second = { ipRanges: [{ range: '10.30.0.0/24' }] };
 
   test.each([
