@@ -1,0 +1,72 @@
+import { readFileSync } from 'node:fs';
+import type { Json } from '../../harness/client.ts';
+import type { Cluster, Namespace } from '../../harness/cluster.ts';
+import { writeKubeconfig } from '../../harness/cluster.ts';
+import { installNode, type InstalledNode } from '../../harness/installed-node.ts';
+import { peerKeys, type Peer } from '../../harness/peers.ts';
+import { networkConfig } from '../../harness/plugin.ts';
+import type { ApiProxy } from '../../harness/proxy.ts';
+import type { Lane } from './lanes.ts';
+
+export type Contender = { name: string; kind: 'agent' | 'direct' | 'peer'; path?: string; ipam?: Json };
+
+export const AGENT: Contender = { name: 'agent', kind: 'agent' };
+export const DIRECT: Contender = { name: 'direct', kind: 'direct' };
+
+/** A peer that knows `optimistic_ipam` enters twice. Those go first, since they set the limit for the others. */
+export function contendersOf(peers: Peer[]): Contender[] {
+  const optimistic = peers
+    .filter(({ path }) => readFileSync(path).includes('optimistic_ipam'))
+    .map(({ name, path }) => ({ name: `${name}+optimistic`, path, ipam: { optimistic_ipam: true } }));
+  return [AGENT, ...[...optimistic, ...peers].map((peer) => ({ ...peer, kind: 'peer' as const })), DIRECT];
+}
+
+const PERMISSIONS = {
+  rules: [{ apiGroups: ['whereabouts.cni.cncf.io', 'coordination.k8s.io'], resources: ['*'], verbs: ['*'] }],
+  clusterRules: [{ apiGroups: [''], resources: ['pods'], verbs: ['get'] }],
+};
+
+/** Gives a contender a namespace of its own, and a service account, so that the server treats all alike. */
+export async function enter(contender: Contender, cluster: Cluster, proxy?: ApiProxy) {
+  const namespace: Namespace = await cluster.createNamespace();
+  const account = await namespace.createServiceAccount(PERMISSIONS);
+  const route = proxy?.through(namespace) ?? namespace;
+  const kubeconfig = writeKubeconfig(
+    { ...route.access, token: account.token },
+    { namespace: namespace.name },
+  );
+  const keys = contender.kind === 'peer' ? { ...peerKeys(kubeconfig), ...contender.ipam } : {};
+  const installed: InstalledNode[] = [];
+
+  /** Only agents differ from node to node. */
+  async function install(nodes: number) {
+    const wanted = { agent: nodes, direct: 1, peer: 0 }[contender.kind];
+    while (installed.length > wanted) await installed.pop()![Symbol.asyncDispose]();
+    while (installed.length < wanted) {
+      const name = `node-${installed.length}`;
+      installed.push(await installNode(route, { name, account, agent: contender.kind === 'agent' }));
+    }
+  }
+
+  return {
+    ...contender,
+    namespace,
+    installed,
+    /** Lanes for pods that are dealt out over `nodes` nodes, each pod on all of `networks`. */
+    async lanes(pods: Json[], networks: Json[], nodes = 1): Promise<Lane[]> {
+      await install(nodes);
+      const configs = networks.map((ipam, index) =>
+        networkConfig({ ...ipam, ...keys }, { name: `net${index}` }),
+      );
+      return pods.map((pod, index) => ({
+        binary: contender.path ?? installed[(index % nodes) % installed.length].binary,
+        node: `node-${index % nodes}`,
+        pod,
+        configs,
+      }));
+    },
+    [Symbol.asyncDispose]: () => install(0).then(() => installed.pop()?.[Symbol.asyncDispose]()),
+  };
+}
+
+export type Entrant = Awaited<ReturnType<typeof enter>>;
