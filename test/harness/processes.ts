@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { createServer, type AddressInfo } from 'node:net';
 import { eventually } from './eventually.ts';
 
@@ -109,4 +110,10 @@ export async function freePort(): Promise<number> {
     await once(server.close(), 'close');
     return port;
   }
+}
+
+/** A field of a process's status, such as VmRSS or VmHWM. */
+export function memoryMiB(pid: number, field: string) {
+  const status = readFileSync(`/proc/${pid}/status`, 'utf8');
+  return Number(new RegExp(`^${field}:\\s*(\\d+)`, 'm').exec(status)![1]) / 1024;
 }

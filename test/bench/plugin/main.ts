@@ -8,7 +8,9 @@ import { readPeers } from '../../harness/peers.ts';
 import { startProxy } from '../../harness/proxy.ts';
 import { drawChart } from './chart.ts';
 import { contendersOf, enter } from './entrants.ts';
-import { race, WORKLOADS } from './race.ts';
+import { measureGrowth } from './growth.ts';
+import { measureMemory } from './memory.ts';
+import { race, WORKLOADS, type Score } from './race.ts';
 import { faultsOf, printRace } from './report.ts';
 
 const CONDITIONS = {
@@ -22,6 +24,7 @@ const someOf = (flag: string, choices: string[]) =>
   new Option(`--${flag} <names...>`, `only these`).choices(choices).default(choices, 'all');
 const options = new Command('npm run bench --')
   .description('Time whole CNI calls against a real API server. PEERS=name=path,... enters other plugins.')
+  .addOption(someOf('part', ['race', 'growth', 'memory']))
   .addOption(someOf('condition', Object.keys(CONDITIONS)))
   .addOption(
     someOf(
@@ -36,6 +39,7 @@ const options = new Command('npm run bench --')
     ),
   )
   .option('--no-peer-del', "leave out the peers' bursts of DELs, which take as long as their ADDs")
+  .option('--calls <count>', 'the calls of the memory part', Number, 100_000)
   .option('--chart <file>', 'draw the first condition as SVG')
   .parse()
   .opts();
@@ -61,13 +65,21 @@ async function raceUnder(condition: keyof typeof CONDITIONS) {
   return races;
 }
 
-process.once('SIGINT', () => process.exit(130));
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(130));
 await build();
-for (const condition of options.condition) {
+const scores: Score[] = [];
+for (const condition of options.part.includes('race') ? options.condition : []) {
   const races = await raceUnder(condition);
   if (options.chart && condition === options.condition[0]) writeFileSync(options.chart, drawChart(races));
-  for (const fault of new Set(races.flatMap(({ scores }) => faultsOf(scores)))) {
-    console.error(fault);
-    process.exitCode = 1;
-  }
+  scores.push(...races.flatMap((each) => each.scores));
+}
+if (options.part.some((part: string) => part !== 'race')) {
+  await using plane = await startControlPlane();
+  const pods = await plane.cluster.createNamespace('workloads');
+  if (options.part.includes('growth')) scores.push(...(await measureGrowth(plane.cluster, await pods.createPod('pod'))));
+  if (options.part.includes('memory')) scores.push(...(await measureMemory(plane.cluster, pods, options.calls)));
+}
+for (const fault of new Set(faultsOf(scores))) {
+  console.error(fault);
+  process.exitCode = 1;
 }

@@ -3,7 +3,7 @@ import type { Json } from '../../harness/client.ts';
 import type { Namespace } from '../../harness/cluster.ts';
 import type { ApiProxy } from '../../harness/proxy.ts';
 import type { Entrant } from './entrants.ts';
-import { clear, createPods, hold, times } from './held.ts';
+import { clear, createPods, hold, times } from './records.ts';
 import { runLanes, type Lane, type Timing } from './lanes.ts';
 
 export type Workload = {

@@ -6,7 +6,7 @@ import { containerIdOf } from '../../harness/plugin.ts';
 export const times = <T>(count: number, make: (index: number) => T) =>
   Array.from({ length: count }, (_, index) => make(index));
 
-async function fewAtOnce<T>(items: T[], work: (item: T, index: number) => Promise<Json>) {
+export async function inParallel<T>(items: T[], work: (item: T, index: number) => Promise<Json>) {
   const results: Json[] = [];
   const queue = items.entries();
   await Promise.all(
@@ -18,13 +18,13 @@ async function fewAtOnce<T>(items: T[], work: (item: T, index: number) => Promis
 }
 
 export const createPods = (namespace: Namespace, prefix: string, count: number) =>
-  fewAtOnce(
+  inParallel(
     times(count, (index) => `${prefix}-${index}`),
     (name) => namespace.createPod(name, { node: 'node-0' }),
   );
 
 /** Gives each pod one of the lowest addresses of an IPv4 range, stored as the Go plugins store it. */
-export async function hold(namespace: Namespace, range: string, pods: Json[], { poolPrefix = '' } = {}) {
+export async function hold(namespace: Namespace, range: string, pods: Json[], sliceNode?: string) {
   const owners = pods.map(({ metadata }) => ({
     podref: `${metadata.namespace}/${metadata.name}`,
     ifname: 'net1',
@@ -33,10 +33,10 @@ export async function hold(namespace: Namespace, range: string, pods: Json[], { 
   const addressAt = (offset: number) => [a, b, c + (offset >> 8), offset & 255].join('.');
   const entries = owners.map((owner, index) => [index + 1, { id: containerIdOf(owner.podref), ...owner }]);
   await namespace.create('ippools', {
-    metadata: { name: poolPrefix + range.replace('/', '-') },
+    metadata: { name: (sliceNode ? `${sliceNode}-` : '') + range.replace('/', '-') },
     spec: { range, allocations: Object.fromEntries(entries) },
   });
-  await fewAtOnce(owners, (spec, index) =>
+  await inParallel(owners, (spec, index) =>
     namespace.create('overlappingrangeipreservations', { metadata: { name: addressAt(index + 1) }, spec }),
   );
 }
