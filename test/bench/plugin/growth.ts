@@ -12,15 +12,20 @@ const RANGE = '10.0.0.0/16';
 /** Stores what a size calls for, and gives the network's `ipam` keys. */
 type Prepare = (namespace: Namespace, size: number) => Json | Promise<Json>;
 
-const owners = (count: number) => times(count, (index) => ({ metadata: { namespace: 'a', name: `pod-${index}` } }));
+const owners = (count: number) =>
+  times(count, (index) => ({ metadata: { namespace: 'a', name: `pod-${index}` } }));
 
 /** A network of /24 slices, whose first `nodes` nodes hold `each` addresses. */
 async function sliced(namespace: Namespace, nodes: number, each: number) {
-  const allocations = times(nodes, (index) => ({ nodeName: `node-${index}`, sliceRange: `10.0.${index}.0/24` }));
+  const allocations = times(nodes, (index) => ({
+    nodeName: `node-${index}`,
+    sliceRange: `10.0.${index}.0/24`,
+  }));
   const spec = { range: RANGE, sliceSize: '/24' };
   await namespace.create('nodeslicepools', { metadata: { name: '10.0.0.0-16' }, spec });
   await namespace.patch('nodeslicepools', '10.0.0.0-16/status', { status: { allocations } });
-  for (const { nodeName, sliceRange } of allocations) await hold(namespace, sliceRange, owners(each), nodeName);
+  for (const { nodeName, sliceRange } of allocations)
+    await hold(namespace, sliceRange, owners(each), nodeName);
   return { range: RANGE, node_slice_size: '/24' };
 }
 
@@ -33,7 +38,10 @@ const DIMENSIONS: [title: string, sizes: [number, number], Prepare][] = [
   [
     'Exclusions',
     [100, 1000],
-    (_, size) => ({ range: RANGE, exclude: times(size, (index) => `10.0.${index >> 4}.${(index & 15) * 16}/29`) }),
+    (_, size) => ({
+      range: RANGE,
+      exclude: times(size, (index) => `10.0.${index >> 4}.${(index & 15) * 16}/29`),
+    }),
   ],
   [
     'Other pools',

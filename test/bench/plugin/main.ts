@@ -76,8 +76,10 @@ for (const condition of options.part.includes('race') ? options.condition : []) 
 if (options.part.some((part: string) => part !== 'race')) {
   await using plane = await startControlPlane();
   const pods = await plane.cluster.createNamespace('workloads');
-  if (options.part.includes('growth')) scores.push(...(await measureGrowth(plane.cluster, await pods.createPod('pod'))));
-  if (options.part.includes('memory')) scores.push(...(await measureMemory(plane.cluster, pods, options.calls)));
+  if (options.part.includes('growth'))
+    scores.push(...(await measureGrowth(plane.cluster, await pods.createPod('pod'))));
+  if (options.part.includes('memory'))
+    scores.push(...(await measureMemory(plane.cluster, pods, options.calls)));
 }
 for (const fault of new Set(faultsOf(scores))) {
   console.error(fault);

@@ -22,7 +22,7 @@ export async function measureMemory(cluster: Cluster, pods: Namespace, calls: nu
 
   const score = newScore(entrant);
   const rows = [sample(0)];
-  for (let made = 0; made < calls; ) {
+  for (let made = 0; made < calls;) {
     await takeTurn(score, lanes);
     made += 2 * lanes.length * networks.length;
     if (made >= (rows.length * calls) / CHECKPOINTS) rows.push(sample(made));
