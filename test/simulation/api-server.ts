@@ -66,6 +66,7 @@ export class ApiServer {
   version = 0;
   readonly watchers = new Set<(change: Change) => void>();
   readonly #histories = new Map<string, { version: number; object?: Json }[]>();
+  readonly #writtenAtMs: number[] = [];
   readonly now: () => number;
 
   constructor(now: () => number) {
@@ -82,9 +83,14 @@ export class ApiServer {
     return keys.sort().flatMap((key) => this.#at(key, lag) ?? []);
   }
 
+  writesSince(ms: number): number {
+    return this.#writtenAtMs.filter((atMs) => atMs > ms).length;
+  }
+
   /** Stores or removes an object with no questions asked, for the parts of the cluster that are not under test. */
   put(target: Target, object: Json): Json {
     const [key, version] = [keyOf(target), ++this.version];
+    this.#writtenAtMs.push(this.now());
     const before = this.#at(key, 0);
     const after = object && {
       ...object,

@@ -1,6 +1,6 @@
 import { formatAddress } from '../../lib/address/address.ts';
 import type { Json } from '../harness/client.ts';
-import { type ApiServer, type Change, keyOf } from './api-server.ts';
+import { type ApiServer, type Change, keyOf, type Request } from './api-server.ts';
 import { entriesOf, NAMESPACE, RESERVATIONS } from './cluster.ts';
 import type { Ledger } from './ledger.ts';
 import type { Port } from './sandbox.ts';
@@ -8,11 +8,15 @@ import type { Scheduler } from './scheduler.ts';
 
 const FOREIGN = { annotation: 'example.test/owner', key: 'not-an-offset' };
 
+const placeOf = ({ metadata }: Json): string[] =>
+  ['pool', 'address'].map((key) => metadata.annotations[`whereabouts.cni.cncf.io/${key}`]);
+
 /** Watches the stored records for what must never be lost, and for what must not be left. */
 export class Audit {
   readonly #scheduler: Scheduler;
   readonly #server: ApiServer;
   readonly #ledger: Ledger;
+  readonly #restored = new Set<string>();
   readonly #createdAt = new Map<string, number>();
 
   constructor(scheduler: Scheduler, server: ApiServer, ledger: Ledger) {
@@ -40,7 +44,7 @@ export class Audit {
       const port = this.#ledger.ports.find(
         ({ attachment }) => attachment.containerId === id && attachment.ifName === ifname,
       );
-      if (!port || !port.pod.node.plan.notes) continue;
+      if (!port || !port.pod.node.plan.notes || this.#restored.has(id)) continue;
       if (object && (this.#isHeld(object) || this.#cameLate(object, port))) continue;
       this.#scheduler.fail('leak', `${what} of ${id} is left after its DEL`);
     }
@@ -52,6 +56,11 @@ export class Audit {
       if (id.startsWith('hold:retain:') && (!object || this.#isHeld(object))) continue;
       this.#scheduler.fail('leak', `${what} of ${id} is left after the operator's sweeps`);
     }
+  }
+
+  /** The operator restores what a running pod still reports, even after a DEL. Such a record lasts as long as the pod. */
+  noteOperatorRequest({ body }: Request): void {
+    for (const entry of Object.values<Json>(body?.spec?.allocations ?? {})) this.#restored.add(entry?.id);
   }
 
   isEmpty(): boolean {
@@ -71,11 +80,11 @@ export class Audit {
     ];
   }
 
-  #isHeld({ metadata: { annotations }, spec }: Json): boolean {
-    const [name, text] = ['pool', 'address'].map((key) => annotations[`whereabouts.cni.cncf.io/${key}`]);
+  #isHeld(reservation: Json): boolean {
+    const [name, text] = placeOf(reservation);
     return entriesOf(this.#server.find({ plural: 'ippools', namespace: NAMESPACE, name })).some(
       ({ id, podref, address }) =>
-        id.startsWith('hold:') && podref === spec.podref && formatAddress(address) === text,
+        id.startsWith('hold:') && podref === reservation.spec.podref && formatAddress(address) === text,
     );
   }
 
@@ -95,6 +104,8 @@ export class Audit {
   #observe(change: Change): void {
     const { plural, before, after } = change;
     if (plural === RESERVATIONS && !before) this.#createdAt.set(keyOf(change), this.#ledger.tick());
+    if (plural === RESERVATIONS && before && after?.spec.containerid.startsWith('hold:rest:'))
+      this.#ledger.mustRest.delete(`${placeOf(before).join(' ')} ${before.spec.containerid}`);
     if (plural !== 'ippools' || !before) return;
     for (const { id, address } of entriesOf(before)) {
       const next = entriesOf(after).find((each) => each.address.value === address.value);

@@ -23,7 +23,9 @@ const FEATURES = ['plain', 'requested', 'sticky', 'claims', 'rest'] as const;
 export interface Theme {
   readonly layout?: keyof typeof LAYOUTS;
   readonly feature?: (typeof FEATURES)[number];
-  readonly operator?: boolean;
+  readonly forkRole?: boolean;
+  /** By actor. */
+  readonly scripts?: Record<string, Action[]>;
 }
 
 export const THEMES = { layout: Object.keys(LAYOUTS) as (keyof typeof LAYOUTS)[], feature: FEATURES };
@@ -47,37 +49,18 @@ export function generatePlan(seed: number, theme: Theme = {}): Plan {
     notes: random.chance(0.85),
   }));
 
-  const names = feature === 'sticky' ? ['db-0', 'db-1', 'web'] : ['ant', 'bee', 'cat'];
-  const scripts = names.slice(0, random.pick([1, 2, 2, 3])).map((actor, index) => {
-    const select = () =>
-      Array.from({ length: random.chance(0.15) ? 2 : 1 }, () => random.pick(Object.keys(networks)));
-    const usual = select();
-    const pod = (): PodPlan => ({
-      node: random.between(0, nodes.length - 1),
-      networks: feature !== 'sticky' && random.chance(0.2) ? select() : usual,
-      ...(random.chance(0.1) && { withoutUid: true }),
-      ...(feature === 'requested' && random.chance(0.6) && { requested: `10.0.0.${random.between(1, 2)}` }),
-      ...(feature === 'claims' && random.chance(0.7) && { claim: random.pick(['vm', 'vm', 'kept']) }),
-    });
-    return { actor, actions: podActions(random, pod, feature, index === 0 ? 5 : 2) };
-  });
-  if (theme.operator ?? random.chance(0.5)) {
-    for (const actor of ['operator-1', 'operator-2'].slice(0, random.between(1, 2)))
-      scripts.push({ actor, actions: Array.from({ length: random.between(2, 6) }, () => ({ do: 'sweep' })) });
-  }
-
-  if (random.chance(0.3)) {
-    for (const { actions } of scripts) actions.splice(random.between(1, actions.length), 0, { do: 'pause' });
-  }
-  const paceMs = random.pick([10, 30, 100, 1000]);
+  const scripts = theme.scripts
+    ? Object.entries(theme.scripts).map(([actor, actions]) => ({ actor, actions }))
+    : randomScripts(random, feature, Object.keys(networks), nodes.length);
+  const paceMs = random.pick(theme.scripts ? [5, 20, 60] : [10, 30, 100, 1000]);
   const steps = scripts
     .flatMap(({ actor, actions }) => actions.map((action) => ({ actor, ...action })))
     .map((step, id): Step => ({
       id,
-      afterMs: random.upTo(paceMs * (step.do === 'sweep' ? 10 : 1)),
+      afterMs: random.upTo(paceMs * (step.do === 'sweep' ? 5 : 1)),
       ...step,
     }));
-  const forkRole = feature !== 'sticky' && feature !== 'claims' && random.chance(0.1);
+  const forkRole = theme.forkRole ?? (feature !== 'sticky' && feature !== 'claims' && random.chance(0.1));
   return {
     networks,
     nodes,
@@ -87,6 +70,31 @@ export function generatePlan(seed: number, theme: Theme = {}): Plan {
     steps,
     fates: {},
   };
+}
+
+function randomScripts(random: Random, feature: Theme['feature'], networks: string[], nodeCount: number) {
+  const names = feature === 'sticky' ? ['db-0', 'db-1', 'web'] : ['ant', 'bee', 'cat'];
+  const scripts = names.slice(0, random.pick([1, 2, 2, 3])).map((actor, index) => {
+    const select = () => Array.from({ length: random.chance(0.15) ? 2 : 1 }, () => random.pick(networks));
+    const usual = select();
+    const pod = (): PodPlan => ({
+      node: random.between(0, nodeCount - 1),
+      networks: feature !== 'sticky' && random.chance(0.2) ? select() : usual,
+      ...(random.chance(0.1) && { withoutUid: true }),
+      ...(feature === 'requested' && random.chance(0.6) && { requested: `10.0.0.${random.between(1, 2)}` }),
+      ...(feature === 'claims' && random.chance(0.7) && { claim: random.pick(['vm', 'vm', 'kept']) }),
+    });
+    return { actor, actions: podActions(random, pod, feature, index === 0 ? 5 : 2) };
+  });
+  if (random.chance(0.5)) {
+    for (const actor of ['operator-1', 'operator-2'].slice(0, random.between(1, 2)))
+      scripts.push({ actor, actions: Array.from({ length: random.between(2, 6) }, () => ({ do: 'sweep' })) });
+  }
+
+  if (random.chance(0.3)) {
+    for (const { actions } of scripts) actions.splice(random.between(1, actions.length), 0, { do: 'pause' });
+  }
+  return scripts;
 }
 
 function podActions(random: Random, pod: () => PodPlan, feature: Theme['feature'], most: number): Action[] {

@@ -73,7 +73,7 @@ export class Ledger {
     port.calls.push(record);
     if (port.claim && !this.#claimUids.has(port))
       this.#claimUids.set(port, this.#cluster.claim(port.claim)?.metadata.uid);
-    if (verb === 'DEL' || this.#mayRecreate(port, record)) this.#inUse.delete(port);
+    if (verb === 'DEL' || this.#mayUndo(port, record)) this.#inUse.delete(port);
     for (const [owner, { port: holder }] of this.#kept)
       if (!holder.claim && this.#isExposed(holder)) this.#kept.delete(owner);
     return record;
@@ -89,7 +89,7 @@ export class Ledger {
     // Notes put the calls of several processes in order. Without them, an ADD beside a DEL promises nothing.
     const undoes = (call: CallRecord) =>
       call.verb === 'DEL' && (port.pod.node.plan.notes ? call.began : call.ended) > add.began;
-    if (port.calls.some(undoes) || this.#mayRecreate(port, add) || !this.#mayRely(port)) return;
+    if (port.calls.some(undoes) || this.#mayUndo(port, add) || !this.#mayRely(port)) return;
 
     const owner = port.claim ?? `${port.pod.name} ${port.attachment.ifName}`;
     const lasts = port.claim
@@ -190,10 +190,14 @@ export class Ledger {
     return claim ? letGoAt < add.began : letGoAt < pod.created;
   }
 
-  /** Under the fork's role a reservation is renewed by deleting it, and only a note can tell that there is no need. */
-  #mayRecreate({ pod, calls }: Port, add: CallRecord): boolean {
+  /**
+   * Whether one ADD may undo another of the same attachment: by its rollback, which only a note prevents, or by renewing
+   * the reservation, which under the fork's role means deleting it. A note shows when that is not needed.
+   */
+  #mayUndo({ pod, calls }: Port, add: CallRecord): boolean {
     const overlaps = (other: CallRecord) => other !== add && other.verb === 'ADD' && other.ended > add.began;
-    return this.#forkRole && (calls.some(overlaps) || !pod.node.plan.notes);
+    const { notes } = pod.node.plan;
+    return calls.some(overlaps) ? this.#forkRole || !notes : this.#forkRole && !notes;
   }
 
   #mayRely(port: Port): boolean {

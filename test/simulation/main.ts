@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { describeRun, runSeed, shrink } from './explore.ts';
 import { THEMES } from './generate.ts';
+import { RACES } from './races.ts';
 import { WEAKNESSES } from './weaknesses.ts';
 import { play } from './world.ts';
 
@@ -17,13 +18,14 @@ const options = new Command('npm run simulate --')
   .option('--failures <number>', 'stop after this many', whole, 1)
   .addOption(new Option('--layout <name>', 'only these ranges').choices(THEMES.layout))
   .addOption(new Option('--feature <name>', 'only this feature').choices(THEMES.feature))
+  .addOption(new Option('--race <name>', 'only this script').choices(Object.keys(RACES)))
   .addOption(new Option('--without <safeguard>', 'take one safeguard away').choices(Object.keys(WEAKNESSES)))
   .option('--replay <file>', 'print the trace of a saved plan')
   .parse()
   .opts();
 
 const weakness = WEAKNESSES[options.without];
-const theme = { ...weakness?.theme, ...options };
+const theme = { ...weakness?.theme, ...RACES[options.race as keyof typeof RACES], ...options };
 
 async function replay(path: string): Promise<boolean> {
   const run = await play(JSON.parse(readFileSync(path, 'utf8')), { weakness });

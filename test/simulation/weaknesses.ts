@@ -2,17 +2,18 @@ import type { HttpResponse } from '../../lib/kube/transport.ts';
 import type { ApiServer, Request } from './api-server.ts';
 import { RESERVATIONS } from './cluster.ts';
 import type { Theme } from './generate.ts';
+import { RACES } from './races.ts';
+
+const CACHE_LAG_MS = 30;
 
 /** One safeguard taken away, outside the product: the server or the node quietly fails to honour it. */
 export interface Weakness {
-  /** Where to look, which only makes the search shorter. */
+  /** The race that the safeguard is there for. */
   readonly theme: Theme;
   /** Answers in the server's place, or returns undefined to leave the request to it. */
   readonly serve?: (request: Request, server: ApiServer, byNode: boolean) => HttpResponse | undefined;
   readonly losesNotes?: boolean;
 }
-
-const OVERLAPPING: Theme = { layout: 'overlapping', feature: 'plain', operator: false };
 
 const ignoreVersion =
   (plural: string): Weakness['serve'] =>
@@ -35,33 +36,31 @@ const keepPreconditions =
     return server.handle({ ...request, body: { preconditions } });
   };
 
-const readFromCache =
-  (plural: string, mostLag = 6) =>
-  (request: Request, server: ApiServer) =>
-    request.method === 'GET' && request.plural === plural
-      ? server.handle(
-          { ...request, query: new URLSearchParams({ resourceVersion: '0' }) },
-          Math.floor(server.now()) % (mostLag + 1),
-        )
-      : undefined;
+const readFromCache = (plural: string) => (request: Request, server: ApiServer) =>
+  request.method === 'GET' && request.plural === plural
+    ? server.handle(
+        { ...request, query: new URLSearchParams({ resourceVersion: '0' }) },
+        server.writesSince(server.now() - CACHE_LAG_MS),
+      )
+    : undefined;
 
 export const WEAKNESSES: Record<string, Weakness> = {
-  'pool-version': { theme: OVERLAPPING, serve: ignoreVersion('ippools') },
+  'pool-version': { theme: RACES['two-pools-one-address'], serve: ignoreVersion('ippools') },
   'reservation-update-version': {
-    theme: { ...OVERLAPPING, feature: 'rest' },
+    theme: RACES['takeover-beside-rest'],
     serve: ignoreVersion(RESERVATIONS),
   },
-  'reservation-delete-version': { theme: OVERLAPPING, serve: keepPreconditions('uid') },
-  'reservation-delete-preconditions': { theme: OVERLAPPING, serve: keepPreconditions() },
+  'reservation-delete-version': { theme: RACES['takeover-beside-del'], serve: keepPreconditions('uid') },
+  'reservation-delete-preconditions': { theme: RACES['takeover-beside-del'], serve: keepPreconditions() },
   'reservation-exists': {
-    theme: OVERLAPPING,
+    theme: RACES['two-pools-one-address'],
     serve(request, server) {
       if (request.method === 'POST' && request.plural === RESERVATIONS) server.put(request, undefined);
       return undefined;
     },
   },
   'reservation-rewrite': {
-    theme: OVERLAPPING,
+    theme: RACES['takeover-beside-del'],
     serve(request, server) {
       const stored = request.method === 'PUT' && request.plural === RESERVATIONS && server.find(request);
       const current = stored && stored.metadata.resourceVersion === request.body.metadata.resourceVersion;
@@ -69,23 +68,23 @@ export const WEAKNESSES: Record<string, Weakness> = {
     },
   },
   'claim-version': {
-    theme: { layout: 'single', feature: 'claims', operator: false },
+    theme: RACES['two-pods-fill-one-claim'],
     serve: ignoreVersion('ipamclaims'),
   },
   fence: {
-    theme: { layout: 'single', feature: 'plain', operator: false },
+    theme: RACES['del-beside-add'],
     serve(request) {
       if (request.plural === 'ippools')
         delete request.body?.metadata.annotations?.['whereabouts.cni.cncf.io/fence'];
       return undefined;
     },
   },
-  notes: { theme: OVERLAPPING, losesNotes: true },
-  'uncached-pool': { theme: OVERLAPPING, serve: readFromCache('ippools') },
-  'uncached-reservation': { theme: OVERLAPPING, serve: readFromCache(RESERVATIONS) },
-  'uncached-pod': { theme: OVERLAPPING, serve: readFromCache('pods') },
+  notes: { theme: RACES['del-beside-add'], losesNotes: true },
+  'uncached-pool': { theme: RACES['takeover-beside-del'], serve: readFromCache('ippools') },
+  'uncached-reservation': { theme: RACES['takeover-beside-del'], serve: readFromCache(RESERVATIONS) },
+  'uncached-pod': { theme: RACES['add-of-a-replaced-pod'], serve: readFromCache('pods') },
   'uncached-evidence': {
-    theme: { layout: 'single', feature: 'plain', operator: true },
-    serve: (request, server, byNode) => (byNode ? undefined : readFromCache('pods', 20)(request, server)),
+    theme: RACES['takeover-beside-sweep'],
+    serve: (request, server, byNode) => (byNode ? undefined : readFromCache('pods')(request, server)),
   },
 };

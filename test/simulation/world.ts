@@ -59,6 +59,7 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
       const byNode = !sender.name.startsWith('operator');
       const offence = offenceOf(request, byNode);
       if (offence) scheduler.fail('request', `${sender.name} ${offence}`);
+      if (!byNode) audit.noteOperatorRequest(request);
       if (byNode && plan.forkRole && forkForbids(request)) return refusal(403, 'Forbidden');
       return weakness?.serve?.(request, server, byNode) ?? server.handle(request, lag);
     },

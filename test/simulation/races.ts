@@ -1,0 +1,106 @@
+import type { Theme } from './generate.ts';
+import type { Action, PodPlan } from './plan.ts';
+
+const create = (node: number, more: Partial<PodPlan> = {}): Action => ({
+  do: 'create',
+  node,
+  networks: ['a'],
+  ...more,
+});
+const start: Action = { do: 'start' };
+const add = (back = 0): Action => ({ do: 'add', back });
+const del = (back = 0): Action => ({ do: 'del', back });
+const meanwhile = (action: Action) => ({ ...action, overlaps: true }) as Action;
+const deletePod: Action = { do: 'delete' };
+const report: Action = { do: 'report' };
+const sweeps: Action[] = [{ do: 'sweep' }, { do: 'sweep' }];
+
+const PLAIN = { layout: 'single', feature: 'plain' } as const;
+const STICKY = { layout: 'single', feature: 'sticky' } as const;
+const claimed = (node: number) => create(node, { claim: 'vm' });
+
+/**
+ * Short scripts that aim at one race each. The seed still chooses the nodes, the pace and each request's fate, so a
+ * script goes on finding its race when the requests change. Every fault that was found gets one.
+ */
+export const RACES = {
+  'del-beside-add': { ...PLAIN, scripts: { ant: [create(0), meanwhile(start), del()] } },
+  'add-beside-del': { ...PLAIN, scripts: { ant: [create(0), start, meanwhile(del()), add()] } },
+  'takeover-beside-del': {
+    ...PLAIN,
+    scripts: { ant: [create(0), start, meanwhile(del()), create(1), start] },
+  },
+  'takeover-beside-rest': {
+    ...PLAIN,
+    feature: 'rest',
+    scripts: { ant: [create(0), start, meanwhile(del()), create(1), start] },
+  },
+  'takeover-beside-sweep': {
+    ...PLAIN,
+    scripts: { ant: [create(0), start, report, deletePod, create(1), start], 'operator-1': sweeps },
+  },
+  'add-of-a-replaced-pod': {
+    ...PLAIN,
+    scripts: { ant: [create(0), meanwhile(start), create(1), start, add(1)] },
+  },
+  'late-add-after-two-dels': { ...PLAIN, scripts: { ant: [create(0), start, del(), start, del(1), add(1)] } },
+  'repeated-add-with-the-forks-role': {
+    ...PLAIN,
+    forkRole: true,
+    scripts: { ant: [create(0), start, add()] },
+  },
+  'two-pools-one-address': {
+    layout: 'overlapping',
+    feature: 'plain',
+    scripts: {
+      ant: [create(0), start],
+      bee: [create(1, { networks: ['b'] }), start],
+      cat: [create(1), start],
+    },
+  },
+  'two-pods-request-one-address': {
+    layout: 'overlapping',
+    feature: 'requested',
+    scripts: {
+      ant: [create(0, { requested: '10.0.0.1' }), start, del()],
+      bee: [create(1, { networks: ['b'], requested: '10.0.0.1' }), start, start],
+    },
+  },
+  'add-of-a-deleted-sticky-pod': {
+    ...STICKY,
+    scripts: {
+      'db-0': [create(0), start, del(), start, deletePod, add(), del(), add(1), create(1), start],
+    },
+  },
+  'late-add-beside-a-sticky-hold': {
+    ...STICKY,
+    scripts: {
+      web: [create(1), start, del()],
+      'db-0': [create(0), start, del(), deletePod, add(), create(1), start],
+    },
+  },
+  'scale-down-during-a-restart': {
+    ...STICKY,
+    scripts: {
+      'db-0': [create(0), start, del(), meanwhile(start), { do: 'scale-down' }, create(1), start, del()],
+      'operator-1': sweeps,
+    },
+  },
+  'claim-deleted-during-an-add': {
+    layout: 'dual-stack',
+    feature: 'claims',
+    scripts: {
+      ant: [claimed(0), meanwhile(start), { do: 'delete-claim' }],
+      bee: [claimed(1), start],
+      'operator-1': sweeps,
+    },
+  },
+  'two-pods-fill-one-claim': {
+    layout: 'first-available',
+    feature: 'claims',
+    scripts: {
+      ant: [create(0), start, meanwhile(del()), claimed(0), start],
+      bee: [create(1), start, claimed(1), start],
+    },
+  },
+} satisfies Record<string, Theme>;

@@ -1,0 +1,63 @@
+import { describe, expect, test } from 'vitest';
+import { describeRun, runSeed, shrink } from './explore.ts';
+import type { Theme } from './generate.ts';
+import { RACES } from './races.ts';
+import { WEAKNESSES, type Weakness } from './weaknesses.ts';
+import { play } from './world.ts';
+
+/** Runs seeds 1 to `last`, up to the first that fails. */
+async function search(last: number, theme?: Theme, weakness?: Weakness) {
+  const seen = new Set<string>();
+  for (let seed = 1; seed <= last; seed++) {
+    const run = await runSeed(seed, theme, weakness);
+    for (const event of run.counts.keys()) seen.add(event);
+    if (run.violation) return { seen, seed, failed: run };
+  }
+  return { seen };
+}
+
+async function expectNoViolation(last: number, theme?: Theme) {
+  const { seen, seed, failed } = await search(last, theme);
+  if (failed) expect.fail(`Seed ${seed} fails. Shrunk:\n${describeRun(await shrink(failed))}`);
+  return [...seen];
+}
+
+test('the invariants hold under random workloads, which meet every kind of fault and most repairs', async () => {
+  expect(await expectNoViolation(1000)).toEqual(
+    expect.arrayContaining([
+      ...['ADD', 'DEL', 'GC'].flatMap((verb) => [`${verb} succeeded`, `${verb} failed`]),
+      ...['error', 'busy', 'lost', 'late', 'killed', 'killed-sending'].map((fault) => `fault ${fault}`),
+      ...['orphan', 'expired-hold', 'lone-reservation', 'missing-reservation'].map(
+        (kind) => `repaired ${kind}`,
+      ),
+    ]),
+  );
+});
+
+test.each(Object.entries(RACES))('the invariants hold in the race %s', async (_, race) => {
+  expect(await expectNoViolation(100, race)).toContain('ADD succeeded');
+});
+
+describe('a violation is found without the safeguard', () => {
+  test.each(Object.entries(WEAKNESSES))('%s', async (_, weakness) => {
+    const { seed, failed } = await search(3000, weakness.theme, weakness);
+    expect(failed?.violation?.rule).toMatch(/^(duplicate|unrecorded|changed|unrested|leak)$/);
+    expect((await runSeed(seed!, weakness.theme)).violation).toBeUndefined();
+  });
+});
+
+test('a seed gives the same run each time, and so does its saved plan', async () => {
+  const run = await runSeed(7);
+  expect(run.trace.length).toBeGreaterThan(20);
+  expect((await runSeed(7)).trace).toEqual(run.trace);
+  expect((await play(JSON.parse(JSON.stringify(run.plan)))).trace).toEqual(run.trace);
+});
+
+test('shrinking leaves a few steps that break the same rule', async () => {
+  const weakness = WEAKNESSES['reservation-exists'];
+  const { failed } = await search(100, { layout: 'overlapping', feature: 'plain' }, weakness);
+  const shrunk = await shrink(failed!, weakness);
+  expect(shrunk.violation?.rule).toBe(failed!.violation?.rule);
+  expect(shrunk.plan.steps.length).toBeLessThan(Math.min(failed!.plan.steps.length, 7));
+  expect(describeRun(shrunk)).toMatch(/POST reservation 10\.0\.0\.\d.* -> 201\n(.*\n)*unrecorded: /);
+});
