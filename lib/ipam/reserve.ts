@@ -14,7 +14,7 @@ import {
   rewriteReservation,
 } from './reservations.ts';
 import { isVacant } from './survey.ts';
-import { relationOf } from './tenant.ts';
+import { goneError, relationOf } from './tenant.ts';
 
 /**
  * Stores the reservation for an entry that was just written. Returns another owner's reservation if there is one.
@@ -51,9 +51,9 @@ export async function reserve(
     }
     if (found.length > 0 && stale.length === 0) return withdrawIfCancelled(addition, found);
 
-    // An earlier call reserved it, so the entry is not new, though a stale view of the pool said so.
-    if (stale.some((each) => each.restingUntilMs === undefined && each.id === entry.id))
-      made.disown(pool, entry.address);
+    // An earlier call reserved it, so the entry may not be new, though a stale view of the pool said so.
+    if (stale.some((each) => each.restingUntilMs === undefined)) made.disown(pool, entry.address);
+    if (addition.tenant.unseen && stale.some((each) => each.sticky)) throw goneError(entry);
     await confirmEntry(addition, pool, entry);
     if (found.length === 0) {
       found = await create();

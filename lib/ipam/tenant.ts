@@ -1,4 +1,4 @@
-import type { Address } from '../address/address.ts';
+import { type Address, formatAddress } from '../address/address.ts';
 import type { Attachment } from '../cni/call.ts';
 import { CniError, Code } from '../cni/error.ts';
 import type { Network } from '../config/network.ts';
@@ -7,7 +7,7 @@ import { type IPAMClaim, isRetained } from '../records/claim.ts';
 import { holdId, holdOf, isHold } from '../records/hold.ts';
 import { podrefFor, podrefOf } from '../records/owner.ts';
 import { claimReferences, hasUid, inStatefulSet, preferredAddress } from '../records/pod.ts';
-import type { Holder } from '../records/pool.ts';
+import type { Entry, Holder } from '../records/pool.ts';
 import { awaitClaim } from './claims.ts';
 import { glimpsePod } from './pods.ts';
 
@@ -20,15 +20,17 @@ export interface Tenant {
   readonly inStatefulSet: boolean;
   /** Its addresses are kept when the sandbox goes. */
   readonly sticky: boolean;
+  /** The network is sticky and the pod cannot be seen, so this may be the late ADD of a StatefulSet's deleted pod. */
+  readonly unseen: boolean;
   readonly preferred?: Address;
 }
 
 export async function identifyTenant(api: Api, network: Network, attachment: Attachment): Promise<Tenant> {
   const { containerId, ifName, pod: identity } = attachment;
   const holder = { id: containerId, podref: podrefFor(attachment), ifname: ifName };
-  const plain = { attachment, holder, inStatefulSet: false, sticky: false };
+  const plain = { attachment, holder, inStatefulSet: false, sticky: false, unseen: false };
   const pod = await glimpsePod(api, identity);
-  if (!pod || !identity) return plain;
+  if (!pod || !identity) return { ...plain, unseen: network.sticky };
 
   const claimName = claimReferences(pod).get(ifName);
   const sticky = network.sticky && inStatefulSet(pod);
@@ -53,7 +55,7 @@ export async function identifyTenant(api: Api, network: Network, attachment: Att
  * or an entry that names no interface.
  */
 export function relationOf(
-  { holder, claim, inStatefulSet }: Tenant,
+  { holder, claim, inStatefulSet, unseen }: Tenant,
   entry: Holder,
 ): 'own' | 'related' | 'other' {
   if (claim)
@@ -61,8 +63,17 @@ export function relationOf(
   if (entry.ifname !== undefined && entry.ifname !== holder.ifname) return 'other';
   if (entry.id === holder.id) return entry.ifname === undefined ? 'related' : 'own';
   if (entry.podref !== holder.podref) return 'other';
-  return !isHold(entry.id) || (inStatefulSet && holdOf(entry.id)?.kind === 'sticky') ? 'related' : 'other';
+  return !isHold(entry.id) || ((inStatefulSet || unseen) && holdOf(entry.id)?.kind === 'sticky')
+    ? 'related'
+    : 'other';
 }
+
+/** A pod that is gone must neither make its sticky address a plain one, nor leave a second for its successor to take. */
+export const goneError = ({ podref, address }: Entry): CniError =>
+  new CniError(
+    Code.tryLater,
+    `pod ${podref} cannot be found, so its sticky address ${formatAddress(address)} is kept for the next pod of that name`,
+  );
 
 function claimNetwork({ id }: Holder): string | undefined {
   const hold = holdOf(id);
