@@ -27,7 +27,9 @@ export class Audit {
     server.put(
       { plural: 'ippools', namespace: NAMESPACE, name: '10.0.0.0-29' },
       {
-        metadata: { annotations: { [FOREIGN.annotation]: 'someone' } },
+        metadata: {
+          annotations: { [FOREIGN.annotation]: 'someone', 'whereabouts.cni.cncf.io/network-name': '' },
+        },
         spec: {
           range: '10.0.0.0/29',
           enable_l3: false,

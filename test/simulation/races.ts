@@ -43,6 +43,7 @@ export const RACES = {
     ...PLAIN,
     scripts: { ant: [create(0), meanwhile(start), create(1), start, add(1)] },
   },
+  'late-del': { ...PLAIN, scripts: { ant: [create(0), start, create(1), start, del(1)] } },
   'late-add-after-two-dels': { ...PLAIN, scripts: { ant: [create(0), start, del(), start, del(1), add(1)] } },
   'repeated-add-with-the-forks-role': {
     ...PLAIN,
@@ -93,6 +94,14 @@ export const RACES = {
       ant: [claimed(0), meanwhile(start), { do: 'delete-claim' }],
       bee: [claimed(1), start],
       'operator-1': sweeps,
+    },
+  },
+  'two-requests-for-one-claim': {
+    layout: 'single',
+    feature: 'claims',
+    scripts: {
+      ant: [create(0, { claim: 'vm', requested: '10.0.0.1' }), start],
+      bee: [create(1, { claim: 'vm', requested: '10.0.0.2' }), start],
     },
   },
   'two-pods-fill-one-claim': {

@@ -4,8 +4,6 @@ import { RESERVATIONS } from './cluster.ts';
 import type { Theme } from './generate.ts';
 import { RACES } from './races.ts';
 
-const CACHE_LAG_MS = 30;
-
 /** One safeguard taken away, outside the product: the server or the node quietly fails to honour it. */
 export interface Weakness {
   /** The race that the safeguard is there for. */
@@ -40,7 +38,7 @@ const readFromCache = (plural: string) => (request: Request, server: ApiServer) 
   request.method === 'GET' && request.plural === plural
     ? server.handle(
         { ...request, query: new URLSearchParams({ resourceVersion: '0' }) },
-        server.writesSince(server.now() - CACHE_LAG_MS),
+        server.writesSince(server.now() - (plural === 'pods' ? 300 : 30)),
       )
     : undefined;
 
@@ -68,7 +66,7 @@ export const WEAKNESSES: Record<string, Weakness> = {
     },
   },
   'claim-version': {
-    theme: RACES['two-pods-fill-one-claim'],
+    theme: RACES['two-requests-for-one-claim'],
     serve: ignoreVersion('ipamclaims'),
   },
   fence: {
@@ -80,7 +78,7 @@ export const WEAKNESSES: Record<string, Weakness> = {
     },
   },
   notes: { theme: RACES['del-beside-add'], losesNotes: true },
-  'uncached-pool': { theme: RACES['takeover-beside-del'], serve: readFromCache('ippools') },
+  'uncached-pool': { theme: RACES['late-del'], serve: readFromCache('ippools') },
   'uncached-reservation': { theme: RACES['takeover-beside-del'], serve: readFromCache(RESERVATIONS) },
   'uncached-pod': { theme: RACES['add-of-a-replaced-pod'], serve: readFromCache('pods') },
   'uncached-evidence': {
