@@ -114,7 +114,7 @@ export class Node {
   }
 
   #start(name: string): Plugin {
-    const process = new Process(this.#wire, name);
+    const process = new Process(this.#wire, this.name, name);
     const store = Store.open(new Api(process.transport, process.clock), NAMESPACE, { remember: true });
     return { process, store, survey: new Survey(), turns: new Turns() };
   }

@@ -26,7 +26,7 @@ export class Operator {
     const { scheduler } = this.#wire;
     if (!this.#current?.process.alive)
       this.#current = {
-        process: new Process(this.#wire, `${this.#name}.${++this.#starts}`),
+        process: new Process(this.#wire, 'operator', `${this.#name}.${++this.#starts}`),
         memory: new Memory(),
       };
     const { process, memory } = this.#current;

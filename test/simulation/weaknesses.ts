@@ -9,7 +9,7 @@ export interface Weakness {
   /** The race that the safeguard is there for. */
   readonly theme: Theme;
   /** Answers in the server's place, or returns undefined to leave the request to it. */
-  readonly serve?: (request: Request, server: ApiServer, byNode: boolean) => HttpResponse | undefined;
+  readonly serve?: (request: Request, server: ApiServer, host: string) => HttpResponse | undefined;
   readonly losesNotes?: boolean;
 }
 
@@ -34,13 +34,13 @@ const keepPreconditions =
     return server.handle({ ...request, body: { preconditions } });
   };
 
-const readFromCache = (plural: string) => (request: Request, server: ApiServer) =>
-  request.method === 'GET' && request.plural === plural
-    ? server.handle(
-        { ...request, query: new URLSearchParams({ resourceVersion: '0' }) },
-        server.writesSince(server.now() - (plural === 'pods' ? 300 : 30)),
-      )
-    : undefined;
+const readFromCache =
+  (plural: string, reader = 'n0'): Weakness['serve'] =>
+  (request, server, host) => {
+    if (request.method !== 'GET' || request.plural !== plural || host !== reader) return undefined;
+    const cached = { ...request, query: new URLSearchParams({ resourceVersion: '0' }) };
+    return server.handle(cached, server.writesSince(server.now() - (plural === 'pods' ? 300 : 40)));
+  };
 
 export const WEAKNESSES: Record<string, Weakness> = {
   'pool-version': { theme: RACES['two-pools-one-address'], serve: ignoreVersion('ippools') },
@@ -83,6 +83,6 @@ export const WEAKNESSES: Record<string, Weakness> = {
   'uncached-pod': { theme: RACES['add-of-a-replaced-pod'], serve: readFromCache('pods') },
   'uncached-evidence': {
     theme: RACES['takeover-beside-sweep'],
-    serve: (request, server, byNode) => (byNode ? undefined : readFromCache('pods')(request, server)),
+    serve: readFromCache('pods', 'operator'),
   },
 };

@@ -15,6 +15,8 @@ export interface Wire {
 /** A program that can be killed. Its timers and replies then never come, but what it has sent still arrives. */
 export class Process {
   readonly name: string;
+  /** A node's name, or `operator`. */
+  readonly host: string;
   readonly clock: Clock;
   readonly died: Promise<void>;
   alive = true;
@@ -22,8 +24,9 @@ export class Process {
   readonly #counts = new Map<string, number>();
   readonly #die: () => void;
 
-  constructor(wire: Wire, name: string) {
+  constructor(wire: Wire, host: string, name: string) {
     this.#wire = wire;
+    this.host = host;
     this.name = name;
     const { scheduler } = wire;
     const random = new Random(name);

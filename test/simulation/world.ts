@@ -56,12 +56,12 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
       return fate ?? {};
     },
     serve(sender, request, lag) {
-      const byNode = !sender.name.startsWith('operator');
+      const byNode = sender.host !== 'operator';
       const offence = offenceOf(request, byNode);
       if (offence) scheduler.fail('request', `${sender.name} ${offence}`);
       if (!byNode) audit.noteOperatorRequest(request);
       if (byNode && plan.forkRole && forkForbids(request)) return refusal(403, 'Forbidden');
-      return weakness?.serve?.(request, server, byNode) ?? server.handle(request, lag);
+      return weakness?.serve?.(request, server, sender.host) ?? server.handle(request, lag);
     },
   };
   const nodes = plan.nodes.map((each, index) => {
