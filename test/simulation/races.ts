@@ -7,8 +7,8 @@ const create = (node: number, more: Partial<PodPlan> = {}): Action => ({
   networks: ['a'],
   ...more,
 });
-const start: Action = { do: 'start' };
-const add = (back = 0): Action => ({ do: 'add', back });
+const start = { do: 'start' } as const;
+const add = (back = 0) => ({ do: 'add', back }) as const;
 const del = (back = 0): Action => ({ do: 'del', back });
 const meanwhile = (action: Action) => ({ ...action, overlaps: true }) as Action;
 const deletePod: Action = { do: 'delete' };
@@ -57,6 +57,14 @@ export const RACES = {
       ant: [create(0), start],
       bee: [create(1, { networks: ['b'] }), start],
       cat: [create(1), start],
+    },
+  },
+  'two-adds-beside-a-rival': {
+    layout: 'overlapping',
+    feature: 'plain',
+    scripts: {
+      ant: [create(0), meanwhile({ ...start, direct: true }), { ...add(), direct: true }],
+      bee: [create(1, { networks: ['b'] }), start, del()],
     },
   },
   'two-pods-request-one-address': {
