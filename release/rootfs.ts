@@ -1,6 +1,6 @@
 // Lays out the image's file system from dist/: node release/rootfs.ts FOLDER
 import { execFileSync } from 'node:child_process';
-import { cpSync, existsSync, readdirSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 
 const ROOT = join(import.meta.dirname, '..');
@@ -20,7 +20,7 @@ export function layOutRootfs(folder: string): void {
   const loaded = execFileSync('ldd', [join(dist, 'whereabouts')], { encoding: 'utf8' });
   const libraries = loaded.match(/\/\S+(?= \(0x)/g) ?? [];
   for (const path of [...libraries, ...NOTICES.filter(existsSync)]) {
-    cpSync(path, join(folder, path), { dereference: true });
+    cpSync(realpathSync(path), join(folder, path));
   }
   cpSync(join(ROOT, 'LICENSE'), join(folder, 'LICENSE'));
 }
