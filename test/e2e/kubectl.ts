@@ -29,8 +29,8 @@ export const readyPods = (selector: string, count: number) =>
 
 export async function printDiagnostics() {
   const show = async (...args: string[]) => console.error(await kubectl(args).catch(String));
-  await show('get', 'pods,ippools,overlappingrangeipreservations', '-o', 'wide');
-  await show('get', 'events', '--field-selector', 'type=Warning');
+  await show('get', 'pods,ippools,overlappingrangeipreservations');
+  await show('get', 'events', '--field-selector', 'type=Warning,reason!=MissingClusterDNS');
   await show('logs', '-l', 'name=whereabouts', '--tail', '20', '--prefix');
   await show('logs', '-l', 'control-plane=controller-manager', '--tail', '20', '--prefix');
 }

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { readManifests } from '../harness/client.ts';
 import type { Cluster } from './cluster/cluster.ts';
 import { CONF_DIR, hostDaemonSet, installOnHosts, writeOnHosts } from './hosts.ts';
 import { kubeconfigText } from './kubeconfig.ts';
@@ -8,29 +9,10 @@ import { PRIMARY_CONFIG } from './networks.ts';
 export const MULTUS_CONFIG = `${CONF_DIR}/00-multus.conf`;
 export const MULTUS_ROLE = 'whereabouts-e2e-multus';
 
-const DEFINITIONS = {
-  apiVersion: 'apiextensions.k8s.io/v1',
-  kind: 'CustomResourceDefinition',
-  metadata: { name: 'network-attachment-definitions.k8s.cni.cncf.io' },
-  spec: {
-    group: 'k8s.cni.cncf.io',
-    scope: 'Namespaced',
-    names: { kind: 'NetworkAttachmentDefinition', plural: 'network-attachment-definitions' },
-    versions: [
-      {
-        name: 'v1',
-        served: true,
-        storage: true,
-        schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
-      },
-    ],
-  },
-};
-
 export async function prepareMultus(cluster: Cluster, binaries: string) {
   const rbac = { apiVersion: 'rbac.authorization.k8s.io/v1', metadata: { name: MULTUS_ROLE } };
   await apply(
-    DEFINITIONS,
+    ...readManifests('test/fixtures/crds/network-attachment-definitions.yaml'),
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'multus' } },
     {
       ...rbac,

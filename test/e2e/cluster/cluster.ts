@@ -12,7 +12,7 @@ export type Cluster = Awaited<ReturnType<typeof startCluster>>;
 /** Call it only in fresh network, mount and PID namespaces: their end is the cluster's. */
 export async function startCluster(dir: string) {
   assert.deepEqual(networkInterfaces(), {}, 'not in namespaces of its own: start it with "npm run e2e"');
-  await run('mount', ['-t', 'tmpfs', 'tmpfs', '/run']);
+  await run('mount', ['--no-mtab', '-t', 'tmpfs', 'tmpfs', '/run']);
   await createLan();
   const [images, controlPlane] = await Promise.all([buildImages(dir), startControlPlane(dir, NODE_NAMES)]);
   process.env.KUBECONFIG = controlPlane.kubeconfig;
