@@ -71,7 +71,11 @@ export async function useMultusDaemon(cluster: Cluster) {
   const mounts = { '/hostroot': '/', '/host/run': '/run', ...Object.fromEntries(shared.map((p) => [p, p])) };
   const container = {
     command: ['/opt/cni/bin/multus-daemon', '-config', settings],
-    env: [{ name: 'MULTUS_NODE_NAME', valueFrom: { fieldRef: { fieldPath: 'spec.nodeName' } } }],
+    env: [
+      { name: 'MULTUS_NODE_NAME', valueFrom: { fieldRef: { fieldPath: 'spec.nodeName' } } },
+      // It looks up its user, and the image has no /etc/passwd.
+      { name: 'USER', value: 'root' },
+    ],
     resources: { limits: { memory: '50Mi' } },
   };
   await configure(cluster, { type: 'multus-shim' });
