@@ -43,6 +43,15 @@ rules:
       - whereabouts.cni.cncf.io
     resources:
       - ippools
+    verbs:
+      - get
+      - list
+      - watch
+      - patch
+      - delete
+  - apiGroups:
+      - whereabouts.cni.cncf.io
+    resources:
       - overlappingrangeipreservations
       - nodeslicepools
     verbs:
@@ -51,24 +60,33 @@ rules:
       - watch
       - create
       - update
-      - patch
       - delete
   - apiGroups:
       - whereabouts.cni.cncf.io
     resources:
       - ippools/status
       - overlappingrangeipreservations/status
+    verbs:
+      - patch
+  - apiGroups:
+      - whereabouts.cni.cncf.io
+    resources:
       - nodeslicepools/status
     verbs:
       - update
-      - patch
   - apiGroups:
       - ''
     resources:
       - pods
-      - nodes
     verbs:
       - get
+      - list
+      - watch
+  - apiGroups:
+      - ''
+    resources:
+      - nodes
+    verbs:
       - list
       - watch
   - apiGroups:
@@ -82,10 +100,16 @@ rules:
   - apiGroups:
       - k8s.cni.cncf.io
     resources:
-      - network-attachment-definitions
       - ipamclaims
     verbs:
       - get
+      - list
+      - watch
+  - apiGroups:
+      - k8s.cni.cncf.io
+    resources:
+      - network-attachment-definitions
+    verbs:
       - list
       - watch
   - apiGroups:
@@ -103,7 +127,6 @@ rules:
     verbs:
       - get
       - update
-      - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -222,7 +245,6 @@ rules:
       - get
       - create
       - patch
-      - update
   - apiGroups:
       - whereabouts.cni.cncf.io
     resources:

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { readManifests } from '../harness/client.ts';
 import type { Cluster } from './cluster/cluster.ts';
-import { CONF_DIR, hostDaemonSet, installOnHosts, writeOnHosts } from './hosts.ts';
+import { CONF_DIR, hostDaemonSet, installOnHosts, onHosts, writeOnHosts } from './hosts.ts';
 import { kubeconfigText } from './kubeconfig.ts';
 import { apply, get, kubectl, NAMESPACE, readyPods } from './kubectl.ts';
 import { PRIMARY_CONFIG } from './networks.ts';
@@ -36,20 +36,20 @@ export async function prepareMultus(cluster: Cluster, binaries: string) {
     await installOnHosts(cluster, join(binaries, name));
 }
 
-const configure = (cluster: Cluster, fields: object) =>
-  writeOnHosts(
-    cluster,
-    MULTUS_CONFIG,
-    JSON.stringify({ cniVersion: '1.0.0', name: 'multus', clusterNetwork: PRIMARY_CONFIG, ...fields }),
-  );
-
 export async function useThinMultus(cluster: Cluster) {
   const server = (await get('service', 'kubernetes', '--namespace', 'default')).spec.clusterIP;
   const ca = (await get('configmap', 'kube-root-ca.crt')).data['ca.crt'];
   const token = (await kubectl(['create', 'token', 'multus', '--duration', '2h'])).trim();
   const kubeconfig = '/etc/cni/multus.kubeconfig';
   await writeOnHosts(cluster, kubeconfig, kubeconfigText(server, ca, token));
-  await configure(cluster, { type: 'multus', kubeconfig });
+  const config = {
+    cniVersion: '1.0.0',
+    name: 'multus',
+    type: 'multus',
+    clusterNetwork: PRIMARY_CONFIG,
+    kubeconfig,
+  };
+  await writeOnHosts(cluster, MULTUS_CONFIG, JSON.stringify(config));
 }
 
 /** The daemon runs plugins inside its own cgroup, so they share the 50Mi that Multus's manifest gives it. */
@@ -62,12 +62,13 @@ export async function useMultusDaemon(cluster: Cluster) {
       cniVersion: '1.0.0',
       chrootDir: '/hostroot',
       socketDir: '/host/run/multus/',
-      multusConfigFile: MULTUS_CONFIG,
-      cniConfigDir: '/tmp',
+      multusConfigFile: 'auto',
+      multusAutoconfigDir: CONF_DIR,
+      cniConfigDir: CONF_DIR,
       logToStderr: true,
     }),
   );
-  const shared = ['/etc/cni', '/opt/cni/bin', '/run/netns', '/var/lib/cni/multus'];
+  const shared = ['/etc/cni', '/opt/cni/bin', '/var/run/netns', '/var/lib/cni/multus'];
   const mounts = { '/hostroot': '/', '/host/run': '/run', ...Object.fromEntries(shared.map((p) => [p, p])) };
   const container = {
     command: ['/opt/cni/bin/multus-daemon', '-config', settings],
@@ -78,9 +79,9 @@ export async function useMultusDaemon(cluster: Cluster) {
     ],
     resources: { limits: { memory: '50Mi' } },
   };
-  await configure(cluster, { type: 'multus-shim' });
   await apply(
     hostDaemonSet(cluster, 'multus', mounts, container, { hostPID: true, serviceAccountName: 'multus' }),
   );
   await readyPods('app=multus', cluster.nodeNames.length);
+  await onHosts(cluster, `grep multus-shim ${MULTUS_CONFIG}`);
 }

@@ -1,7 +1,7 @@
 {{- define "whereabouts.pluginRules" }}
 - apiGroups: [whereabouts.cni.cncf.io]
   resources: [ippools]
-  verbs: [get, create, patch, update]
+  verbs: [get, create, patch]
 - apiGroups: [whereabouts.cni.cncf.io]
   resources: [overlappingrangeipreservations]
   verbs: [get, list, create, update, delete]
