@@ -12,19 +12,27 @@ import {
   tryLockByte,
   writeAll,
 } from './libc.ts';
+import { memoryLimitBytes } from './memory-limit.ts';
 
-/** Each single-file plugin is a Node.js process, and whoever calls the relay pays for its memory. */
-export const DIRECT_SLOTS = 4;
+const MOST_SLOTS = 4;
+const BYTES_PER_SLOT = 64 * 1024 * 1024;
 const SLOTS_FILE = 'direct.lock';
+
+/**
+ * Each single-file plugin is a Node.js process, and whoever calls the relay pays for its memory.
+ * Multus's daemon is given 50Mi, and four at once get it killed.
+ */
+export const slotCount = (): number =>
+  Math.max(1, Math.min(MOST_SLOTS, Math.floor(memoryLimitBytes() / BYTES_PER_SLOT)));
 
 /** The file whose first bytes are the slots, or -1. The kernel frees the slot of a killed relay. */
 export const openSlots = (dir: string): number =>
   open(`${dir}/${SLOTS_FILE}`, O_WRONLY | O_CREAT | O_NOFOLLOW, 0o600);
 
 /** Whether a plugin may start now. A node that cannot keep the file still serves, without the limit. */
-export function takeSlot(slots: number): boolean {
+export function takeSlot(slots: number, count: number): boolean {
   if (slots < 0) return true;
-  for (let slot = 0; slot < DIRECT_SLOTS; slot++) {
+  for (let slot = 0; slot < count; slot++) {
     if (tryLockByte(slots, slot)) return true;
   }
   return false;

@@ -25,13 +25,18 @@ export function readToEnd(fd: number, limitBytes: number): Buffer | undefined {
   return Buffer.concat(chunks);
 }
 
-/** The absolute path that the file holds, if it exists and holds one. */
-export function readPointer(file: string): string | undefined {
+/** The file's trimmed text; empty when it cannot be read. */
+export function readSmallFile(file: string): string {
   const fd = open(file, O_RDONLY, 0);
-  if (fd < 0) return undefined;
+  if (fd < 0) return '';
   const bytes = readToEnd(fd, 4096);
   close(fd);
-  const path = bytes === undefined ? '' : bytes.toString('utf8').trim();
+  return bytes === undefined ? '' : bytes.toString('utf8').trim();
+}
+
+/** The absolute path that the file holds, if it exists and holds one. */
+export function readPointer(file: string): string | undefined {
+  const path = readSmallFile(file);
   return path.startsWith('/') ? path : undefined;
 }
 

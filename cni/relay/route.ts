@@ -1,6 +1,6 @@
 import type { Reply } from '../../lib/cni/call.ts';
 import { askAgent, socketPathIn, type Outcome } from './agent.ts';
-import { DIRECT_SLOTS, openSlots, runDirect, takeSlot } from './direct.ts';
+import { openSlots, runDirect, slotCount, takeSlot } from './direct.ts';
 import { close, sleep } from './libc.ts';
 
 export interface Route {
@@ -27,11 +27,12 @@ export function deliver(route: Route, request: Buffer, stdin: Buffer): Reply | s
   if (outcome.kind === 'later') return outcome.reason;
 
   const slots = dir === undefined ? -1 : openSlots(dir);
-  while (!takeSlot(slots)) {
+  const count = slotCount();
+  while (!takeSlot(slots, count)) {
     // Those that have waited long look less often, so that a crowd does not starve the plugins it waits for.
     sleep(Math.min(250, 5 + (performance.now() - startMs) / 50));
     if (performance.now() >= deadlineMs) {
-      return `the node agent is not serving this call, and ${DIRECT_SLOTS} other calls are running without it; check the whereabouts pod on this node`;
+      return `the node agent is not serving this call, and ${count === 1 ? 'another call is' : `${count} other calls are`} running without it; check the whereabouts pod on this node`;
     }
     if (outcome.kind === 'gone') outcome = ask(deadlineMs);
     if (outcome.kind === 'answered') return outcome.reply;
