@@ -23,6 +23,8 @@ export function createCgroup(path: string) {
     const inherited = join(dirname(path), file);
     if (existsSync(inherited)) writeFileSync(join(path, file), readFileSync(inherited));
   }
+  // By default a whole node would weigh as much as one thread, and starve on a busy machine.
+  if (existsSync(join(path, 'cpu.shares'))) writeFileSync(join(path, 'cpu.shares'), '4096');
 }
 
 export function removeCgroup(path: string) {
