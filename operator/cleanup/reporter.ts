@@ -13,6 +13,8 @@ import type { View } from './view.ts';
 
 /** Of one kind at one time. The log and `whereaboutsctl check` have them all. */
 const MOST_EVENTS = 10;
+/** One for every pod of a lost node would cost the API server as much as the clean-up itself. */
+const MOST_POD_EVENTS = 3;
 const CHECK = 'see "whereaboutsctl check"';
 
 const WARNINGS: Partial<Record<Finding['kind'], { reason: string; remedy: string }>> = {
@@ -81,7 +83,7 @@ export class Reporter {
     const list = shown.map(({ entry }) => `${formatAddress(entry.address)} (${entry.podref})`).join(', ');
     const message = `orphaned entries released: ${orphans.length}: ${list}${orphans.length > shown.length ? ', ...' : ''}`;
     this.#about(first, { type: 'Normal', reason: 'OrphanedAllocationsCleaned', message });
-    for (const orphan of shown)
+    for (const orphan of orphans.slice(0, MOST_POD_EVENTS))
       this.#onPod(orphan, {
         type: 'Normal',
         reason: 'IPAddressGarbageCollected',

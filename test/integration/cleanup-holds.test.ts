@@ -57,7 +57,7 @@ async function claimNetwork(annotations = {}) {
   return { ...net, createClaim, selection, launcher: (name) => net.run(name, { annotations: selection }) };
 }
 
-describe('on events alone', { concurrent: true }, () => {
+describe('on events alone', () => {
   beforeAll(async () => {
     operator = await start('1h');
     return () => operator.stop();
@@ -70,27 +70,30 @@ describe('on events alone', { concurrent: true }, () => {
       expect(status.conditions[0].observedGeneration).toBe(metadata.generation);
     });
 
-  test("a force-deleted pod's sticky address waits for it, and is freed when its ordinal or its set goes", async () => {
-    const net = await stickyNetwork({ replicas: 3, ordinals: { start: 5 } });
-    for (const name of ['db-5', 'db-6', 'db-7']) await net.member(name);
-    for (const name of ['db-5', 'db-6', 'db-7']) await net.ns.delete('pods', name);
-    await expectIds(net, /^hold:sticky:/, /^hold:sticky:/, /^hold:sticky:/);
-    await judged(net);
-    expect((await net.member('db-6')).ips).toEqual(['10.20.0.2']);
+  test.concurrent(
+    "a force-deleted pod's sticky address waits for it, and is freed when its ordinal or its set goes",
+    async () => {
+      const net = await stickyNetwork({ replicas: 3, ordinals: { start: 5 } });
+      for (const name of ['db-5', 'db-6', 'db-7']) await net.member(name);
+      for (const name of ['db-5', 'db-6', 'db-7']) await net.ns.delete('pods', name);
+      await expectIds(net, /^hold:sticky:/, /^hold:sticky:/, /^hold:sticky:/);
+      await judged(net);
+      expect((await net.member('db-6')).ips).toEqual(['10.20.0.2']);
 
-    await net.ns.patch('statefulsets', 'db', { spec: { replicas: 2 } });
-    await expectHeld(net, [
-      ['1', '2'],
-      ['10.20.0.1', '10.20.0.2'],
-    ]);
-    await net.ns.patch('statefulsets', 'db', { spec: { ordinals: { start: 6 } } });
-    await expectHeld(net, [['2'], ['10.20.0.2']]);
-    await net.ns.delete('statefulsets', 'db');
-    await net.ns.delete('pods', 'db-6');
-    await expectHeld(net, EMPTY);
-  });
+      await net.ns.patch('statefulsets', 'db', { spec: { replicas: 2 } });
+      await expectHeld(net, [
+        ['1', '2'],
+        ['10.20.0.1', '10.20.0.2'],
+      ]);
+      await net.ns.patch('statefulsets', 'db', { spec: { ordinals: { start: 6 } } });
+      await expectHeld(net, [['2'], ['10.20.0.2']]);
+      await net.ns.delete('statefulsets', 'db');
+      await net.ns.delete('pods', 'db-6');
+      await expectHeld(net, EMPTY);
+    },
+  );
 
-  test("a claim's address outlives its pods, and the claim while a pod uses it", async () => {
+  test.concurrent("a claim's address outlives its pods, and the claim while a pod uses it", async () => {
     const net = await claimNetwork();
     const first = await net.launcher('source');
     await net.ns.delete('pods', 'source');
@@ -103,24 +106,27 @@ describe('on events alone', { concurrent: true }, () => {
     await expectHeld(net, EMPTY);
   });
 
-  test('Retain, set just before the deletion, keeps the address for a new claim, whose own policy then counts', async () => {
-    const net = await claimNetwork();
-    const { ips } = await net.launcher('old');
-    await net.ns.delete('pods', 'old');
-    await net.ns.patch('ipamclaims', 'vm', { metadata: { annotations: { [POLICY]: 'Retain' } } });
-    await net.ns.delete('ipamclaims', 'vm');
-    await expectIds(net, /^hold:retain:test:/);
-    await judged(net);
-    expect((await net.run('other')).ips).toEqual(['10.20.0.2']);
+  test.concurrent(
+    'Retain, set just before the deletion, keeps the address for a new claim, whose own policy then counts',
+    async () => {
+      const net = await claimNetwork();
+      const { ips } = await net.launcher('old');
+      await net.ns.delete('pods', 'old');
+      await net.ns.patch('ipamclaims', 'vm', { metadata: { annotations: { [POLICY]: 'Retain' } } });
+      await net.ns.delete('ipamclaims', 'vm');
+      await expectIds(net, /^hold:retain:test:/);
+      await judged(net);
+      expect((await net.run('other')).ips).toEqual(['10.20.0.2']);
 
-    await net.createClaim();
-    expect((await net.launcher('restored')).ips).toEqual(ips);
-    await net.ns.delete('pods', 'restored');
-    await net.ns.delete('ipamclaims', 'vm');
-    await expectHeld(net, [['2'], ['10.20.0.2']]);
-  });
+      await net.createClaim();
+      expect((await net.launcher('restored')).ips).toEqual(ips);
+      await net.ns.delete('pods', 'restored');
+      await net.ns.delete('ipamclaims', 'vm');
+      await expectHeld(net, [['2'], ['10.20.0.2']]);
+    },
+  );
 
-  test('a claim that loses Retain just before its deletion frees its address', async () => {
+  test.concurrent('a claim that loses Retain just before its deletion frees its address', async () => {
     const net = await claimNetwork({ [POLICY]: 'Retain' });
     await net.launcher('p');
     await net.ns.delete('pods', 'p');
@@ -130,10 +136,10 @@ describe('on events alone', { concurrent: true }, () => {
   });
 });
 
-describe('while sweeping', { concurrent: true }, () => {
+describe('while sweeping', () => {
   beforeAll(async () => void (operator = await start('500ms')));
 
-  test.each([
+  test.concurrent.each([
     ['reservation', ({ method }) => method === 'DELETE'],
     ['entry', ({ method, url }) => method === 'PATCH' && url.endsWith(`/ippools/${POOL}`)],
   ])(
@@ -155,7 +161,7 @@ describe('while sweeping', { concurrent: true }, () => {
     },
   );
 
-  test('of pods that ask for one address at once, one gets it and keeps it', async () => {
+  test.concurrent('of pods that ask for one address at once, one gets it and keeps it', async () => {
     const net = await network();
     const pods = await Promise.all(['a', 'b', 'c'].map((name) => net.ns.createPod(name)));
     const calls = await Promise.all(
@@ -168,7 +174,7 @@ describe('while sweeping', { concurrent: true }, () => {
     expect(await net.entries()).toMatchObject([{ podref: `${net.ns.name}/${winners[0].metadata.name}` }]);
   });
 
-  test('a claim deleted during an ADD fails it, and nothing stays', async () => {
+  test.concurrent('a claim deleted during an ADD fails it, and nothing stays', async () => {
     const net = await claimNetwork();
     const pod = await net.ns.createPod('p', { annotations: net.selection });
     const gate = hooks.hold(net, ({ method, resource }) => method === 'PUT' && resource === 'ipamclaims');
@@ -181,22 +187,25 @@ describe('while sweeping', { concurrent: true }, () => {
     await expectHeld(net, EMPTY);
   });
 
-  test('a terminating claim holds its address, and two pods in migration are no duplicate', async () => {
-    const net = await claimNetwork();
-    await net.define();
-    await net.ns.patch('ipamclaims', 'vm', { metadata: { finalizers: ['example.com/vm'] } });
-    for (const name of ['source', 'target']) await net.launcher(name);
-    await afterSweep(operator);
-    expect(await operator.metric('whereabouts_cleanup_findings', { kind: 'duplicate' })).toBe(0);
-    for (const name of ['source', 'target']) await net.ns.delete('pods', name);
-    await net.ns.delete('ipamclaims', 'vm');
-    await afterSweep(operator);
-    expect(await net.held()).toEqual(ONE);
-    await net.ns.patch('ipamclaims', 'vm', { metadata: { finalizers: null } });
-    await expectHeld(net, EMPTY);
-  });
+  test.concurrent(
+    'a terminating claim holds its address, and two pods in migration are no duplicate',
+    async () => {
+      const net = await claimNetwork();
+      await net.define();
+      await net.ns.patch('ipamclaims', 'vm', { metadata: { finalizers: ['example.com/vm'] } });
+      for (const name of ['source', 'target']) await net.launcher(name);
+      await afterSweep(operator);
+      expect(await operator.metric('whereabouts_cleanup_findings', { kind: 'duplicate' })).toBe(0);
+      for (const name of ['source', 'target']) await net.ns.delete('pods', name);
+      await net.ns.delete('ipamclaims', 'vm');
+      await afterSweep(operator);
+      expect(await net.held()).toEqual(ONE);
+      await net.ns.patch('ipamclaims', 'vm', { metadata: { finalizers: null } });
+      await expectHeld(net, EMPTY);
+    },
+  );
 
-  test("a dead pod's address rests, and its records go when the rest is over", async () => {
+  test.concurrent("a dead pod's address rests, and its records go when the rest is over", async () => {
     const [long, short] = [await network({ reuse_delay: '1h' }), await network({ reuse_delay: '1s' })];
     for (const net of [long, short]) await net.add('dead');
     await expectHeld(short, EMPTY);
