@@ -1,0 +1,83 @@
+// The cluster under test: a control plane, a proxy that every program goes through, nodes and two operators.
+import { join } from 'node:path';
+import { writeKubeconfig } from '../harness/cluster.ts';
+import { startControlPlane } from '../harness/control-plane.ts';
+import { installNode, type InstalledNode } from '../harness/installed-node.ts';
+import { startOperator } from '../harness/operator.ts';
+import { ROOT } from '../harness/paths.ts';
+import { type Peer, peerKeys } from '../harness/peers.ts';
+import { startProxy } from '../harness/proxy.ts';
+import { FORK_PLUGIN_RBAC } from '../harness/stored-data.ts';
+import { writeLog } from './blame.ts';
+import { OURS } from './ledger.ts';
+
+const NODE_COUNT = 8;
+const NODES_PER_PEER = 2;
+const OPERATOR_FLAGS = {
+  'reconcile-interval': '5s',
+  'leader-elect-lease-duration': '6s',
+  'leader-elect-renew-deadline': '5s',
+  'leader-elect-retry-period': '500ms',
+  'webhook-port': 0,
+};
+
+export type Node = {
+  name: string;
+  /** `OURS`, or a peer's name. */
+  plugin: string;
+  binary: string;
+  /** What a network's config needs on this node. */
+  keys?: object;
+  /** Its part of the pods. Without an agent each call costs many times the CPU, so such a node gets few. */
+  share: number;
+  agent?: InstalledNode;
+};
+
+export async function startFleet(peers: Peer[], crds: string) {
+  const peerOfAccount = new Map<string, string>();
+  const log = writeLog((account) => peerOfAccount.get(account));
+  const controlPlane = await startControlPlane({
+    crds: [crds, join(ROOT, 'test/fixtures/crds/ipamclaims.yaml')],
+    apiServerArgs: log.apiServerArgs,
+  });
+  const ns = await controlPlane.cluster.createNamespace('stress');
+  const proxy = await startProxy(ns.access);
+  const proxied = proxy.through(ns);
+
+  async function peerNode(name: string, peer: Peer): Promise<Node> {
+    const account = await ns.createServiceAccount(FORK_PLUGIN_RBAC);
+    peerOfAccount.set(account.name, peer.name);
+    const kubeconfig = writeKubeconfig({ ...proxy.access, token: account.token }, { namespace: ns.name });
+    return { name, plugin: peer.name, binary: peer.path, keys: peerKeys(kubeconfig), share: 2 };
+  }
+  async function ourNode(name: string, hasAgent: boolean): Promise<Node> {
+    const node = await installNode(proxied, { name, agent: hasAgent });
+    return {
+      name,
+      plugin: OURS,
+      binary: node.binary,
+      ...(hasAgent ? { share: 10, agent: node } : { share: 2 }),
+    };
+  }
+  const nodes = await Promise.all(
+    Array.from({ length: Math.max(NODE_COUNT, peers.length * NODES_PER_PEER + 2) }, (_, index) => {
+      const peer = peers[Math.floor((index - 2) / NODES_PER_PEER)];
+      return peer ? peerNode(`node-${index}`, peer) : ourNode(`node-${index}`, index > 0);
+    }),
+  );
+  for (const { name } of nodes) await ns.create('nodes', { metadata: { name } });
+
+  // Readiness can take long while the API server is down, and a replica that is up is enough.
+  const newOperator = () => startOperator(proxied, OPERATOR_FLAGS, { waitFor: '/healthz' });
+  const operators = await Promise.all([newOperator(), newOperator()]);
+  const records = async () => {
+    const [pools, reservations] = await Promise.all([
+      ns.list('ippools'),
+      ns.list('overlappingrangeipreservations'),
+    ]);
+    return { pools, reservations };
+  };
+  return { controlPlane, ns, proxy, nodes, operators, newOperator, records, writes: log.read };
+}
+
+export type Fleet = Awaited<ReturnType<typeof startFleet>>;

@@ -1,0 +1,105 @@
+// `npm run stress`: see docs/reliability.md.
+import { randomInt } from 'node:crypto';
+import { EventEmitter, once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Command, InvalidArgumentError } from 'commander';
+import { build } from '../harness/build.ts';
+import { eventually } from '../harness/eventually.ts';
+import { CRDS } from '../harness/paths.ts';
+import { readPeers } from '../harness/peers.ts';
+import { killDaemons } from '../harness/processes.ts';
+import { faultyApi, sabotaged, superviseOperators, wreakHavoc } from './chaos.ts';
+import { startFleet } from './fleet.ts';
+import { Ledger, leftovers } from './ledger.ts';
+import { seeded } from './random.ts';
+import { report } from './report.ts';
+import { persist, Runtime } from './runtime.ts';
+import { Tally } from './tally.ts';
+import { live, ordinary } from './workload.ts';
+
+const PODS_AT_ONCE = 96;
+/** Pods that run from the start to the end, through every sweep and restart. */
+const RESIDENTS = 24;
+const AUDIT_PAUSE_MS = 1000;
+const CLEAN_UP_LIMIT_MS = 90_000;
+
+function asCount(text: string) {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Expected a whole number above 0.');
+  return Number(text);
+}
+
+const options = new Command('npm run stress --')
+  .description(
+    'Calls the built plugin under faults and audits the records. PEERS=name=path,... mixes in other plugins.',
+  )
+  .option('--calls <count>', 'how many ADDs and DELs to make, at least', asCount, 10_000)
+  .option('--seed <text>', 'seeds the workload, the faults and the kills (default: a random one)')
+  .option('--no-kills', 'break requests only, and demand that every call succeeds')
+  .option('--sabotage', 'strip the preconditions from pool writes, to see the audit fail')
+  .parse()
+  .opts();
+const { calls, kills, seed = String(randomInt(1e6)) } = options;
+const peers = readPeers();
+
+// An exit, unlike a fatal signal, removes the scratch folders.
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(130));
+await build();
+console.log(`Seed ${seed}: ${calls} calls. Starting etcd, kube-apiserver, the nodes and the operators`);
+const fleet = await startFleet(peers, process.env.PEER_CRDS ?? CRDS);
+const [ledger, tally] = [new Ledger(), new Tally()];
+const runtime = new Runtime(fleet, ledger, tally, kills ? seeded(`${seed} kills`) : undefined);
+const startedMs = Date.now();
+const faults = faultyApi(seeded(`${seed} faults`));
+fleet.proxy.hook = options.sabotage ? sabotaged(faults) : faults;
+const T=new Tally(); {const h=fleet.proxy.hook; fleet.proxy.hook=(r)=>(T.count(`${r.userAgent.slice(0,20)} ${r.method} ${r.resource} ${r.name?r.name.split("-")[0].replace(/\d+/,""):"-"}`),h(r)); process.on("exit",()=>console.log(T.lines().join("\n")))} //DBG
+
+const finished = new AbortController();
+const audits = new EventEmitter().setMaxListeners(0);
+async function keepAuditing() {
+  for (; !finished.signal.aborted; await sleep(AUDIT_PAUSE_MS)) {
+    const audit = ledger.audit(() => persist(fleet.records));
+    audits.emit('begun', audit);
+    await audit;
+    tally.count('audits');
+  }
+}
+const audited = async () => (await once(audits, 'begun'))[0];
+const background = Promise.all([keepAuditing(), superviseOperators(fleet, finished.signal)]);
+const ticker = setInterval(
+  () => console.log(`${runtime.calls} calls, ${ledger.findings.length} findings`),
+  15_000,
+);
+
+let lives = 0;
+const newScene = (name = `pod-${lives++}`) => ({ runtime, audited, name, random: seeded(`${seed} ${name}`) });
+const churn = Promise.all(
+  Array.from({ length: Math.min(PODS_AT_ONCE, Math.ceil(calls / 12)) }, async () => {
+    while (runtime.calls < calls) await live(newScene());
+  }),
+);
+await Promise.all([
+  churn,
+  ...Array.from({ length: RESIDENTS }, () => ordinary(newScene(), churn.then(audited))),
+  kills && wreakHavoc(fleet, seeded(`${seed} havoc`), tally, calls, () => runtime.calls / calls),
+]);
+clearInterval(ticker);
+
+console.log('Every pod has gone. Waiting for the operator');
+// Long enough for the last late write to land.
+await sleep(3000);
+const isClean = async () => leftovers(await fleet.records()).length === 0;
+await eventually(isClean, { timeoutMs: CLEAN_UP_LIMIT_MS, intervalMs: 500 }).catch(() => {});
+ledger.close(await persist(fleet.records));
+finished.abort();
+await background;
+await killDaemons();
+
+const passed = report({
+  fleet,
+  runtime,
+  tally,
+  seed,
+  strict: !kills,
+  seconds: (Date.now() - startedMs) / 1000,
+});
+process.exit(passed ? 0 : 1);

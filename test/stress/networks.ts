@@ -1,0 +1,35 @@
+import { type Address, parseAddress } from '../../lib/address/address.ts';
+import { contains, parseCidr } from '../../lib/address/cidr.ts';
+import { poolName, reservationNames } from '../../lib/records/names.ts';
+import type { Json } from '../harness/client.ts';
+
+export type Network = { name: string; ipam: Json };
+export const REUSE_DELAY_MS = 2000;
+
+const network = (name: string, ranges: string[], keys: Json = {}): Network => ({
+  name,
+  ipam: { network_name: name, ipRanges: ranges.map((range) => ({ range })), ...keys },
+});
+
+/** The lowest free address wins, so every pod on a network competes for the same few. */
+export const NETWORKS = {
+  wide: network('wide', ['10.20.0.0/22', 'fd00:20::/64'], { network_name: 'shared' }),
+  narrow: network('narrow', ['10.20.0.0/23', 'fd00:20::/112'], { network_name: 'shared' }),
+  plain: network('plain', ['10.21.0.0/22']),
+  bare: network('bare', ['10.22.0.0/22'], { enable_overlapping_ranges: false }),
+  lasting: network('lasting', ['10.23.0.0/22'], { sticky: true }),
+  growing: network('growing', ['10.24.0.0/29', '10.25.0.0/22'], { range_selection: 'first-available' }),
+  resting: network('resting', ['10.26.0.0/22'], { reuse_delay: `${REUSE_DELAY_MS}ms` }),
+};
+
+/** Where an address of a network has to be recorded. */
+export function recordsOf({ ipam }: Network, text: string) {
+  const address = parseAddress(text) as Address;
+  const subnet = ipam.ipRanges.map(({ range }) => parseCidr(range)).find((each) => contains(each, address));
+  return {
+    pool: poolName(ipam.network_name, subnet),
+    key: String(address.value - subnet.value),
+    reservations:
+      ipam.enable_overlapping_ranges === false ? [] : reservationNames(ipam.network_name, address),
+  };
+}

@@ -1,0 +1,48 @@
+import { culpritOf, historyOf } from './blame.ts';
+import type { Fleet } from './fleet.ts';
+import { FINDING_KINDS, OURS } from './ledger.ts';
+import type { Runtime } from './runtime.ts';
+import type { Tally } from './tally.ts';
+
+const SHOWN_PER_KIND = 3;
+
+type Run = { fleet: Fleet; runtime: Runtime; tally: Tally; seed: string; strict: boolean; seconds: number };
+
+/** Prints the outcome, and gives whether we passed. With `strict`, no call of ours may have failed. */
+export function report({ fleet, runtime, tally, seed, strict, seconds }: Run) {
+  const { ledger, calls, failures } = runtime;
+  const { requests, faults } = fleet.proxy.counts;
+  const writes = ledger.findings.length > 0 ? fleet.writes() : [];
+  const blamed = Map.groupBy(ledger.findings, (finding) => culpritOf(finding, writes));
+  const plugins = [...new Set(fleet.nodes.map(({ plugin }) => plugin))];
+  const ofKind = (plugin: string, kind: string) =>
+    blamed.get(plugin)?.filter((each) => each.kind === kind) ?? [];
+
+  for (const plugin of plugins) {
+    for (const finding of FINDING_KINDS.flatMap((kind) => ofKind(plugin, kind).slice(0, SHOWN_PER_KIND))) {
+      console.log(`\n${finding.kind}, caused by ${plugin}: ${finding.text}`);
+      for (const { atMs, writer, record, value } of historyOf(finding, writes).slice(-12)) {
+        const change = value ? JSON.stringify(value).replace(/([0-9a-f]{8})[0-9a-f]{56}/g, '$1') : 'removed';
+        console.log(`  ${atMs - finding.atMs} ms, ${writer}: ${record} ${change}`);
+      }
+    }
+  }
+
+  console.log(`\nSeed ${seed}: ${calls} calls on ${fleet.nodes.length} nodes in ${Math.round(seconds)} s`);
+  console.log(`${ledger.granted} addresses given; ${faults} of ${requests} API requests broken`);
+  console.log(tally.lines().join('\n'));
+  const failed = failures.lines();
+  if (failed.length > 0) console.log(`\nWhy calls of ours failed:\n${failed.join('\n')}`);
+  console.log();
+  for (const plugin of plugins) {
+    console.log(
+      `${plugin}: ${FINDING_KINDS.map((kind) => `${ofKind(plugin, kind).length} ${kind}`).join(', ')}`,
+    );
+  }
+
+  // A plugin that gives no address gives no duplicate either.
+  const works = tally.of(`${OURS}: ADD succeeded`) > tally.of(`${OURS}: ADD failed`);
+  const passed = works && !blamed.has(OURS) && !(strict && failed.length > 0);
+  console.log(passed ? 'PASSED' : 'FAILED');
+  return passed;
+}
