@@ -2,14 +2,17 @@
 import { join } from 'node:path';
 import { writeKubeconfig } from '../harness/cluster.ts';
 import { startControlPlane } from '../harness/control-plane.ts';
+import { eventually } from '../harness/eventually.ts';
 import { installNode, type InstalledNode } from '../harness/installed-node.ts';
 import { startOperator } from '../harness/operator.ts';
 import { ROOT } from '../harness/paths.ts';
 import { type Peer, peerKeys } from '../harness/peers.ts';
+import { networkConfig } from '../harness/plugin.ts';
 import { startProxy } from '../harness/proxy.ts';
 import { FORK_PLUGIN_RBAC } from '../harness/stored-data.ts';
 import { writeLog } from './blame.ts';
 import { OURS } from './ledger.ts';
+import { NETWORKS } from './networks.ts';
 
 const NODE_COUNT = 8;
 const NODES_PER_PEER = 2;
@@ -37,7 +40,7 @@ export async function startFleet(peers: Peer[], crds: string) {
   const peerOfAccount = new Map<string, string>();
   const log = writeLog((account) => peerOfAccount.get(account));
   const controlPlane = await startControlPlane({
-    crds: [crds, join(ROOT, 'test/fixtures/crds/ipamclaims.yaml')],
+    crds: [crds, join(ROOT, 'test/fixtures/crds')],
     apiServerArgs: log.apiServerArgs,
   });
   const ns = await controlPlane.cluster.createNamespace('stress');
@@ -70,6 +73,13 @@ export async function startFleet(peers: Peer[], crds: string) {
   // Readiness can take long while the API server is down, and a replica that is up is enough.
   const newOperator = () => startOperator(proxied, OPERATOR_FLAGS, { waitFor: '/healthz' });
   const operators = await Promise.all([newOperator(), newOperator()]);
+  const config = JSON.stringify(networkConfig(NETWORKS.sliced.ipam, { name: NETWORKS.sliced.name }));
+  await ns.create('network-attachment-definitions', { metadata: { name: 'sliced' }, spec: { config } });
+  await eventually(async () => {
+    const { status } = await ns.get('nodeslicepools', 'sliced');
+    return status.allocations.filter(({ nodeName }) => nodeName).length === nodes.length;
+  });
+
   const records = async () => {
     const [pools, reservations] = await Promise.all([
       ns.list('ippools'),

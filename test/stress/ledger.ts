@@ -22,7 +22,7 @@ export type Finding = {
 };
 
 export type Records = { pools: Json[]; reservations: Json[] };
-type Grant = { network: Network; addresses: string[]; plugin: string; askedMs: number };
+type Grant = { network: Network; addresses: string[]; node: string; plugin: string; askedMs: number };
 
 const describe = ({ podref, ifName, plugin }: Tenure) => `${podref} ${ifName ?? ''} (${plugin})`;
 const entriesOf = (pools: Json[]) =>
@@ -40,7 +40,7 @@ export class Ledger {
   readonly #deleted = new Map<string, string>();
 
   /** An ADD has succeeded. */
-  grant(holder: Holder, { network, addresses, plugin, askedMs }: Grant) {
+  grant(holder: Holder, { network, addresses, node, plugin, askedMs }: Grant) {
     const had = this.#live.get(holder);
     if (had) {
       const [before, after] = [had.map(({ address }) => address).join(), addresses.join()];
@@ -49,7 +49,7 @@ export class Ledger {
     }
     const tenures = addresses.map((address) => ({
       ...holder,
-      ...recordsOf(network, address),
+      ...recordsOf(network, address, node),
       address,
       plugin,
       askedMs,

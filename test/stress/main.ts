@@ -51,7 +51,6 @@ const runtime = new Runtime(fleet, ledger, tally, kills ? seeded(`${seed} kills`
 const startedMs = Date.now();
 const faults = faultyApi(seeded(`${seed} faults`));
 fleet.proxy.hook = options.sabotage ? sabotaged(faults) : faults;
-const T=new Tally(); {const h=fleet.proxy.hook; fleet.proxy.hook=(r)=>(T.count(`${r.userAgent.slice(0,20)} ${r.method} ${r.resource} ${r.name?r.name.split("-")[0].replace(/\d+/,""):"-"}`),h(r)); process.on("exit",()=>console.log(T.lines().join("\n")))} //DBG
 
 const finished = new AbortController();
 const audits = new EventEmitter().setMaxListeners(0);

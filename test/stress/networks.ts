@@ -1,10 +1,11 @@
 import { type Address, parseAddress } from '../../lib/address/address.ts';
-import { contains, parseCidr } from '../../lib/address/cidr.ts';
+import { contains, masked, parseCidr } from '../../lib/address/cidr.ts';
 import { poolName, reservationNames } from '../../lib/records/names.ts';
 import type { Json } from '../harness/client.ts';
 
 export type Network = { name: string; ipam: Json };
 export const REUSE_DELAY_MS = 2000;
+const SLICE_PREFIX = 24;
 
 const network = (name: string, ranges: string[], keys: Json = {}): Network => ({
   name,
@@ -20,14 +21,16 @@ export const NETWORKS = {
   lasting: network('lasting', ['10.23.0.0/22'], { sticky: true }),
   growing: network('growing', ['10.24.0.0/29', '10.25.0.0/22'], { range_selection: 'first-available' }),
   resting: network('resting', ['10.26.0.0/22'], { reuse_delay: `${REUSE_DELAY_MS}ms` }),
+  sliced: network('sliced', [], { range: '10.32.0.0/16', node_slice_size: `/${SLICE_PREFIX}` }),
 };
 
 /** Where an address of a network has to be recorded. */
-export function recordsOf({ ipam }: Network, text: string) {
+export function recordsOf({ ipam }: Network, text: string, node: string) {
   const address = parseAddress(text) as Address;
-  const subnet = ipam.ipRanges.map(({ range }) => parseCidr(range)).find((each) => contains(each, address));
+  const slice = ipam.node_slice_size && masked({ ...address, prefix: SLICE_PREFIX });
+  const subnet = slice ?? ipam.ipRanges.map(({ range }) => parseCidr(range)).find((each) => contains(each, address));
   return {
-    pool: poolName(ipam.network_name, subnet),
+    pool: poolName(ipam.network_name, subnet, slice && node),
     key: String(address.value - subnet.value),
     reservations:
       ipam.enable_overlapping_ranges === false ? [] : reservationNames(ipam.network_name, address),

@@ -112,11 +112,12 @@ export class Runtime {
 
   async add(attachment: Attachment) {
     const { network, lasting, pod } = attachment;
+    const { name: node, plugin } = pod.node;
     const askedMs = Date.now();
     const result = await this.#call('ADD', attachment);
     if (!result) return false;
     const addresses = result.ips.map(({ address }) => address.split('/')[0]);
-    this.ledger.grant(lasting ?? attachment, { network, addresses, plugin: pod.node.plugin, askedMs });
+    this.ledger.grant(lasting ?? attachment, { network, addresses, node, plugin, askedMs });
     attachment.addresses = addresses;
     return true;
   }

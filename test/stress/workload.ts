@@ -14,7 +14,7 @@ export type Scene = {
   audited: () => Promise<void>;
 };
 
-const { wide, narrow, plain, bare, lasting, growing, resting } = NETWORKS;
+const { wide, narrow, plain, bare, lasting, growing, resting, sliced } = NETWORKS;
 
 function someNode({ runtime, random }: Scene, onlyOurs = false) {
   const nodes = runtime.fleet.nodes.filter(({ plugin }) => !onlyOurs || plugin === OURS);
@@ -34,6 +34,7 @@ function someNetworks({ random }: Scene, ...nodes: Node[]): Selection[] {
     [2 * ours, [growing]],
     [2 * ours, [resting]],
     [ours, [lasting]],
+    [6 * ours, [sliced]],
   ]);
   return networks.map((network) => ({ network }));
 }
