@@ -9,12 +9,15 @@ import { findTool } from './tools.ts';
 const flags = (values: Record<string, string | number>) =>
   Object.entries(values).map(([name, value]) => `--${name}=${value}`);
 
+/** Collecting garbage less often trades some memory for CPU, which tests are short of. */
+const GO_ENV = { GOGC: '300' };
+
 /** A server that comes back on the same port with the same data. */
 function restartable(command: string, args: string[], ready: () => Promise<boolean>) {
   const server = {
     daemon: undefined as Daemon | undefined,
     async start() {
-      server.daemon = new Daemon(command, args);
+      server.daemon = new Daemon(command, args, GO_ENV);
       await server.daemon.until(ready);
     },
     async stop() {

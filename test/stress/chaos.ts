@@ -1,25 +1,23 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Fault, Hook } from '../harness/proxy.ts';
+import type { Random } from '../simulation/random.ts';
 import type { Fleet } from './fleet.ts';
-import type { Random } from './random.ts';
 import type { Tally } from './tally.ts';
 
 const FAULT_RATE = 1 / 7;
 
 /** Breaks one request in seven. */
 export function faultyApi(random: Random): Hook {
-  const faults: [number, () => Fault][] = [
-    [10, () => ({ kind: 'status', status: 500 })],
-    [10, () => ({ kind: 'status', status: 503 })],
-    [4, () => ({ kind: 'status', status: 429, retryAfterS: 1 })],
-    [10, () => ({ kind: 'reset' })],
-    [4, () => ({ kind: 'stall', ms: random.below(1000) })],
-    [0.1, () => ({ kind: 'stall' })],
-    [10, () => ({ kind: 'lost' })],
-    [10, () => ({ kind: 'lost', status: 504 })],
-    [10, () => ({ kind: 'late', until: sleep(random.below(2000)) })],
-  ];
-  return () => (random.chance(FAULT_RATE) ? random.weighted(faults)() : undefined);
+  const faults: Record<string, () => Fault> = {
+    error: () => ({ kind: 'status', status: random.pick([500, 503]) }),
+    throttle: () => ({ kind: 'status', status: 429, retryAfterS: 1 }),
+    reset: () => ({ kind: 'reset' }),
+    stall: () => ({ kind: 'stall', ms: random.chance(0.02) ? undefined : random.between(0, 1000) }),
+    lost: () => ({ kind: 'lost', status: random.pick([undefined, 504]) }),
+    late: () => ({ kind: 'late', until: sleep(random.between(0, 2000)) }),
+  };
+  const weights = { error: 5, throttle: 1, reset: 2, stall: 1, lost: 5, late: 2 };
+  return () => (random.chance(FAULT_RATE) ? faults[random.weighted(weights)]() : undefined);
 }
 
 /** Makes every pool write unconditional, which the audit has to notice. */
@@ -46,7 +44,7 @@ export async function wreakHavoc(
   /** Once in each equal part of the run. */
   async function repeat(what: string, everyCalls: number, act: () => Promise<void>) {
     const times = Math.ceil(calls / everyCalls);
-    const points = Array.from({ length: times }, (_, part) => (part + 0.1 + random.below(70) / 100) / times);
+    const points = Array.from({ length: times }, (_, part) => (part + random.between(10, 80) / 100) / times);
     for (const point of points) {
       while (progress() < point) await sleep(20);
       if (progress() >= 1) return;
@@ -61,7 +59,7 @@ export async function wreakHavoc(
 
   await Promise.all([
     repeat('agents killed', 400, async () => {
-      const agent = agents[random.below(agents.length)];
+      const agent = random.pick(agents);
       await agent.killAgent();
       await agent.start();
     }),

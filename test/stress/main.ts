@@ -8,10 +8,10 @@ import { eventually } from '../harness/eventually.ts';
 import { CRDS } from '../harness/paths.ts';
 import { readPeers } from '../harness/peers.ts';
 import { killDaemons } from '../harness/processes.ts';
+import { Random } from '../simulation/random.ts';
 import { faultyApi, sabotaged, superviseOperators, wreakHavoc } from './chaos.ts';
 import { startFleet } from './fleet.ts';
 import { Ledger, leftovers } from './ledger.ts';
-import { seeded } from './random.ts';
 import { report } from './report.ts';
 import { persist, Runtime } from './runtime.ts';
 import { Tally } from './tally.ts';
@@ -47,9 +47,9 @@ await build();
 console.log(`Seed ${seed}: ${calls} calls. Starting etcd, kube-apiserver, the nodes and the operators`);
 const fleet = await startFleet(peers, process.env.PEER_CRDS ?? CRDS);
 const [ledger, tally] = [new Ledger(), new Tally()];
-const runtime = new Runtime(fleet, ledger, tally, kills ? seeded(`${seed} kills`) : undefined);
+const runtime = new Runtime(fleet, ledger, tally, kills ? new Random(`${seed} kills`) : undefined);
 const startedMs = Date.now();
-const faults = faultyApi(seeded(`${seed} faults`));
+const faults = faultyApi(new Random(`${seed} faults`));
 fleet.proxy.hook = options.sabotage ? sabotaged(faults) : faults;
 
 const finished = new AbortController();
@@ -70,7 +70,12 @@ const ticker = setInterval(
 );
 
 let lives = 0;
-const newScene = (name = `pod-${lives++}`) => ({ runtime, audited, name, random: seeded(`${seed} ${name}`) });
+const newScene = (name = `pod-${lives++}`) => ({
+  runtime,
+  audited,
+  name,
+  random: new Random(`${seed} ${name}`),
+});
 const churn = Promise.all(
   Array.from({ length: Math.min(PODS_AT_ONCE, Math.ceil(calls / 12)) }, async () => {
     while (runtime.calls < calls) await live(newScene());
@@ -79,7 +84,7 @@ const churn = Promise.all(
 await Promise.all([
   churn,
   ...Array.from({ length: RESIDENTS }, () => ordinary(newScene(), churn.then(audited))),
-  kills && wreakHavoc(fleet, seeded(`${seed} havoc`), tally, calls, () => runtime.calls / calls),
+  kills && wreakHavoc(fleet, new Random(`${seed} havoc`), tally, calls, () => runtime.calls / calls),
 ]);
 clearInterval(ticker);
 

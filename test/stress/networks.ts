@@ -28,7 +28,8 @@ export const NETWORKS = {
 export function recordsOf({ ipam }: Network, text: string, node: string) {
   const address = parseAddress(text) as Address;
   const slice = ipam.node_slice_size && masked({ ...address, prefix: SLICE_PREFIX });
-  const subnet = slice ?? ipam.ipRanges.map(({ range }) => parseCidr(range)).find((each) => contains(each, address));
+  const subnet =
+    slice ?? ipam.ipRanges.map(({ range }) => parseCidr(range)).find((each) => contains(each, address));
   return {
     pool: poolName(ipam.network_name, subnet, slice && node),
     key: String(address.value - subnet.value),

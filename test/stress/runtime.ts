@@ -3,10 +3,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Json } from '../harness/client.ts';
 import { eventually } from '../harness/eventually.ts';
 import { callPlugin, containerIdOf, networkConfig } from '../harness/plugin.ts';
+import type { Random } from '../simulation/random.ts';
 import type { Fleet, Node } from './fleet.ts';
 import { type Holder, type Ledger, OURS } from './ledger.ts';
 import type { Network } from './networks.ts';
-import type { Random } from './random.ts';
 import { Tally } from './tally.ts';
 
 const CALL_TIMEOUT_MS = 60_000;
@@ -27,7 +27,7 @@ export const persist = <T>(attempt: () => Promise<T>, doneStatus?: number) =>
         error.status && error.status === doneStatus ? undefined : Promise.reject(error),
       ),
     {
-      timeoutMs: 300_000,
+      timeoutMs: 180_000,
       intervalMs: 500,
     },
   );
@@ -143,7 +143,7 @@ export class Runtime {
       containerId,
       ifName,
       args: ip && command === 'ADD' ? { IP: ip } : {},
-      signal: AbortSignal.timeout(doomed ? killer!.below(this.#typicalMs) : CALL_TIMEOUT_MS),
+      signal: AbortSignal.timeout(doomed ? killer!.between(0, this.#typicalMs) : CALL_TIMEOUT_MS),
     });
     if (exitCode === 0 && plugin === OURS) this.#typicalMs += (Date.now() - startedMs - this.#typicalMs) / 50;
 

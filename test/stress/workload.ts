@@ -1,8 +1,8 @@
 // The lives that pods lead. Each leaves no object behind, so at the end no record may be left either.
+import type { Random } from '../simulation/random.ts';
 import type { Node } from './fleet.ts';
 import { OURS } from './ledger.ts';
 import { NETWORKS } from './networks.ts';
-import type { Random } from './random.ts';
 import type { Attachment, Pod, Runtime, Selection } from './runtime.ts';
 
 export type Scene = {
@@ -14,29 +14,24 @@ export type Scene = {
   audited: () => Promise<void>;
 };
 
-const { wide, narrow, plain, bare, lasting, growing, resting, sliced } = NETWORKS;
+const { wide, plain, lasting } = NETWORKS;
 
 function someNode({ runtime, random }: Scene, onlyOurs = false) {
   const nodes = runtime.fleet.nodes.filter(({ plugin }) => !onlyOurs || plugin === OURS);
-  return random.weighted<Node>(nodes.map((node) => [node.share, node]));
+  return random.pick<Node>(nodes.flatMap((node) => Array(node.share).fill(node)));
 }
 
 /** Peers get only the networks whose keys they know. */
 function someNetworks({ random }: Scene, ...nodes: Node[]): Selection[] {
-  const ours = Number(nodes.every(({ plugin }) => plugin === OURS));
-  const networks = random.weighted([
-    [2, [wide]],
-    [1, [narrow]],
-    [0.5, [wide, narrow]],
-    [6, [plain]],
-    [1, [plain, plain]],
-    [2, [bare]],
-    [2 * ours, [growing]],
-    [2 * ours, [resting]],
-    [ours, [lasting]],
-    [6 * ours, [sliced]],
-  ]);
-  return networks.map((network) => ({ network }));
+  const common = { wide: 3, narrow: 2, 'wide narrow': 1, plain: 10, 'plain plain': 2, bare: 6 };
+  const onlyOurs = nodes.every(({ plugin }) => plugin === OURS) && {
+    growing: 4,
+    resting: 4,
+    lasting: 2,
+    sliced: 14,
+  };
+  const names = random.weighted({ ...common, ...onlyOurs }).split(' ');
+  return names.map((name) => ({ network: NETWORKS[name] }));
 }
 
 async function start(scene: Scene, pod: Pod, selections: Selection[]) {
@@ -48,11 +43,7 @@ async function start(scene: Scene, pod: Pod, selections: Selection[]) {
 /** Most pods end in order. For the others no DEL comes, and the operator has to act. */
 async function end({ runtime, random, audited }: Scene, pod: Pod, sandbox: Attachment[]) {
   const { name } = pod.object.metadata;
-  const manner = random.weighted([
-    [16, 'in order'],
-    [1, 'forced'],
-    [1, 'finished'],
-  ]);
+  const manner = random.weighted({ 'in order': 16, forced: 1, finished: 1 });
   runtime.abandon(sandbox);
   if (manner === 'finished') await runtime.setStatus(pod, 'Failed');
   if (manner === 'in order') {
@@ -88,11 +79,7 @@ async function replaced(scene: Scene) {
     await runtime.remove('pods', name);
     pod = await runtime.createPod(name, there);
   }
-  const order = random.weighted([
-    [1, 'before'],
-    [2, 'during'],
-    [1, 'after'],
-  ]);
+  const order = random.weighted({ before: 1, during: 2, after: 1 });
   const stopping = order === 'after' ? undefined : runtime.stopSandbox(old);
   if (order === 'before') await stopping;
   const sandbox = await runtime.startSandbox(pod, selections);
@@ -105,7 +92,7 @@ async function replaced(scene: Scene) {
 async function requesting(scene: Scene) {
   const { runtime, random, name } = scene;
   const pod = await runtime.createPod(name, someNode(scene, true));
-  const ip = `10.21.${random.below(2)}.${1 + random.below(random.chance(0.5) ? 8 : 100)}`;
+  const ip = `10.21.${random.pick([0, 1])}.${random.between(1, 20)}`;
   await end(scene, pod, await start(scene, pod, [{ network: plain, ip }]));
 }
 
@@ -152,11 +139,8 @@ async function claim(scene: Scene) {
 }
 
 export function live(scene: Scene) {
-  return scene.random.weighted([
-    [24, ordinary],
-    [10, replaced],
-    [3, requesting],
-    [2, statefulSet],
-    [1, claim],
-  ])(scene);
+  const lives = { ordinary, replaced, requesting, statefulSet, claim };
+  return lives[
+    scene.random.weighted({ ordinary: 24, replaced: 10, requesting: 3, statefulSet: 2, claim: 1 })
+  ](scene);
 }
