@@ -11,6 +11,7 @@ import { networkConfig } from '../harness/plugin.ts';
 import { startProxy } from '../harness/proxy.ts';
 import { FORK_PLUGIN_RBAC } from '../harness/stored-data.ts';
 import { writeLog } from './blame.ts';
+import { startCaller } from './caller.ts';
 import { OURS } from './ledger.ts';
 import { NETWORKS } from './networks.ts';
 
@@ -28,7 +29,7 @@ export type Node = {
   name: string;
   /** `OURS`, or a peer's name. */
   plugin: string;
-  binary: string;
+  call: ReturnType<typeof startCaller>;
   /** What a network's config needs on this node. */
   keys?: object;
   /** Its part of the pods. Without an agent each call costs many times the CPU, so such a node gets few. */
@@ -51,15 +52,15 @@ export async function startFleet(peers: Peer[], crds: string) {
     const account = await ns.createServiceAccount(FORK_PLUGIN_RBAC);
     peerOfAccount.set(account.name, peer.name);
     const kubeconfig = writeKubeconfig({ ...proxy.access, token: account.token }, { namespace: ns.name });
-    return { name, plugin: peer.name, binary: peer.path, keys: peerKeys(kubeconfig), share: 2 };
+    return { name, plugin: peer.name, call: startCaller(peer.path), keys: peerKeys(kubeconfig), share: 2 };
   }
   async function ourNode(name: string, hasAgent: boolean): Promise<Node> {
     const node = await installNode(proxied, { name, agent: hasAgent });
     return {
       name,
       plugin: OURS,
-      binary: node.binary,
-      ...(hasAgent ? { share: 10, agent: node } : { share: 2 }),
+      call: startCaller(node.binary),
+      ...(hasAgent ? { share: 10, agent: node } : { share: 1 }),
     };
   }
   const nodes = await Promise.all(

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Json } from '../harness/client.ts';
 import { eventually } from '../harness/eventually.ts';
-import { callPlugin, containerIdOf, networkConfig } from '../harness/plugin.ts';
+import { containerIdOf, networkConfig } from '../harness/plugin.ts';
 import type { Random } from '../simulation/random.ts';
 import type { Fleet, Node } from './fleet.ts';
 import { type Holder, type Ledger, OURS } from './ledger.ts';
@@ -132,19 +132,21 @@ export class Runtime {
 
   /** The plugin's answer, or undefined if it failed or was killed. */
   async #call(command: string, { pod, network, containerId, ifName, ip }: Attachment) {
-    const { plugin, binary, keys } = pod.node;
+    const { plugin, call, keys } = pod.node;
+    const { namespace, name, uid } = pod.object.metadata;
     const [startedMs, killer] = [Date.now(), this.#killer];
     const doomed = killer?.chance(KILL_RATE);
     this.calls++;
-    const { exitCode, json, stderr } = await callPlugin(binary, {
+    const request = {
       command,
       config: networkConfig({ ...network.ipam, ...keys }, { name: network.name }),
-      pod: pod.object,
+      pod: { namespace, name, uid },
       containerId,
       ifName,
       args: ip && command === 'ADD' ? { IP: ip } : {},
-      signal: AbortSignal.timeout(doomed ? killer!.between(0, this.#typicalMs) : CALL_TIMEOUT_MS),
-    });
+    };
+    const limitMs = doomed ? killer!.between(0, this.#typicalMs) : CALL_TIMEOUT_MS;
+    const { exitCode, json, stderr } = await call(request, limitMs);
     if (exitCode === 0 && plugin === OURS) this.#typicalMs += (Date.now() - startedMs - this.#typicalMs) / 50;
 
     let outcome = exitCode === 0 ? 'succeeded' : 'failed';
