@@ -45,6 +45,8 @@ export async function runOperator(flags: Flags, log: Logger, stop: AbortSignal):
   const lead = (term: Term): void => {
     leading = { term, registry: new Registry() };
     const context = createContext({ ...leading, flags, log, credentials });
+    // The term's gauges would keep its caches in memory.
+    term.signal.addEventListener('abort', () => (leading = undefined));
     Promise.all(CONTROLLERS.map(async (start) => start(context))).catch((error: unknown) => {
       if (term.holds()) broken.reject(error);
     });

@@ -7,7 +7,7 @@ import { poolName, rangeSuffix } from '../../lib/records/names.ts';
 import { POOL_ANNOTATIONS } from '../../lib/records/pool.ts';
 import { SLICE_POOL_ANNOTATIONS } from '../../lib/records/slice-pool.ts';
 
-const READS_AT_ONCE = 16;
+const REQUESTS_AT_ONCE = 16;
 
 /** Where one network's slices have their IPPools. */
 export interface Space {
@@ -29,13 +29,21 @@ const poolOf = ({ networkName }: Space, { node, slice }: Assignment): string =>
 const hasEntries = (pool: IPPool | undefined): boolean =>
   Object.keys(pool?.spec?.allocations ?? {}).length > 0;
 
-async function readPools({ api, namespace }: Space, names: readonly string[]) {
-  const pools: (IPPool | undefined)[] = [];
-  for (let start = 0; start < names.length; start += READS_AT_ONCE) {
-    const some = names.slice(start, start + READS_AT_ONCE);
-    pools.push(...(await Promise.all(some.map((name) => api.get(IP_POOLS, namespace, name)))));
+async function inBatches<Item, Result>(items: readonly Item[], request: (item: Item) => Promise<Result>) {
+  const results: Result[] = [];
+  for (let start = 0; start < items.length; start += REQUESTS_AT_ONCE) {
+    results.push(...(await Promise.all(items.slice(start, start + REQUESTS_AT_ONCE).map(request))));
   }
-  return pools;
+  return results;
+}
+
+const readPools = ({ api, namespace }: Space, names: readonly string[]) =>
+  inBatches(names, (name) => api.get(IP_POOLS, namespace, name));
+
+/** Deletes the pools that are still as they were read. */
+export async function deletePools({ api }: Space, pools: Iterable<IPPool | undefined>): Promise<void> {
+  const found = [...pools].filter((pool) => pool !== undefined);
+  await inBatches(found, ({ metadata }) => api.delete(IP_POOLS, metadata));
 }
 
 /** The slices that have no entry, each with its pool if it has one. */

@@ -7,13 +7,13 @@ import {
   standingOf,
 } from '../../lib/allocation/slice-plan.ts';
 import { Slicing } from '../../lib/allocation/slicing.ts';
-import { IP_POOLS, NODE_SLICE_POOLS, type NodeSlicePool } from '../../lib/records/kinds.ts';
+import { NODE_SLICE_POOLS, type NodeSlicePool } from '../../lib/records/kinds.ts';
 import { describeSlicing } from '../../lib/records/slice-pool.ts';
 import type { OperatorContext } from '../runtime/context.ts';
 import type { EventRecorder } from '../runtime/events.ts';
 import { progressOf, retiredContent, servedContent, WITHDRAWING } from './content.ts';
 import { isCutAs, type SlicedNetwork } from './definitions.ts';
-import { findEmpty, findOccupants, type Space, type Surroundings } from './occupants.ts';
+import { deletePools, findEmpty, findOccupants, type Space, type Surroundings } from './occupants.ts';
 import { SlicePoolWriter } from './writer.ts';
 
 export interface Served {
@@ -54,7 +54,7 @@ export class SliceReconciler {
       );
       if (!pool) return 'conflict';
       // This also fails the write of a Go plugin, which does not look at the list again afterwards.
-      for (const each of empty.values()) if (each) await space.api.delete(IP_POOLS, each.metadata);
+      await deletePools(space, empty.values());
     }
     if (standingWith(listed).waiting.length > 0 && slicing.countFree(slicesIn(listed)) > 0n) {
       const occupants = await findOccupants(space, found.metadata.name, listed, around);
