@@ -8,6 +8,8 @@ import { describePool, PoolDraft } from '../records/pool-draft.ts';
 import type { Observer } from './observer.ts';
 
 const LONGEST_PAUSE_MS = 1500;
+/** From this size on it pays to ask first whether a pool has changed at all. */
+const LARGE_POOL_BYTES = 20_000;
 
 export interface WriterOptions {
   readonly observer?: Observer;
@@ -144,6 +146,10 @@ class PoolQueue {
   /** False when another writer created the pool first. */
   async #read(ref: PoolRef, jobs: readonly Job[]): Promise<boolean> {
     const api = this.#api.within(sharedBudget(jobs));
+    if (this.#known && this.#known.bytes > LARGE_POOL_BYTES && !this.#shared) {
+      const head = await api.getMetadata(IP_POOLS, this.#namespace, ref.name);
+      if (head?.metadata.resourceVersion === this.#known.metadata.resourceVersion) return true;
+    }
     let object = await api.get(IP_POOLS, this.#namespace, ref.name);
     const allocating = jobs.filter((job) => job.allocates);
     if (!object && allocating.length > 0) {
@@ -169,6 +175,7 @@ class PoolQueue {
       .within(sharedBudget(batch))
       .patch(IP_POOLS, draft.stored.metadata, draft.patchFor(ref));
     if (written.kind === 'conflict') {
+      this.#shared = true;
       this.#observer?.conflict();
       return false;
     }

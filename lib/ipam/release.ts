@@ -46,8 +46,7 @@ export async function release(store: Store, request: Release): Promise<Entry[]> 
   const addresses = new Map((request.expected ?? []).map((address) => [address.value, address]));
   const released: Entry[] = [];
   for (let fence = request.fence; ; fence = false) {
-    const reserved = await readAll(store, request.pool, [...addresses.values()]);
-    const { matching, entries } = await confirm(store, { ...request, fence }, [...addresses.keys()]);
+    const { reserved, matching, entries } = await look(store, { ...request, fence }, [...addresses.values()]);
     const unread = request.pool.reservations
       ? matching.filter(({ address }) => !addresses.has(address.value))
       : [];
@@ -66,6 +65,25 @@ export async function release(store: Store, request: Release): Promise<Entry[]> 
 }
 
 type Reserved = ReadonlyMap<bigint, readonly Reservation[]>;
+
+/**
+ * The reservations, and the entries as they are afterwards. Both are asked for at once, and the entries again unless
+ * each reservation still names its entry's container: then no takeover has rewritten one, and the order is no matter.
+ */
+async function look(store: Store, request: Release, addresses: readonly Address[]) {
+  const values = addresses.map(({ value }) => value);
+  const [reserved, early] = await Promise.all([
+    readAll(store, request.pool, addresses),
+    confirm(store, request, values),
+  ]);
+  // An ADD for the same container may have rewritten one.
+  request.guard?.();
+  const agree = reserved.entries().every(([value, reservations]) => {
+    const entry = early.entries.get(value);
+    return reservations.every(({ id }) => id === entry?.id);
+  });
+  return { reserved, ...(agree ? early : await confirm(store, { ...request, fence: false }, values)) };
+}
 
 async function readAll(store: Store, pool: PoolRef, addresses: readonly Address[]): Promise<Reserved> {
   const read = async (address: Address) =>
