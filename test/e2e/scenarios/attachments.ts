@@ -45,7 +45,8 @@ export async function burstWithoutAgent(stage: Stage) {
   // Deleting the agent's pod would revoke the node's token too. With this image the pod stays, and cannot start.
   await kubectl(['set', 'image', 'pods', '-l', NODE_PODS, `whereabouts=${stage.cluster.busyboxImage}`]);
   await eventually(agentsAreDown);
-  const pods = await scale(stage, 'Deployment', 'burst', 20);
+  // Ten on a node, with their bridge plugins, leave Multus's daemon too little of its 50Mi to page a program in.
+  const pods = await scale(stage, 'Deployment', 'burst', 5 * stage.cluster.nodeNames.length);
   await agentsAreDown();
   await assertStartedAtFirstTry(pods);
   assert.deepEqual(await multusRestarts(), before, "Multus's daemon was killed");
