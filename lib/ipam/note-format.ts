@@ -28,7 +28,7 @@ export type NoteEvent = { readonly call: string } & (
   | { readonly event: 'add'; readonly atMs: number; readonly subject: NoteSubject }
   | { readonly event: 'plan'; readonly pools: readonly PoolRef[]; readonly afterlife: Afterlife }
   | { readonly event: 'granted'; readonly grants: readonly Grant[] }
-  | { readonly event: 'undone' }
+  | { readonly event: 'moves' | 'undone' }
   | { readonly event: 'del'; readonly atMs: number }
 );
 
@@ -71,6 +71,7 @@ function parseEvent(line: unknown): NoteEvent | undefined {
     }
     case 'granted':
       return { call, event, grants: objects(line.grants).flatMap(parseGrant) };
+    case 'moves':
     case 'undone':
       return { call, event };
     case 'del':

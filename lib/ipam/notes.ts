@@ -110,6 +110,7 @@ export class Ticket {
   readonly #name: string;
   readonly #opposite: 'add' | 'del';
   readonly #kept: boolean;
+  #moves = false;
 
   constructor(files: NoteFiles, name: string, begin: NoteEvent) {
     this.#files = files;
@@ -120,16 +121,25 @@ export class Ticket {
     this.before = summarise(parseEvents(files.read(name)).filter(({ call }) => call !== this.call));
   }
 
-  /** False once a call with the opposite aim has begun for this attachment. */
+  /** Whether a call with the opposite aim has begun for this attachment. */
+  isCancelled(): boolean {
+    return this.#laterEvents()?.some(({ event }) => event === this.#opposite) ?? true;
+  }
+
   stands(): boolean {
-    return this.#laterEvents()?.every(({ event }) => event !== this.#opposite) ?? false;
+    const ends = ({ call, event }: NoteEvent): boolean =>
+      call !== this.call &&
+      (event === this.#opposite ||
+        event === 'moves' ||
+        (this.#moves && (event === 'add' || event === 'granted')));
+    return !(this.#laterEvents()?.some(ends) ?? true);
   }
 
   check(): void {
     if (this.stands()) return;
     throw new CniError(
       Code.tryLater,
-      'a later call for the same container and interface has superseded this one',
+      'another call for the same container and interface has superseded this one',
     );
   }
 
@@ -142,6 +152,16 @@ export class Ticket {
   plan(pools: readonly PoolRef[], afterlife: Afterlife): void {
     this.check();
     this.#add({ event: 'plan', call: this.call, pools, afterlife });
+  }
+
+  /**
+   * Comes before an ADD gives up an entry whose reservation someone else has. Another ADD of this attachment may be about
+   * to answer with that address, so from here on only one of them can stand.
+   */
+  move(): void {
+    this.#moves = true;
+    this.check();
+    this.#add({ event: 'moves', call: this.call });
   }
 
   granted(grants: readonly Grant[]): void {

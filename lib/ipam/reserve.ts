@@ -45,6 +45,7 @@ export async function reserve(
     const rival = found.find((each) => !isWritten(each) && !mayAdopt(addition, pool, entry, each, requested));
     const stale = found.filter((each) => !isWritten(each));
     if (rival) {
+      ticket.move();
       const ours = found.filter((each) => each.id === entry.id && belongsTo(each, pool.name, entry));
       await Promise.all(ours.map((each) => deleteReservation(store, each)));
       return rival;
@@ -128,7 +129,7 @@ async function withdrawIfCancelled(
   { store, tenant, ticket }: Addition,
   written: Reservation[],
 ): Promise<undefined> {
-  if (!ticket.stands() && !tenant.sticky && !tenant.claim) {
+  if (ticket.isCancelled() && !tenant.sticky && !tenant.claim) {
     await Promise.all(written.map((each) => deleteReservation(store, each)));
   }
   ticket.check();
