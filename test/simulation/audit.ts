@@ -17,6 +17,7 @@ export class Audit {
   readonly #server: ApiServer;
   readonly #ledger: Ledger;
   readonly #restored = new Set<string>();
+  /** Infinity for a reservation that was made without an entry. */
   readonly #createdAt = new Map<string, number>();
 
   constructor(scheduler: Scheduler, server: ApiServer, ledger: Ledger) {
@@ -83,17 +84,21 @@ export class Audit {
   }
 
   #isHeld(reservation: Json): boolean {
+    return this.#entryOf(reservation)?.id.startsWith('hold:') ?? false;
+  }
+
+  #entryOf(reservation: Json) {
     const [name, text] = placeOf(reservation);
-    return entriesOf(this.#server.find({ plural: 'ippools', namespace: NAMESPACE, name })).some(
-      ({ id, podref, address }) =>
-        id.startsWith('hold:') && podref === reservation.spec.podref && formatAddress(address) === text,
+    return entriesOf(this.#server.find({ plural: 'ippools', namespace: NAMESPACE, name })).find(
+      ({ podref, address }) => podref === reservation.spec.podref && formatAddress(address) === text,
     );
   }
 
-  /** A create cannot be fenced. One that lands once a GC, or a DEL for the pod, has begun is the operator's to remove. */
+  /** A create cannot be fenced. One that lands after its entry has gone, or a DEL or GC has begun, is the operator's. */
   #cameLate({ metadata }: Json, { pod }: Port): boolean {
     const createdAt = this.#createdAt.get(keyOf({ plural: RESERVATIONS, ...metadata })) ?? 0;
     return (
+      createdAt === Infinity ||
       this.#ledger.collectedAt < createdAt ||
       this.#ledger.ports.some(
         (port) =>
@@ -105,7 +110,8 @@ export class Audit {
 
   #observe(change: Change): void {
     const { plural, before, after } = change;
-    if (plural === RESERVATIONS && !before) this.#createdAt.set(keyOf(change), this.#ledger.tick());
+    if (plural === RESERVATIONS && !before)
+      this.#createdAt.set(keyOf(change), this.#entryOf(after) ? this.#ledger.tick() : Infinity);
     if (plural === RESERVATIONS && before && after?.spec.containerid.startsWith('hold:rest:'))
       this.#ledger.mustRest.delete(`${placeOf(before).join(' ')} ${before.spec.containerid}`);
     if (plural !== 'ippools' || !before) return;
