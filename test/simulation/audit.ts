@@ -17,7 +17,7 @@ export class Audit {
   readonly #server: ApiServer;
   readonly #ledger: Ledger;
   readonly #restored = new Set<string>();
-  /** Infinity for a reservation that was made without an entry. */
+  /** Infinity for a reservation that its maker could not know of, or that was made without an entry. */
   readonly #createdAt = new Map<string, number>();
 
   constructor(scheduler: Scheduler, server: ApiServer, ledger: Ledger) {
@@ -64,6 +64,11 @@ export class Audit {
   /** The operator restores what a running pod still reports, even after a DEL. Such a record lasts as long as the pod. */
   noteOperatorRequest({ body }: Request): void {
     for (const entry of Object.values<Json>(body?.spec?.allocations ?? {})) this.#restored.add(entry?.id);
+  }
+
+  /** Its sender went on without it, and may have looked for it in vain while rolling back. */
+  noteLateCreate(request: Request): void {
+    this.#createdAt.set(keyOf(request), Infinity);
   }
 
   isEmpty(): boolean {

@@ -9,7 +9,7 @@ export interface Wire {
   readonly scheduler: Scheduler;
   readonly server: ApiServer;
   fateOf(key: string, request: Request): Fate;
-  serve(sender: Process, request: Request, cacheLag?: number): HttpResponse;
+  serve(sender: Process, request: Request, fate: Fate): HttpResponse;
 }
 
 /** A program that can be killed. Its timers and replies then never come, but what it has sent still arrives. */
@@ -52,7 +52,8 @@ export class Process {
       const label = `${request.method} ${shortName(request)}`;
       const count = (this.#counts.get(label) ?? 0) + 1;
       this.#counts.set(label, count);
-      const { fault, there, back, lag } = fateOf(`${this.name} ${label} #${count}`, request);
+      const fate = fateOf(`${this.name} ${label} #${count}`, request);
+      const { fault, there, back } = fate;
       const reset = () => this.alive && reject(new Error('connection reset'));
 
       if (fault === 'killed' || fault === 'killed-sending') this.kill();
@@ -64,7 +65,7 @@ export class Process {
             ? refusal(500, 'InternalError')
             : fault === 'busy'
               ? { ...refusal(429, 'TooManyRequests'), retryAfterMs: 1000 }
-              : serve(this, request, lag);
+              : serve(this, request, fate);
         const remark =
           !this.alive || fault === 'late' ? ' (lands late)' : fault === 'lost' ? ' (reply lost)' : '';
         if (request.name || request.plural in SHORT || request.plural === 'pods')

@@ -55,13 +55,15 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
       if (fate?.fault) count(`fault ${fate.fault}`);
       return fate ?? {};
     },
-    serve(sender, request, lag) {
+    serve(sender, request, { fault, lag }) {
       const byNode = sender.host !== 'operator';
       const offence = offenceOf(request, byNode);
       if (offence) scheduler.fail('request', `${sender.name} ${offence}`);
       if (!byNode) audit.noteOperatorRequest(request);
       if (byNode && plan.forkRole && forkForbids(request)) return refusal(403, 'Forbidden');
-      return weakness?.serve?.(request, server, sender.host) ?? server.handle(request, lag);
+      const response = weakness?.serve?.(request, server, sender.host) ?? server.handle(request, lag);
+      if (fault === 'late' && response.status === 201) audit.noteLateCreate(request);
+      return response;
     },
   };
   const nodes = plan.nodes.map((each, index) => {
