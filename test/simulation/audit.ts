@@ -115,7 +115,7 @@ export class Audit {
 
   #observe(change: Change): void {
     const { plural, before, after } = change;
-    if (plural === RESERVATIONS && !before)
+    if (plural === RESERVATIONS && !before && after)
       this.#createdAt.set(keyOf(change), this.#entryOf(after) ? this.#ledger.tick() : Infinity);
     if (plural === RESERVATIONS && before && after?.spec.containerid.startsWith('hold:rest:'))
       this.#ledger.mustRest.delete(`${placeOf(before).join(' ')} ${before.spec.containerid}`);
