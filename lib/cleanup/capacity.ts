@@ -13,7 +13,7 @@ export interface Capacity {
 }
 
 /** What the pool's networks can hand out, after bounds and exclusions. With no network known, all usable addresses. */
-export function capacityOf({ entries }: Pool, ref: PoolRef, networks: readonly Network[]): Capacity {
+export function offeredBy(ref: PoolRef, networks: readonly Network[]): Span[] {
   const offered = networks
     .flatMap((network) => rangesIn(network, ref))
     .map((range) => (ref.node === undefined ? range : narrowToSlice(range, ref.subnet)))
@@ -22,8 +22,11 @@ export function capacityOf({ entries }: Pool, ref: PoolRef, networks: readonly N
         picks?.map((value) => ({ first: value, last: value })) ?? allowed,
     );
   const whole = spanOf(ref.subnet);
-  const spans =
-    offered.length > 0 ? subtract(whole, subtract(whole, offered.flat())) : [usableSpan(ref.subnet)];
+  return offered.length > 0 ? subtract(whole, subtract(whole, offered.flat())) : [usableSpan(ref.subnet)];
+}
+
+export function capacityOf({ entries }: Pool, ref: PoolRef, networks: readonly Network[]): Capacity {
+  const spans = offeredBy(ref, networks);
   const total = sizeOf(spans);
   const used = entries.values().filter((entry) => !isResting(entry) && includes(spans, entry.address.value));
   return { total, free: used.reduce((left) => left - 1n, total) };

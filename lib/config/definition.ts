@@ -8,7 +8,11 @@ import { IPAM_TYPE, parseNetwork } from './parse.ts';
 export type DefinedNetwork = { network: Network } | { error: CniError };
 
 /** Every Whereabouts `ipam` block in a NetworkAttachmentDefinition's `spec.config`: one config, or a list. */
-export function networksIn(configText: string, fallbackName: string): DefinedNetwork[] {
+export function networksIn(
+  configText: string,
+  fallbackName: string,
+  flatFile = NO_FLAT_FILE,
+): DefinedNetwork[] {
   if (configText.trim() === '') return [];
   return orError(() => {
     const top = readTopLevel(configText);
@@ -18,9 +22,7 @@ export function networksIn(configText: string, fallbackName: string): DefinedNet
     return plugins.filter(usesWhereabouts).flatMap((plugin) =>
       orError(() => {
         const document = documentOf(new Fields([...plugin.entries(), ...inherited]));
-        return [
-          { network: parseNetwork({ ...document, name: document.name || fallbackName }, NO_FLAT_FILE) },
-        ];
+        return [{ network: parseNetwork({ ...document, name: document.name || fallbackName }, flatFile) }];
       }),
     );
   });

@@ -88,7 +88,8 @@ function adviceOn(key: string, kind: keyof typeof KEYS): string | undefined {
   return likely && `did you mean "${likely}"?`;
 }
 
-function nearest(written: string, names: readonly string[]): string | undefined {
+/** The name that `written`, in lower case and without separators, is likely a typo of. */
+export function nearest(written: string, names: readonly string[]): string | undefined {
   const tolerance = written.length < 3 ? 0 : written.length < 6 ? 1 : 2;
   return names
     .filter((name) => Math.abs(bare(name).length - written.length) <= tolerance)

@@ -12,11 +12,11 @@ const LIBRARY_KEYS = ['exec', 'auth-provider', 'username', 'as'];
 
 /** Reads a kubeconfig's current context. Errors never quote the file, which holds secrets. */
 export async function readKubeconfig(path: string): Promise<Credentials> {
-  const config = await parseDocument(
-    readFileSync(path, 'utf8')
-      .replace(/^\uFEFF/, '')
-      .replace(/\r\n?/g, '\n'),
-  );
+  return credentialsIn(await parseKubeconfig(path), dirname(path));
+}
+
+/** Relative paths start from `folder`. */
+export async function credentialsIn(config: Section, folder: string): Promise<Credentials> {
   const contextName = text(config, 'current-context');
   if (!contextName) throw new Error('it has no current-context');
   const context = named(config, 'context', contextName);
@@ -24,7 +24,7 @@ export async function readKubeconfig(path: string): Promise<Credentials> {
   const userName = text(context, 'user');
   const user = userName ? named(config, 'user', userName) : {};
 
-  const readBeside = (file: string): string => readFileSync(resolve(dirname(path), file), 'utf8');
+  const readBeside = (file: string): string => readFileSync(resolve(folder, file), 'utf8');
   const pem = (section: Section, key: string): string | undefined => {
     const [data, file] = [text(section, `${key}-data`), text(section, key)];
     return data ? Buffer.from(data, 'base64').toString() : file && readBeside(file);
@@ -73,7 +73,10 @@ function readToken(read: () => string): string {
   }
 }
 
-async function parseDocument(source: string): Promise<Section> {
+export async function parseKubeconfig(path: string): Promise<Section> {
+  const source = readFileSync(path, 'utf8')
+    .replace(/^\uFEFF/, '')
+    .replace(/\r\n?/g, '\n');
   let config = tryJson(source);
   if (config === undefined) {
     // Every scalar stays text: a token or namespace made of digits is not a number.

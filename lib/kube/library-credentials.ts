@@ -3,20 +3,6 @@ import type { RequestOptions } from 'node:https';
 import { KubeConfig, type User } from '@kubernetes/client-node';
 import { messageOf } from '../unknown.ts';
 import { ApiError } from './api-error.ts';
-import { type Credentials, DEFAULT_NAMESPACE } from './credentials.ts';
-
-export function libraryCredentials(config: KubeConfig): Credentials {
-  const cluster = config.getCurrentCluster();
-  if (!cluster) throw new Error(`the kubeconfig has no cluster for context "${config.getCurrentContext()}"`);
-  return {
-    namespace: config.getContextObject(config.getCurrentContext())?.namespace || DEFAULT_NAMESPACE,
-    async access() {
-      const { headers, ...pems } = await authenticate(config);
-      const tls = { ...pems, servername: cluster.tlsServerName, rejectUnauthorized: !cluster.skipTLSVerify };
-      return { server: cluster.server, proxyUrl: cluster.proxyUrl, headers, tls };
-    },
-  };
-}
 
 /** The headers and client certificate of one user, for a caller that has read the rest of the kubeconfig itself. */
 export function libraryIdentity(user: User): () => ReturnType<typeof authenticate> {
@@ -40,7 +26,7 @@ async function authenticate(config: KubeConfig) {
     Object.entries(options.headers ?? {}).map(([key, value]) => [key.toLowerCase(), String(value)]),
   );
   if (options.auth) headers.authorization = `Basic ${Buffer.from(options.auth).toString('base64')}`;
-  return { headers, ca: pem(options.ca), cert: pem(options.cert), key: pem(options.key) };
+  return { headers, cert: pem(options.cert), key: pem(options.key) };
 }
 
 const pem = (value: unknown): string | undefined =>
