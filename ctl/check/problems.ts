@@ -1,0 +1,96 @@
+import { formatAddress } from '../../lib/address/address.ts';
+import { type Finding, isDue } from '../../lib/cleanup/finding.ts';
+import { ifReadable } from '../../lib/cleanup/snapshot.ts';
+import type { Rules } from '../../lib/cleanup/verdict.ts';
+import { NODES } from '../../lib/records/pod.ts';
+import { takeInventory } from '../inventory.ts';
+import type { Session } from '../session.ts';
+import { auditSlices, type SliceFinding } from './slices.ts';
+
+type Kind = (Finding | SliceFinding)['kind'];
+
+/** Long enough for most ADDs and DELs under way to end. */
+const SECOND_LOOK_MS = 1000;
+/** What an ADD or DEL under way does not look like. */
+const LASTING: readonly Kind[] = ['orphan', 'expired-hold', 'stale-policy', 'malformed'];
+
+const REMEDIES: Record<Kind, string> = {
+  duplicate: 'Delete all but one of the pods. They get other addresses when they return',
+  'missing-entry': 'Record the address in its pool, and create the pool if it is lost',
+  'missing-reservation': 'Create the reservation',
+  orphan: 'Free the address',
+  'expired-hold': 'End the hold',
+  'lone-reservation': 'Delete the reservation',
+  'stale-policy': "Copy the claim's reclaim policy into the pool",
+  'unproven-reservation': 'If nothing uses the address, free it with "release --force"',
+  malformed: 'Correct the object with "kubectl edit"',
+  'slice-overlap': "Drain one of the nodes, and remove its slice from the NodeSlicePool's status",
+  'slice-unlisted': 'Run "doctor": the operator lists a slice for as long as it has addresses',
+  'slice-orphan': 'Run "doctor": the operator takes back the empty slice of a deleted node',
+  'slice-missing': 'Widen the range or make the slices smaller. If some are free, run "doctor"',
+};
+const DOUBTFUL = 'The operator acts if this lasts five minutes. To act now, use "release --force"';
+const BY_URGENCY = Object.keys(REMEDIES);
+
+export interface Problem {
+  /** What `--fix` hands to the repair. Undefined for a problem that it leaves alone. */
+  readonly repair?: Finding;
+  readonly data: {
+    readonly kind: Kind;
+    readonly message: string;
+    readonly fixable: boolean;
+    readonly remedy: string;
+    readonly address?: string;
+    readonly pool?: string;
+    readonly owner?: string;
+  };
+}
+
+export interface Survey {
+  readonly checked: Readonly<Record<'pools' | 'addresses' | 'reservations' | 'pods', number>>;
+  readonly problems: readonly Problem[];
+  readonly rules: Rules;
+}
+
+/** The lists are not read at one instant. What work under way could explain counts only if it is seen twice. */
+export async function findProblems(session: Session): Promise<Survey> {
+  const first = await look(session);
+  if (first.problems.every(({ data }) => LASTING.includes(data.kind))) return first;
+  await session.api.clock.sleep(SECOND_LOOK_MS);
+  const seen = new Set(first.problems.map(({ data }) => data.message));
+  const second = await look(session);
+  return { ...second, problems: second.problems.filter(({ data }) => seen.has(data.message)) };
+}
+
+async function look(session: Session): Promise<Survey> {
+  const inventory = await takeInventory(session);
+  const { snapshot, ledger, findings, rules, nowMs } = inventory;
+  const sliced = [...(snapshot.slices?.values() ?? [])].length > 0;
+  const nodes = sliced ? await ifReadable(session.api.list(NODES, undefined, { metadataOnly: true })) : [];
+  const problems = [
+    ...findings.map((finding) => problemOf(finding, nowMs)),
+    ...auditSlices(inventory, new Set(nodes?.map(({ metadata }) => metadata.name))).map(
+      ({ kind, message }) => ({
+        data: { kind, message, fixable: false, remedy: REMEDIES[kind] },
+      }),
+    ),
+  ];
+  const checked = {
+    pools: ledger.pools.length,
+    addresses: ledger.pools.reduce((sum, { holdings }) => sum + holdings.length, 0),
+    reservations: [...snapshot.reservations.values()].length,
+    pods: [...snapshot.pods.values()].length,
+  };
+  const rank = ({ data }: Problem) => BY_URGENCY.indexOf(data.kind);
+  return { checked, rules, problems: problems.sort((a, b) => rank(a) - rank(b)) };
+}
+
+function problemOf(finding: Finding, nowMs: number): Problem {
+  const { kind, message, address, poolName: pool, podref: owner, doubt } = finding;
+  const fixable = isDue(finding, nowMs);
+  const remedy = doubt ? DOUBTFUL : REMEDIES[kind];
+  return {
+    repair: fixable ? finding : undefined,
+    data: { kind, message, fixable, remedy, address: address && formatAddress(address), pool, owner },
+  };
+}

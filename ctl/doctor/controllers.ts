@@ -1,0 +1,69 @@
+import type { KubeObject, Resource } from '../../lib/kube/resource.ts';
+import { GROUP } from '../../lib/records/kinds.ts';
+import { shortDuration } from '../output/words.ts';
+import type { Session } from '../session.ts';
+import { error, type Finding, note, ok, warning } from './finding.ts';
+import { flagOf, type Workload } from '../workloads.ts';
+
+interface Lease extends KubeObject {
+  spec?: { holderIdentity?: string; renewTime?: string; leaseDurationSeconds?: number };
+}
+
+const LEASES: Resource<Lease> = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', plural: 'leases' };
+const LEASE_NAME = `whereabouts-controller.${GROUP}`;
+/** The Lease is stamped by a node's clock, and read by ours. */
+const CLOCK_SLACK_MS = 60_000;
+
+const HARM = {
+  operator: 'can erase an entry that a new pod has just been given, and frees held addresses',
+  'ip-reconciler': 'deletes live reservations of named and IPv6 networks, and frees held addresses',
+  'node-slice-controller': "gives a deleted node's slice to another while its addresses are in use",
+};
+
+export async function checkOperator(session: Session, workloads: readonly Workload[]): Promise<Finding[]> {
+  const operators = workloads.filter(({ role }) => role === 'operator');
+  if (operators.length > 0) return Promise.all(operators.map((each) => checkOne(session, each)));
+  return [
+    warning(
+      'No operator runs, so the addresses of pods that vanish without a DEL are not freed promptly',
+      'Install it (operator.enabled in the chart), or run "check --fix" from time to time',
+    ),
+  ];
+}
+
+async function checkOne({ api }: Session, workload: Workload): Promise<Finding> {
+  const { object, namespace, ref, title } = workload;
+  const [ready, wanted] = [object.status?.readyReplicas ?? 0, object.spec.replicas ?? 1];
+  const state = `${title} has ${ready} of ${wanted} replicas ready`;
+  const remedy = `Read its log: kubectl -n ${namespace} logs --all-pods ${ref}`;
+  if (ready === 0) return error(state, remedy);
+  if (!/^(0|f|false)$/i.test(flagOf(workload, 'leader-elect') ?? '')) {
+    const lease = await api.get(LEASES, flagOf(workload, 'leader-elect-namespace') ?? namespace, LEASE_NAME);
+    const { holderIdentity, renewTime, leaseDurationSeconds = 0 } = lease?.spec ?? {};
+    if (!holderIdentity || !renewTime) return error(`${state}, but none leads`, remedy);
+    const silentMs = api.clock.now() - Date.parse(renewTime);
+    if (silentMs > leaseDurationSeconds * 1000 + CLOCK_SLACK_MS) {
+      return error(`${state}, but the leader last renewed its Lease ${shortDuration(silentMs)} ago`, remedy);
+    }
+  }
+  return ready < wanted ? warning(state, remedy) : ok(`${state}, and one leads`);
+}
+
+export function checkGoPrograms(workloads: readonly Workload[]): Finding[] {
+  const migrating = workloads.some(({ origin }) => origin === 'ours');
+  const findings = workloads.flatMap(({ origin, role, title, namespace, ref }) => {
+    if (origin === 'ours') return [];
+    const whose = origin === 'fork' ? "the Go fork's" : "upstream's";
+    const report = migrating ? error : warning;
+    if (role !== 'installer') {
+      const remove = `kubectl -n ${namespace} delete ${ref}`;
+      const remedy = migrating ? remove : `As the first step of docs/migration.md: ${remove}`;
+      return report(`${title} is ${whose} ${role}, which ${HARM[role]}`, remedy);
+    }
+    const message = `${title} installs ${whose} plugin`;
+    return migrating
+      ? warning(message, `Once every node has ours: kubectl -n ${namespace} delete ${ref}`)
+      : note(message, 'To replace it, follow docs/migration.md');
+  });
+  return findings.length > 0 ? findings : [ok('None is running')];
+}

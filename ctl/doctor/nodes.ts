@@ -1,0 +1,74 @@
+import { NODES, PODS } from '../../lib/records/pod.ts';
+import { counted, some } from '../output/words.ts';
+import { collect, type Session } from '../session.ts';
+import { error, type Finding, note, orOk } from './finding.ts';
+import type { Workload } from '../workloads.ts';
+
+/** Whether each node has a ready installer. A DaemonSet's own status omits the nodes that its taints keep it off. */
+export async function checkNodes(session: Session, workloads: readonly Workload[]): Promise<Finding[]> {
+  const installers = workloads.filter(({ role }) => role === 'installer');
+  const [first] = installers;
+  if (!first)
+    return [error('No DaemonSet installs the plugin', 'kubectl apply -k manifests, or install the chart')];
+  const [nodes, ...lists] = await Promise.all([
+    session.api.list(NODES, undefined, { metadataOnly: true }),
+    ...installers.map((each) => podsOf(session, each)),
+  ]);
+  const pods = Map.groupBy(lists.flat(), ({ node }) => node);
+  const byState = Map.groupBy(nodes, ({ metadata: { name, labels = {} } }) => {
+    const own = pods.get(name);
+    if (own) return own.some(({ ready }) => ready) ? 'ready' : 'unready';
+    const selected = installers.some(({ object }) =>
+      Object.entries(object.spec.template.spec.nodeSelector ?? {}).every(
+        ([key, value]) => labels[key] === value,
+      ),
+    );
+    return selected ? 'missing' : 'unselected';
+  });
+  const about = (state: 'unready' | 'missing' | 'unselected', make: (nodes: string) => Finding) => {
+    const names = byState.get(state)?.map(({ metadata }) => metadata.name);
+    return names ? [make(`${counted(names.length, 'node')} (${some(names)})`)] : [];
+  };
+  const kubectl = `kubectl -n ${first.namespace}`;
+  const findings = [
+    ...about('missing', (which) =>
+      error(
+        `No installer runs on ${which}`,
+        `Compare the nodes' taints with the tolerations, and read the events: ${kubectl} describe ${first.ref}`,
+      ),
+    ),
+    ...about('unready', (which) =>
+      error(
+        `The installer is not ready on ${which}`,
+        `Read its log: ${kubectl} logs --all-pods ${first.ref}`,
+      ),
+    ),
+    ...about('unselected', (which) => note(`The nodeSelector leaves out ${which}`)),
+    ...installers
+      .filter(({ namespace }) => namespace !== session.namespace)
+      .map(({ title, namespace }) =>
+        note(
+          `${title} keeps its records outside namespace ${session.namespace}`,
+          `Run again with -n ${namespace}`,
+        ),
+      ),
+  ];
+  const titles = installers.map(({ title }) => title).join(' or ');
+  return orOk(findings, `${titles} is ready on ${counted(byState.get('ready')?.length ?? 0, 'node')}`);
+}
+
+function podsOf(session: Session, { object, namespace }: Workload) {
+  const labelSelector = Object.entries(object.spec.selector.matchLabels ?? {})
+    .map((pair) => pair.join('='))
+    .join(',');
+  return collect(
+    session.api,
+    PODS,
+    namespace,
+    ({ spec, status }) => ({
+      node: spec?.nodeName,
+      ready: status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True') ?? false,
+    }),
+    { labelSelector },
+  );
+}

@@ -1,0 +1,92 @@
+import type { KubeObject, Resource } from '../../lib/kube/resource.ts';
+import { IP_POOLS, NODE_SLICE_POOLS, RESERVATIONS } from '../../lib/records/kinds.ts';
+import { NODES, PODS } from '../../lib/records/pod.ts';
+import type { Session } from '../session.ts';
+import { error, type Finding, note, orOk } from './finding.ts';
+import type { Workload } from '../workloads.ts';
+
+interface Review extends KubeObject {
+  spec: object;
+  status?: { allowed: boolean };
+}
+
+const review = (kind: string): Resource<Review> => ({
+  apiVersion: 'authorization.k8s.io/v1',
+  kind,
+  plural: `${kind.toLowerCase()}s`,
+});
+
+type Need = readonly [resource: Resource<KubeObject>, verbs: string, scope?: 'cluster'];
+
+/** What all three implementations cannot do without. */
+const NEEDS = {
+  installer: [
+    [IP_POOLS, 'get create patch'],
+    [RESERVATIONS, 'get create delete'],
+    [NODE_SLICE_POOLS, 'get'],
+    [PODS, 'get', 'cluster'],
+  ],
+  operator: [
+    [IP_POOLS, 'get list watch patch', 'cluster'],
+    [RESERVATIONS, 'get list watch delete', 'cluster'],
+    [NODE_SLICE_POOLS, 'list watch create update', 'cluster'],
+    [PODS, 'get list watch', 'cluster'],
+    [NODES, 'list watch', 'cluster'],
+  ],
+  repair: [
+    [IP_POOLS, 'get list create patch'],
+    [RESERVATIONS, 'get list create update delete'],
+    [PODS, 'get list', 'cluster'],
+  ],
+} as const satisfies Record<string, readonly Need[]>;
+
+export async function checkPermissions(session: Session, workloads: readonly Workload[]): Promise<Finding[]> {
+  const accounts = workloads.flatMap((each) =>
+    each.role === 'installer' || each.role === 'operator'
+      ? [checkAccount(session, each, NEEDS[each.role])]
+      : [],
+  );
+  const [own, ...findings] = await Promise.all([
+    lacking(session, NEEDS.repair, session.namespace),
+    ...accounts,
+  ]);
+  const yours = own && note(`You may not ${own}`, 'Use an account that may, for "check --fix" and "release"');
+  const all = [...findings.flat(), ...(yours ? [yours] : [])];
+  if (accounts.length > 0) return orOk(all, 'The service accounts have what they need');
+  return yours ? all : orOk(all, 'You may read and repair the records');
+}
+
+async function checkAccount(
+  session: Session,
+  { object, namespace, title }: Workload,
+  needs: readonly Need[],
+) {
+  const account = object.spec.template.spec.serviceAccountName ?? 'default';
+  const missing = await lacking(session, needs, namespace, {
+    user: `system:serviceaccount:${namespace}:${account}`,
+    groups: ['system:serviceaccounts', `system:serviceaccounts:${namespace}`, 'system:authenticated'],
+  });
+  const remedy =
+    'Apply the manifests or upgrade the chart again, which restores the roles and their bindings';
+  return missing ? [error(`Account ${account} of ${title} may not ${missing}`, remedy)] : [];
+}
+
+/** What the subject, or else the caller, may not do, in words. Empty if nothing. */
+async function lacking({ api }: Session, needs: readonly Need[], namespace: string, subject?: object) {
+  const resource = review(subject ? 'SubjectAccessReview' : 'SelfSubjectAccessReview');
+  const gaps = needs.map(async ([{ apiVersion, plural }, verbs, scope]) => {
+    const target = {
+      group: apiVersion.split('/').at(-2),
+      resource: plural,
+      namespace: scope ? undefined : namespace,
+    };
+    const refusals = verbs.split(' ').map(async (verb) => {
+      const spec = { ...subject, resourceAttributes: { ...target, verb } };
+      const reply = await api.create(resource, { metadata: { name: '' }, spec });
+      return reply.kind === 'stored' && reply.object.status?.allowed ? [] : [verb];
+    });
+    const refused = (await Promise.all(refusals)).flat();
+    return refused.length > 0 ? [`${refused.join(', ')} ${plural}`] : [];
+  });
+  return (await Promise.all(gaps)).flat().join('; ');
+}

@@ -1,0 +1,97 @@
+import { parseCidr, sameSubnet } from '../../lib/address/cidr.ts';
+import { compareValues } from '../../lib/address/spans.ts';
+import { isResting } from '../../lib/allocation/choose.ts';
+import { isHold } from '../../lib/records/hold.ts';
+import type { Entry } from '../../lib/records/pool.ts';
+import { Exit, Refusal } from '../exit.ts';
+import { takeInventory } from '../inventory.ts';
+import type { Column, Page } from '../output/page.ts';
+import { spansData, spansText } from '../output/spans.ts';
+import { shortCount, shortDuration, some } from '../output/words.ts';
+import type { Session } from '../session.ts';
+import { STATES, Tenancies, type Tenancy } from '../tenancy.ts';
+import { usageBar } from './list.ts';
+import { drawMap, type Mark } from './map.ts';
+import { type PoolSpace, type PoolSummary, spacesIn, summarise } from './summary.ts';
+
+export async function showPool(session: Session, wanted: string): Promise<Exit> {
+  const { namespace, terminal } = session;
+  const inventory = await takeInventory(session);
+  if (inventory.ledger.pools.some(({ name, content }) => name === wanted && !content)) {
+    throw new Refusal(`pool ${wanted} has no readable spec.range`);
+  }
+  const space = choose(spacesIn(inventory.snapshot), wanted, namespace);
+  const { ref: pool, offered, unavailable } = space;
+  const tenancies = new Tenancies(inventory);
+  const rows = (inventory.ledger.pools.find(({ name }) => name === pool.name)?.holdings ?? [])
+    .toSorted((a, b) => compareValues(a.entry.address.value, b.entry.address.value))
+    .flatMap((holding) => {
+      const tenancy = tenancies.ofEntry({ namespace, pool, holding });
+      return tenancy ? [{ entry: holding.entry, tenancy }] : [];
+    });
+  const marks = new Map<bigint, Mark>([
+    ...unavailable.map((value) => [value, 'unavailable'] as const),
+    ...rows.map(({ entry, tenancy }) => [entry.address.value, markOf(entry, tenancy)] as const),
+  ]);
+  const summary = { ...summarise(space), offers: spansData(pool.subnet.family, offered) };
+  const addresses = rows.map(({ tenancy }) => tenancy);
+  terminal.show({
+    data: { namespace, pool: summary, addresses },
+    draw(page) {
+      drawSummary(page, summary, spansText(summary.offers, page));
+      page.gap();
+      drawMap(page, pool.subnet, offered, marks);
+      if (addresses.length === 0) return;
+      page.gap();
+      page.table(columns(inventory.nowMs), addresses);
+    },
+  });
+  return Exit.healthy;
+}
+
+function choose(spaces: readonly PoolSpace[], wanted: string, namespace: string): PoolSpace {
+  const range = parseCidr(wanted);
+  const found = spaces.filter(({ ref }) => ref.name === wanted || (range && sameSubnet(range, ref.subnet)));
+  const [only, second] = found;
+  if (only && !second) return only;
+  const names = some((only ? found : spaces).map(({ ref }) => ref.name)) || 'none';
+  throw new Refusal(
+    only
+      ? `several pools have the range ${wanted}: name one of ${names}`
+      : `namespace ${namespace} has no pool ${wanted} (it has ${names})`,
+  );
+}
+
+const markOf = (entry: Entry, { problem }: Tenancy): Mark =>
+  problem ? 'problem' : isResting(entry) ? 'resting' : isHold(entry.id) ? 'held' : 'used';
+
+function drawSummary(page: Page, pool: PoolSummary, offers: string): void {
+  const { name, capacity, used, held, free, resting, unavailable, outOfBounds } = pool;
+  page.fields({
+    Pool: { text: name + (pool.terminating ? ' (being deleted)' : ''), tone: 'strong' },
+    Range: pool.range,
+    Node: pool.node,
+    Networks: some(pool.networks, page.layout.wide ? Infinity : 5) || 'none known, so no bounds are applied',
+    Offers: offers,
+    Usage: usageBar(pool),
+    Addresses: [
+      `${used} used, ${held} held, ${shortCount(free)} free of ${shortCount(capacity)}`,
+      resting > 0 && `${resting} resting, which count as free`,
+      unavailable > 0 && `${unavailable} taken by an overlapping pool or a malformed entry`,
+      outOfBounds > 0 && `${outOfBounds} taken but no longer offered`,
+    ]
+      .filter(Boolean)
+      .join('; '),
+  });
+}
+
+const columns = (nowMs: number): Column<Tenancy>[] => [
+  { title: 'ADDRESS', cell: ({ address }) => address },
+  { title: 'STATE', cell: ({ state }) => ({ text: state, tone: STATES[state] }) },
+  { title: 'OWNER', cell: ({ owner }) => owner },
+  { title: 'AGE', cell: ({ since }) => since && shortDuration(nowMs - Date.parse(since)), show: 'if-room' },
+  { title: 'INTERFACE', cell: (row) => row.interface, show: 'if-room' },
+  { title: 'NODE', cell: ({ node }) => node, show: 'if-room' },
+  { title: 'NETWORK', cell: ({ network }) => network, show: 'wide' },
+  { title: 'CONTAINER', cell: ({ containerId }) => containerId, show: 'wide' },
+];

@@ -1,0 +1,69 @@
+import { CniError, quote } from '../../lib/cni/error.ts';
+import { checkVersion } from '../../lib/cni/versions.ts';
+import { type DefinedNetwork, networksIn } from '../../lib/config/definition.ts';
+import { readDocument } from '../../lib/config/document.ts';
+import { type FlatFile, tryFields, tryText } from '../../lib/config/flat-file.ts';
+import { nearest } from '../../lib/config/keys.ts';
+import type { Network } from '../../lib/config/network.ts';
+import { IPAM_TYPE } from '../../lib/config/parse.ts';
+
+/** What the plugin would make of one `ipam` block. */
+export type Verdict =
+  | { readonly status: 'valid' | 'warning'; readonly network: Network; readonly messages: readonly string[] }
+  | {
+      readonly status: 'invalid' | 'skipped';
+      readonly network?: undefined;
+      readonly messages: readonly string[];
+    };
+
+export const invalid = (message: string): Verdict => ({ status: 'invalid', messages: [message] });
+const skipped = (message: string): Verdict => ({ status: 'skipped', messages: [message] });
+
+/** At least one verdict, and one for each Whereabouts block of a config list. */
+export function judgeConfig(config: string, fallbackName: string, flatFile: FlatFile): Verdict[] {
+  if (config.trim() === '') return [skipped('spec.config is empty, so the config is a file on each node')];
+  try {
+    const networks = networksIn(config, fallbackName, flatFile);
+    if (networks.length === 0) return [whyNone(config)];
+    checkVersion(readDocument(config).cniVersion, 'ADD');
+    return networks.map(verdictOn);
+  } catch (error) {
+    if (error instanceof CniError) return [invalid(error.message)];
+    throw error;
+  }
+}
+
+function verdictOn(defined: DefinedNetwork): Verdict {
+  if ('error' in defined) return invalid(defined.error.message);
+  const { network } = defined;
+  const empty = network.ranges.length + network.staticAddresses.length === 0;
+  const messages = [
+    ...network.warnings,
+    ...(empty ? ['there is no range (add one; if the flat file has it, name that with --flat-file)'] : []),
+  ];
+  return { status: messages.length > 0 ? 'warning' : 'valid', network, messages };
+}
+
+function whyNone(config: string): Verdict {
+  const { fields } = readDocument(config);
+  if (tryText(fields.get('type')) === IPAM_TYPE) {
+    return invalid('this is an ipam block alone (put it in a config: {"name": ..., "ipam": {...}})');
+  }
+  const plugins = fields.get('plugins') ? fields.items('plugins').map(tryFields) : [fields];
+  const blocks = plugins
+    .map((plugin) => tryFields(plugin.get('ipam')))
+    .filter((ipam) => ipam.entries().length > 0);
+  if (blocks.length === 0) {
+    const members = plugins.flatMap((plugin) => plugin.entries());
+    const stray = members.find(([, field]) => tryText(tryFields(field).get('type')) === IPAM_TYPE);
+    return stray
+      ? invalid(`unknown key ${quote(stray[1].path)} is ignored: did you mean "ipam"?`)
+      : skipped('it has no ipam block');
+  }
+  const types = blocks.map((ipam) => tryText(ipam.get('type')) ?? '');
+  if (types.includes('')) return invalid(`the ipam block has no type (add "type": "${IPAM_TYPE}")`);
+  const typo = types.find((type) => nearest(type.toLowerCase(), [IPAM_TYPE]));
+  return typo
+    ? invalid(`unknown ipam type ${quote(typo)}: did you mean "${IPAM_TYPE}"?`)
+    : skipped(`it uses ${types.join(', ')}, not ${IPAM_TYPE}`);
+}
