@@ -98,3 +98,13 @@ serviceMonitor:
   enabled: false
   interval: 30s
   labels: {}
+
+prometheusRule:
+  enabled: false
+  labels: {}
+
+dashboard:
+  enabled: false
+  namespace: '' # where Grafana's sidecar looks, if not beside the other objects
+  labels:
+    grafana_dashboard: '1'

@@ -1,0 +1,98 @@
+# A Prometheus rule file. docs/monitoring.md says what to do about each alert.
+# "without (instance, pod)" lets an alert outlast a change of leader, and keeps labels such as "cluster".
+groups:
+  - name: whereabouts-operator
+    rules:
+      - alert: WhereaboutsPoolNearlyFull
+        expr: |
+          max without (instance, pod) (1 - whereabouts_ippool_free / whereabouts_ippool_capacity) >= 0.9 < 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Pool {{ $labels.pool }} is {{ $value | humanizePercentage }} full.
+          description: Run "whereaboutsctl check" for leaks. If there are none, add addresses.
+      - alert: WhereaboutsPoolFull
+        expr: min without (instance, pod) (whereabouts_ippool_free) == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Pool {{ $labels.pool }} has no free address.
+          description: Run "whereaboutsctl pools {{ $labels.pool }}" to see who has them.
+      # The second term keeps one large rollout into a half-empty pool from looking like a trend.
+      - alert: WhereaboutsPoolFillingFast
+        expr: |
+          min without (instance, pod) (predict_linear(whereabouts_ippool_free[1h], 4 * 3600)) < 0
+          and min without (instance, pod) (delta(whereabouts_ippool_free[20m])) < 0
+          and max without (instance, pod) (1 - whereabouts_ippool_free / whereabouts_ippool_capacity) >= 0.5 < 1
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: At this rate pool {{ $labels.pool }} is full within four hours.
+          description: Run "whereaboutsctl pools {{ $labels.pool }}" to see who takes them.
+      - alert: WhereaboutsPoolNearSizeLimit
+        expr: max without (instance, pod) (whereabouts_ippool_bytes) >= 1200000
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Pool {{ $labels.pool }} takes {{ $value | humanize }}B of the 1.5MB that it may.
+          description: Spread the addresses over several pools, with node_slice_size or smaller ranges.
+      - alert: WhereaboutsDuplicateAddress
+        expr: max without (instance, pod) (whereabouts_ippool_duplicate_addresses) > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: An address of pool {{ $labels.pool }} has more than one owner.
+          description: Run "whereaboutsctl check" to see the pods, and delete all but one.
+      - alert: WhereaboutsNodeWithoutSlice
+        expr: max without (instance, pod) (whereabouts_nodeslicepool_waiting_nodes) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: NodeSlicePool {{ $labels.pool }} has no slice for {{ $value }} of the nodes.
+          description: Run "whereaboutsctl check" to see which. Widen the range or make the slices smaller.
+      - alert: WhereaboutsOperatorDown
+        expr: absent(whereabouts_operator_leader == 1)
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: No operator leads, or none is scraped.
+          description: Leaked addresses are not freed and new nodes get no slice. Run "whereaboutsctl doctor".
+      - alert: WhereaboutsOperatorStalled
+        expr: |
+          max without (controller, resource) (
+            time() - whereabouts_cleanup_last_sweep_timestamp_seconds > 900
+            or whereabouts_workqueue_oldest_seconds > 300
+            or time() - whereabouts_watch_last_contact_timestamp_seconds{resource=~"pods|ippools"} > 300
+          )
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The operator at {{ $labels.instance }} has been behind for {{ $value | humanizeDuration }}.
+          description: Read its log, and run "whereaboutsctl doctor".
+      - alert: WhereaboutsCertificateExpiring
+        expr: |
+          min without (instance, pod) (whereabouts_webhook_certificate_expiry_timestamp_seconds) - time() < 14 * 86400
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The webhook's certificate has less than 14 days left.
+          description: The operator renews its own 90 days ahead. Read its log to see why it has not.
+  - name: whereabouts-agent
+    rules:
+      - alert: WhereaboutsAddsFailing
+        expr: |
+          sum without (result) (rate(whereabouts_agent_calls_total{verb="ADD", result=~"error|busy|abandoned"}[5m]))
+          / sum without (result) (rate(whereabouts_agent_calls_total{verb="ADD", result!="declined"}[5m])) > 0.1
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of ADDs fail at {{ $labels.instance }}.'
+          description: The events of the waiting pods have the reason. Run "whereaboutsctl doctor".
+      - alert: WhereaboutsAddsSlow
+        expr: |
+          histogram_quantile(0.9, rate(whereabouts_agent_call_duration_seconds_bucket{verb="ADD"}[10m])) > 5
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: One ADD in ten at {{ $labels.instance }} takes over {{ $value | humanizeDuration }}.
+          description: Look at the API server's latency, and at the size of the pools with "whereaboutsctl pools -o wide".

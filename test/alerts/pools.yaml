@@ -1,0 +1,81 @@
+# Run by `npm run test:alerts`. Each case has a series that must fire beside one that must not.
+rule_files: [../../manifests/monitoring/alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a pool is nearly full from 90 per cent, across a change of leader, and a full one has an alert of its own
+    interval: 1m
+    input_series:
+      - { series: 'whereabouts_ippool_capacity{pool="tight", instance="a"}', values: '200x9 stale' }
+      - { series: 'whereabouts_ippool_free{pool="tight", instance="a"}', values: '20x9 stale' }
+      - { series: 'whereabouts_ippool_capacity{pool="tight", instance="b"}', values: '_x10 200x10' }
+      - { series: 'whereabouts_ippool_free{pool="tight", instance="b"}', values: '_x10 20x10' }
+      - { series: 'whereabouts_ippool_capacity{pool="roomy"}', values: '200x20' }
+      - { series: 'whereabouts_ippool_free{pool="roomy"}', values: '21x20' }
+      - { series: 'whereabouts_ippool_capacity{pool="full"}', values: '200x20' }
+      - { series: 'whereabouts_ippool_free{pool="full"}', values: '0x20' }
+    alert_rule_test:
+      - { alertname: WhereaboutsPoolNearlyFull, eval_time: 14m, exp_alerts: [] }
+      - alertname: WhereaboutsPoolNearlyFull
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { severity: warning, pool: tight }
+            exp_annotations:
+              summary: Pool tight is 90% full.
+              description: Run "whereaboutsctl check" for leaks. If there are none, add addresses.
+      - alertname: WhereaboutsPoolFull
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: critical, pool: full }
+            exp_annotations:
+              summary: Pool full has no free address.
+              description: Run "whereaboutsctl pools full" to see who has them.
+
+  - name: a steady leak fills fast; a slow one and a single rollout do not
+    interval: 1m
+    input_series:
+      - { series: 'whereabouts_ippool_capacity{pool="leaking"}', values: '254x90' }
+      - { series: 'whereabouts_ippool_free{pool="leaking"}', values: '150-1x90' }
+      - { series: 'whereabouts_ippool_capacity{pool="slow"}', values: '254x90' }
+      - { series: 'whereabouts_ippool_free{pool="slow"}', values: '120-0.1x90' }
+      - { series: 'whereabouts_ippool_capacity{pool="rollout"}', values: '254x90' }
+      - { series: 'whereabouts_ippool_free{pool="rollout"}', values: '250x30 60x60' }
+    alert_rule_test:
+      - alertname: WhereaboutsPoolFillingFast
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: { severity: warning, pool: leaking }
+            exp_annotations:
+              summary: At this rate pool leaking is full within four hours.
+              description: Run "whereaboutsctl pools leaking" to see who takes them.
+
+  - name: a large pool, a lasting duplicate and a node without a slice
+    interval: 1m
+    input_series:
+      - { series: 'whereabouts_ippool_bytes{pool="large"}', values: '1300000x20' }
+      - { series: 'whereabouts_ippool_bytes{pool="small"}', values: '1100000x20' }
+      - { series: 'whereabouts_ippool_duplicate_addresses{pool="lasting"}', values: '1x20' }
+      - { series: 'whereabouts_ippool_duplicate_addresses{pool="passing"}', values: '0 0 0 1 0x16' }
+      - { series: 'whereabouts_nodeslicepool_waiting_nodes{pool="short"}', values: '2x20' }
+      - { series: 'whereabouts_nodeslicepool_waiting_nodes{pool="enough"}', values: '0x20' }
+    alert_rule_test:
+      - alertname: WhereaboutsPoolNearSizeLimit
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { severity: warning, pool: large }
+            exp_annotations:
+              summary: Pool large takes 1.3MB of the 1.5MB that it may.
+              description: Spread the addresses over several pools, with node_slice_size or smaller ranges.
+      - alertname: WhereaboutsDuplicateAddress
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: critical, pool: lasting }
+            exp_annotations:
+              summary: An address of pool lasting has more than one owner.
+              description: Run "whereaboutsctl check" to see the pods, and delete all but one.
+      - alertname: WhereaboutsNodeWithoutSlice
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { severity: warning, pool: short }
+            exp_annotations:
+              summary: NodeSlicePool short has no slice for 2 of the nodes.
+              description: Run "whereaboutsctl check" to see which. Widen the range or make the slices smaller.
