@@ -22,6 +22,18 @@ const KINDS: Resource<WorkloadObject>[] = [
   { apiVersion: 'apps/v1', kind: 'Deployment', plural: 'deployments' },
 ];
 
+interface CronJob extends KubeObject {
+  spec: { suspend?: boolean; jobTemplate: { spec: Pick<WorkloadObject['spec'], 'template'> } };
+}
+
+/** Upstream's reconciler was one in its older releases. */
+const CRON_JOBS: Resource<CronJob> = { apiVersion: 'batch/v1', kind: 'CronJob', plural: 'cronjobs' };
+
+const asWorkload = ({ metadata, spec }: CronJob): WorkloadObject => ({
+  metadata,
+  spec: { replicas: spec.suspend ? 0 : 1, selector: {}, template: spec.jobTemplate.spec.template },
+});
+
 /** Upstream's controllers. Its control loop runs inside the DaemonSet, and goes when that is replaced. */
 const UPSTREAM_CONTROLLERS = ['ip-reconciler', 'node-slice-controller'] as const;
 
@@ -40,14 +52,15 @@ export interface Workload {
 
 /** Ours and both Go projects', whatever a chart has named them. Those scaled to nothing are left out. */
 export async function findWorkloads(session: Session): Promise<Workload[]> {
-  const lists = KINDS.map((resource) => {
+  const find = <T extends KubeObject>(resource: Resource<T>, read: (object: T) => WorkloadObject) => {
     const list = (namespace?: string) =>
-      collect(session.api, resource, namespace, (each) => recognise(resource.kind, each));
+      collect(session.api, resource, namespace, (each) => recognise(resource.kind, read(each)));
     return list().catch((error: unknown) => {
       if (isForbidden(error)) return list(session.namespace);
       throw error;
     });
-  });
+  };
+  const lists = [...KINDS.map((resource) => find(resource, (each) => each)), find(CRON_JOBS, asWorkload)];
   return (await Promise.all(lists)).flat();
 }
 

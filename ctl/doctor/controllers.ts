@@ -57,7 +57,7 @@ export function checkGoPrograms(workloads: readonly Workload[]): Finding[] {
     const report = migrating ? error : warning;
     if (role !== 'installer') {
       const remove = `kubectl -n ${namespace} delete ${ref}`;
-      const remedy = migrating ? remove : `As the first step of docs/migration.md: ${remove}`;
+      const remedy = migrating ? remove : `When you follow docs/migration.md: ${remove}`;
       return report(`${title} is ${whose} ${role}, which ${HARM[role]}`, remedy);
     }
     const message = `${title} installs ${whose} plugin`;

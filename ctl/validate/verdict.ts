@@ -36,11 +36,7 @@ export function judgeConfig(config: string, fallbackName: string, flatFile: Flat
 function verdictOn(defined: DefinedNetwork): Verdict {
   if ('error' in defined) return invalid(defined.error.message);
   const { network } = defined;
-  const empty = network.ranges.length + network.staticAddresses.length === 0;
-  const messages = [
-    ...network.warnings,
-    ...(empty ? ['there is no range (add one; if the flat file has it, name that with --flat-file)'] : []),
-  ];
+  const messages = network.warnings;
   return { status: messages.length > 0 ? 'warning' : 'valid', network, messages };
 }
 

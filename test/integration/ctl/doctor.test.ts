@@ -79,6 +79,9 @@ test("both Go projects' programs and CRDs are recognised", async () => {
   await workload('Deployment', 'whereabouts-controller', ['/node-slice-controller']);
   await workload('Deployment', 'whereabouts-controller-manager', ['/whereabouts-operator', 'controller']);
   await workload('Deployment', 'whereabouts-reconciler', ['/ip-reconciler']);
+  const containers = [{ name: 'whereabouts', image: 'none', command: ['/ip-reconciler'] }];
+  const jobTemplate = { spec: { template: { spec: { containers, restartPolicy: 'Never' } } } };
+  await system.create('cronjobs', { metadata: { name: 'old' }, spec: { schedule: '@daily', jobTemplate } });
   expect(await diagnose()).toMatchObject({
     crds: like(/^ok/, /^note: The CRDs are upstream's/),
     'go-programs': like(
@@ -87,12 +90,14 @@ test("both Go projects' programs and CRDs are recognised", async () => {
       /^warning: .*whereabouts-controller is upstream's node-slice-controller/,
       /^warning: .*controller-manager is the Go fork's operator/,
       /^warning: .*whereabouts-reconciler is upstream's ip-reconciler/,
+      /^warning: CronJob kube-system\/old is upstream's ip-reconciler/,
     ),
   });
 });
 
 test('a new installation has nothing ready, and a Go controller beside it is an error', async () => {
   await plane.cluster.apply([...(await render()).objects, CRDS, NETWORK_CRDS]);
+  await system.patch('cronjobs', 'old', { spec: { suspend: true } });
   for (const name of ['whereabouts', 'whereabouts-cni']) await system.delete('daemonsets', name);
   for (const name of ['whereabouts-controller', 'whereabouts-controller-manager'])
     await system.delete('deployments', name);
@@ -173,7 +178,7 @@ test('lost permissions, mistakes in networks and pools near a limit are each nam
   const networks = {
     bad: { range: '10.0.0.0/33' },
     small: { range: '10.1.0.0/24', range_end: '10.1.0.10' },
-    typo: { rnage: '10.2.0.0/24' },
+    typo: { range: '10.2.0.0/24', exclued: [] },
   };
   for (const [name, ipam] of Object.entries(networks)) {
     await system.create('NetworkAttachmentDefinition', {
@@ -192,7 +197,7 @@ test('lost permissions, mistakes in networks and pools near a limit are each nam
       permissions: like(/^error: Account .* may not get, create, patch ippools; /),
       networks: like(
         /^error: kube-system\/bad: invalid range/,
-        /^warning: kube-system\/typo: .*did you mean "range"/,
+        /^warning: kube-system\/typo: .*did you mean "exclude"/,
       ),
       pools: like(
         /^warning: 10.1.0.0-24 has 1 of 10 addresses free/,

@@ -24,7 +24,7 @@ const rules = groups.flatMap((group) => group.rules);
 /** The series that a query selects, with the label values that it asks for by name. */
 function selectorsIn(query: string) {
   const bare = query.replace(/\b(by|without) \(.*?\)|\[.*?\]/g, '');
-  const names = bare.matchAll(/\b([a-z_]\w*)\b(?! ?\()(\{.*?\})?/g);
+  const names = bare.matchAll(/\b([a-z_]\w*)\b(?! *\()(\{.*?\})?/g);
   return [...names]
     .filter(([, name]) => !['and', 'or'].includes(name))
     .map(([, name, matchers = '']) => ({
