@@ -7,7 +7,7 @@ const GAP = '  ';
 export type Tone = keyof typeof STYLES;
 export type Text = string | { readonly text: string; readonly tone?: Tone };
 
-export interface Layout {
+interface Layout {
   /** Infinity when no terminal is attached: nothing is then wrapped or left out. */
   readonly columns: number;
   readonly colour: boolean;

@@ -11,7 +11,7 @@ const CLEAR_LINE = '\r\u001b[K';
 const PROGRESS_MS = { terminal: 250, log: 3000 };
 
 /** A result in both its forms. */
-export interface View {
+interface View {
   /** Its keys are a promise to scripts: add to them, never rename. */
   readonly data: object;
   readonly draw: (page: Page) => void;

@@ -15,7 +15,7 @@ import type { Session } from '../session.ts';
 /** The share in use from which a pool is reported. The alert has the same threshold. */
 export const NEARLY_FULL = 0.9;
 
-export type Records = Pick<Snapshot, 'pools' | 'reservations' | 'slices' | 'definitions'>;
+type Records = Pick<Snapshot, 'pools' | 'reservations' | 'slices' | 'definitions'>;
 export type PoolSummary = ReturnType<typeof summarise>;
 
 export interface PoolSpace {
