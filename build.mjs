@@ -202,7 +202,7 @@ async function pack(output, main, assets) {
 }
 
 async function buildExecutable() {
-  const programs = Object.entries(PROGRAMS).filter(([, folder]) => fs.existsSync(`${folder}/main.ts`));
+  const programs = Object.entries(PROGRAMS);
   const folders = [...new Set([PLUGIN, ...programs.map(([, folder]) => folder)])];
   const main = mainScript(programs);
   const assets = await Promise.all([...folders.map(programAsset), ...LIBRARIES.map(libraryAsset)]);

@@ -1,11 +1,13 @@
 import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import manifest from '../../package.json' with { type: 'json' };
 import {
   callPlugin,
   dist,
   freshNamespace,
   networkConfig,
+  output,
   scratchDir,
   writeKubeconfig,
 } from '../harness/index.ts';
@@ -27,6 +29,25 @@ test('under any name but those of the other programs, the executable is the plug
 test("the Node.js settings of the plugin's caller do not reach it", async () => {
   const env = { NODE_OPTIONS: '--require=/missing.js --no-such-flag', NODE_PATH: '/missing' };
   expect(await add(dist('whereabouts'), (await freshNamespace()).kubeconfig, env)).toMatchObject(ADDED);
+});
+
+test.each(Object.keys(manifest.bin))(
+  '%s answers --version and --help in an empty environment',
+  async (name) => {
+    expect(await output(dist(name), ['--version'], { env: {} })).toContain(manifest.version);
+    expect(await output(dist(name), ['--help'], { env: {} })).toMatch(/usage/i);
+  },
+);
+
+test('a client certificate is enough for the API server', async () => {
+  const { access, name } = await freshNamespace();
+  const user = {
+    'client-certificate-data': btoa(access.clientCert),
+    'client-key-data': btoa(access.clientKey),
+  };
+  expect(await add(dist('whereabouts'), writeKubeconfig(access, { namespace: name, user }))).toMatchObject(
+    ADDED,
+  );
 });
 
 test('the packed Kubernetes library is loaded for a credential plugin', async () => {
