@@ -58,7 +58,8 @@ function changesIn({ objectRef: { resource, name }, requestObject: body }: Json)
 }
 
 /** The writes to the records of a finding's addresses, from the first ADD until it was found. */
-export function historyOf({ tenures, atMs }: Finding, writes: Write[]) {
+export function historyOf({ tenures, entry, atMs }: Finding, writes: Write[]) {
+  if (entry) return writes.filter((write) => write.record === entry && write.atMs <= atMs);
   const records = tenures.flatMap(({ pool, key, reservations }) => [`${pool} ${key}`, ...reservations]);
   const fromMs = Math.min(...tenures.map(({ askedMs }) => askedMs));
   return writes.filter(

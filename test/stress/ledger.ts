@@ -19,6 +19,8 @@ export type Finding = {
   tenures: Tenure[];
   /** Set where it is plain who is at fault. */
   culprit?: string;
+  /** The leaked entry, as `<pool> <key>`. */
+  entry?: string;
 };
 
 export type Records = { pools: Json[]; reservations: Json[] };
@@ -108,7 +110,8 @@ export class Ledger {
     // The operator would hide these once the pod is gone.
     for (const { id, ifname, podref, pool, key } of entries.values()) {
       const plugin = deleted.get(`${id} ${ifname}`);
-      if (plugin) this.#report('leaked', `entry ${key} of ${pool} outlived the DEL of ${podref}`, [], plugin);
+      const text = `entry ${key} of ${pool} outlived the DEL of ${podref}, container ${id.slice(0, 8)}`;
+      if (plugin) this.#report('leaked', text, [], plugin, `${pool} ${key}`);
     }
   }
 
@@ -117,9 +120,9 @@ export class Ledger {
     for (const text of leftovers(records)) this.#report('leaked', text, [], OURS);
   }
 
-  #report(kind: Finding['kind'], text: string, tenures: Tenure[], culprit?: string) {
+  #report(kind: Finding['kind'], text: string, tenures: Tenure[], culprit?: string, entry?: string) {
     if (this.findings.some((each) => each.text === text)) return;
-    this.findings.push({ kind, text, atMs: Date.now(), tenures, culprit });
+    this.findings.push({ kind, text, atMs: Date.now(), tenures, culprit, entry });
   }
 }
 
