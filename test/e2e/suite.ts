@@ -11,7 +11,12 @@ import { installChart, operatorReady, rolledOut } from './release.ts';
 import { churnLeavesNoTrace, podsPingEachOther, stickyPodMoves } from './scenarios/addresses.ts';
 import { burstWithoutAgent, nodeSlices, twoAttachments } from './scenarios/attachments.ts';
 import { nodeRestartsWithExpiredToken, tokenIsReplaced } from './scenarios/credentials.ts';
-import { nothingWasForbidden, uninstallKeepsRecords, webhookRefuses } from './scenarios/release.ts';
+import {
+  imageHasCommandLine,
+  nothingWasForbidden,
+  uninstallKeepsRecords,
+  webhookRefuses,
+} from './scenarios/release.ts';
 import { helmUpgrade, rollingRestart } from './scenarios/upgrades.ts';
 import { clear, type Stage } from './workloads.ts';
 
@@ -38,6 +43,7 @@ const MULTUS_ONLY = [
 ];
 const RELEASE_CHECKS = [
   { title: 'the webhook refuses a bad pool', play: webhookRefuses, short: true },
+  { title: 'the image runs whereaboutsctl', play: imageHasCommandLine, short: true },
   { title: 'RBAC refused nothing', play: nothingWasForbidden, short: true, machines: true },
 ];
 

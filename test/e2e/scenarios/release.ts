@@ -15,6 +15,11 @@ export async function webhookRefuses() {
   await eventually(() => assert.rejects(create, /admission webhook .* denied/));
 }
 
+export async function imageHasCommandLine() {
+  const help = await kubectl(['exec', `deployment/${RELEASE}-operator`, '--', '/whereaboutsctl', '--help']);
+  assert.match(help, /^Usage: whereaboutsctl/);
+}
+
 export async function nothingWasForbidden({ cluster }: Stage) {
   const ours = cluster.machines.controlPlane
     .auditEvents()
