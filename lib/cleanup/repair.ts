@@ -1,4 +1,4 @@
-import { release } from '../ipam/release.ts';
+import { release, SLOW_RELEASE_MS } from '../ipam/release.ts';
 import { deleteReservation } from '../ipam/reservations.ts';
 import { Store } from '../ipam/store.ts';
 import type { Api } from '../kube/api.ts';
@@ -31,11 +31,14 @@ export async function repair(api: Api, findings: readonly Finding[], rules: Rule
   const stores = new Map<string, Store>();
   const outcomes = new Array<Outcome>(findings.length);
   const queue = findings.entries();
+  const releasesOverMs = api.clock.now() + SLOW_RELEASE_MS;
   const work = async (): Promise<void> => {
     for (const [index, finding] of queue) {
       const store = stores.get(finding.namespace) ?? Store.open(api, finding.namespace);
       stores.set(finding.namespace, store);
       try {
+        if (finding.kind === 'missing-reservation' || finding.kind === 'missing-entry')
+          await api.clock.sleep(Math.max(0, releasesOverMs - api.clock.now()));
         const hurried = store.within({ attempts: ATTEMPTS, ...api.budget });
         const acted = isDue(finding, api.clock.now()) && (await repairOne(hurried, evidence, finding, rules));
         outcomes[index] = { finding, result: acted ? 'repaired' : 'left' };

@@ -20,6 +20,8 @@ export interface WriterOptions {
 export interface ChangeOptions {
   /** The change adds an entry, so a missing pool is created for it. */
   readonly allocates?: boolean;
+  /** The change leaves the draft alone, so a read answers it, whatever becomes of the write that follows. */
+  readonly onlyReads?: boolean;
   /** `sleep_for_race`. */
   readonly pauseMs?: number;
 }
@@ -126,21 +128,30 @@ class PoolQueue {
     const vouched = new Set(reads ? involved : []);
     if (reads && !(await this.#read(ref, [...involved]))) return true;
 
+    for (const job of vouched) {
+      if (job.onlyReads) this.#settle(job, job.decide(this.#draft()));
+    }
     const batch = this.#nextBatch();
     involved.clear();
     for (const job of batch) involved.add(job);
-    const draft = this.#known && new PoolDraft(this.#known);
+    const draft = this.#draft();
     const decided = batch.map((job) => ({ job, deliver: job.decide(draft) }));
     if (draft?.changed && !(await this.#write(ref, draft, batch))) {
       if (reads) await clock.sleep(this.#pauseAfterConflict(clock.now() - startedMs));
       return true;
     }
     const settled = draft?.changed ? decided : decided.filter(({ job }) => vouched.has(job));
-    for (const { job, deliver } of settled) {
-      this.#waiting.delete(job);
-      deliver();
-    }
+    for (const { job, deliver } of settled) this.#settle(job, deliver);
     return settled.length < decided.length;
+  }
+
+  #draft(): PoolDraft | undefined {
+    return this.#known && new PoolDraft(this.#known);
+  }
+
+  #settle(job: Job, deliver: () => void): void {
+    this.#waiting.delete(job);
+    deliver();
   }
 
   /** False when another writer created the pool first. */

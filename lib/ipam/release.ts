@@ -8,6 +8,12 @@ import type { Afterlife } from './note-format.ts';
 import { deleteReservation, placeFacts, readReservations, rewriteReservation } from './reservations.ts';
 import type { Store } from './store.ts';
 
+/**
+ * Half-way through a release an entry has no reservation, which looks like a loss. A repair waits this long before it
+ * restores a record, and a release that has taken longer looks again when it is done.
+ */
+export const SLOW_RELEASE_MS = 2000;
+
 /** One address's records. */
 export interface Holding {
   readonly entry: Entry;
@@ -53,6 +59,7 @@ export async function release(store: Store, request: Release): Promise<Entry[]> 
     for (const { address } of unread) addresses.set(address.value, address);
     if (unread.length > 0) continue;
 
+    const startedMs = store.api.clock.now();
     const outcomes = await Promise.all([
       ...matching.map((entry) => releaseOne(store, request, holdingOf(request.pool, entry, reserved))),
       ...straysAmong(request, reserved, entries).map(async (stray) =>
@@ -60,7 +67,9 @@ export async function release(store: Store, request: Release): Promise<Entry[]> 
       ),
     ]);
     released.push(...outcomes.flatMap((outcome) => outcome ?? []));
-    if (!outcomes.includes(undefined)) return released;
+    const slow = store.api.clock.now() - startedMs >= SLOW_RELEASE_MS;
+    const mayBeRestored = slow && request.strays && outcomes.some((outcome) => outcome?.length);
+    if (!outcomes.includes(undefined) && !mayBeRestored) return released;
   }
 }
 
@@ -92,12 +101,16 @@ async function readAll(store: Store, pool: PoolRef, addresses: readonly Address[
 }
 
 function confirm(store: Store, request: Release, values: readonly bigint[]) {
-  return store.changePool(request.pool, (draft) => {
-    request.guard?.();
-    const matching = draft ? [...draft.entries.values().filter(request.matches)] : [];
-    if (request.fence) draft?.fence();
-    return { matching, entries: new Map(values.map((value) => [value, draft?.entries.get(value)])) };
-  });
+  return store.changePool(
+    request.pool,
+    (draft) => {
+      request.guard?.();
+      const matching = draft ? [...draft.entries.values().filter(request.matches)] : [];
+      if (request.fence) draft?.fence();
+      return { matching, entries: new Map(values.map((value) => [value, draft?.entries.get(value)])) };
+    },
+    { onlyReads: !request.fence },
+  );
 }
 
 function holdingOf(pool: PoolRef, entry: Entry, reserved: Reserved): Holding {
