@@ -1,7 +1,6 @@
 // The operator in a large cluster: its memory, its writes while nothing happens, and how fast it frees dead entries.
 //
 //   npm run bench:operator -- --pods 2000 --pools 20
-import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { formatAddress } from '../../lib/address/address.ts';
@@ -13,7 +12,8 @@ import { eventually } from '../harness/eventually.ts';
 import { parseMetrics, startOperator } from '../harness/operator.ts';
 import { CRDS, dist, removeScratchDirs, ROOT } from '../harness/paths.ts';
 import { containerIdOf, networkConfig } from '../harness/plugin.ts';
-import { killDaemons, run } from '../harness/processes.ts';
+import { killDaemons, memoryMiB, run } from '../harness/processes.ts';
+import { inParallel, times } from './in-bulk.ts';
 
 const RESERVATIONS = 'overlappingrangeipreservations';
 const PATIENCE = { timeoutMs: 20 * 60_000, intervalMs: 250 };
@@ -31,19 +31,10 @@ const [pods, pools, idleSeconds] = (['pods', 'pools', 'idle-seconds'] as const).
   return process.exit(2);
 });
 
-const upTo = (count: number) => Array.from({ length: count }, (_, index) => index);
+const upTo = (count: number) => times(count, (index) => index);
 const rangeOf = (pool: number) => `10.${pool % 200}.0.0/16`;
 const poolNameOf = (pool: number) => `net${pool}-${rangeOf(pool).replace('/', '-')}`;
 const placeOf = (index: number) => ({ pool: index % pools, offset: Math.floor(index / pools) + 1 });
-
-async function inParallel<T>(items: T[], work: (item: T) => Promise<unknown>) {
-  const queue = items.values();
-  await Promise.all(
-    upTo(16).map(async () => {
-      for (const item of queue) await work(item);
-    }),
-  );
-}
 
 async function secondsOf(work: () => Promise<unknown>) {
   const startedMs = performance.now();
@@ -101,12 +92,6 @@ async function writesSoFar(ns: Namespace, matches?: (labels: Record<string, stri
   return writes.reduce((sum, { value }) => sum + value, 0);
 }
 
-function kibOf(pid: number, field: string) {
-  return Number(
-    new RegExp(`^${field}:\\s*(\\d+)`, 'm').exec(readFileSync(`/proc/${pid}/status`, 'utf8'))![1],
-  );
-}
-
 function show(what: string, figure: number, unit: string, limit?: number) {
   const met = limit === undefined || figure < limit || figure === 0;
   const target = limit === undefined ? '' : `target: ${limit === 0 ? 'none' : `under ${limit}`}`;
@@ -152,7 +137,7 @@ async function measure(ns: Namespace) {
   await entriesAre(pods - dead);
   const left = (await ns.list(RESERVATIONS)).length;
   if (left !== pods - dead) throw new Error(`${left} reservations are left, not ${pods - dead}`);
-  show('Peak resident memory', kibOf(operator.daemon.pid, 'VmHWM') / 1024, 'MiB', 200);
+  show('Peak resident memory', memoryMiB(operator.daemon.pid, 'VmHWM'), 'MiB', 200);
 }
 
 try {

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -8,6 +7,7 @@ import {
   containerIdOf,
   freshNamespace,
   installNode,
+  memoryMiB,
   Namespace,
   networkConfig,
   startProxy,
@@ -29,9 +29,7 @@ test.concurrent('a burst of 2,000 calls is served in little memory', async () =>
   await using node = await installNode(await freshNamespace());
   const addresses = await Promise.all(Array.from({ length: 2000 }, (_, index) => add(node.socket, index)));
   expect(new Set(addresses).size).toBe(2000);
-  const status = readFileSync(`/proc/${node.daemon.pid}/status`, 'utf8');
-  const peakMiB = Number(/VmHWM:\s+(\d+)/.exec(status)[1]) / 1024;
-  expect(peakMiB).toBeLessThan(150);
+  expect(memoryMiB(node.daemon.pid, 'VmHWM')).toBeLessThan(150);
 });
 
 test.concurrent('an idle agent asks the API server nothing', async () => {

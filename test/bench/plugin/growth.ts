@@ -1,8 +1,9 @@
 // What one call through the agent costs as its surroundings grow.
 import type { Json } from '../../harness/client.ts';
 import type { Cluster, Namespace } from '../../harness/cluster.ts';
+import { inParallel, times } from '../in-bulk.ts';
 import { AGENT, enter } from './entrants.ts';
-import { hold, inParallel, times } from './records.ts';
+import { hold } from './records.ts';
 import { newScore, takeTurn, type Score } from './race.ts';
 import { duration, medianMs, printTable } from './report.ts';
 

@@ -1,9 +1,10 @@
 // The agent's resident memory: idle, in a burst, and over many calls.
 import type { Cluster, Namespace } from '../../harness/cluster.ts';
 import { memoryMiB } from '../../harness/processes.ts';
+import { times } from '../in-bulk.ts';
 import { AGENT, enter } from './entrants.ts';
 import { newScore, takeTurn } from './race.ts';
-import { createPods, times } from './records.ts';
+import { createPods } from './records.ts';
 import { printTable } from './report.ts';
 
 const CHECKPOINTS = 5;

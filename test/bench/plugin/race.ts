@@ -2,8 +2,9 @@
 import type { Json } from '../../harness/client.ts';
 import type { Namespace } from '../../harness/cluster.ts';
 import type { ApiProxy } from '../../harness/proxy.ts';
+import { times } from '../in-bulk.ts';
 import type { Entrant } from './entrants.ts';
-import { clear, createPods, hold, times } from './records.ts';
+import { clear, createPods, hold } from './records.ts';
 import { runLanes, type Lane, type Timing } from './lanes.ts';
 
 export type Workload = {

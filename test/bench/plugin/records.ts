@@ -2,20 +2,7 @@
 import type { Json } from '../../harness/client.ts';
 import type { Namespace } from '../../harness/cluster.ts';
 import { containerIdOf } from '../../harness/plugin.ts';
-
-export const times = <T>(count: number, make: (index: number) => T) =>
-  Array.from({ length: count }, (_, index) => make(index));
-
-export async function inParallel<T>(items: T[], work: (item: T, index: number) => Promise<Json>) {
-  const results: Json[] = [];
-  const queue = items.entries();
-  await Promise.all(
-    times(8, async () => {
-      for (const [index, item] of queue) results[index] = await work(item, index);
-    }),
-  );
-  return results;
-}
+import { inParallel, times } from '../in-bulk.ts';
 
 export const createPods = (namespace: Namespace, prefix: string, count: number) =>
   inParallel(
