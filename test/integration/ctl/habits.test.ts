@@ -77,15 +77,15 @@ describe.concurrent("kubectl's habits", () => {
     });
   });
 
-  test('a context without a namespace means kube-system, and an empty answer says where pools are', async () => {
-    const { stdout, stderr } = await runCtl([
-      'pools',
-      '-o',
-      'json',
-      '--kubeconfig',
-      writeKubeconfig(ns.access),
-    ]);
-    expect(JSON.parse(stdout)).toMatchObject({ namespace: 'kube-system', pools: [] });
+  test('a context without a namespace means kube-system', async () => {
+    const { stdout } = await runCtl(['pools', '-o', 'json', '--kubeconfig', writeKubeconfig(ns.access)]);
+    expect(JSON.parse(stdout).namespace).toBe('kube-system');
+  });
+
+  test('an empty answer says where pools are', async () => {
+    const { kubeconfig } = await freshNamespace();
+    const { stdout, stderr } = await runCtl(['pools', '-o', 'json', '--kubeconfig', kubeconfig]);
+    expect(JSON.parse(stdout).pools).toEqual([]);
     expect(stderr).toMatch(/has no pools\. There are some in .*-n/);
   });
 
