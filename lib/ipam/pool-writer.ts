@@ -8,6 +8,8 @@ import { describePool, PoolDraft } from '../records/pool-draft.ts';
 import type { Observer } from './observer.ts';
 
 const LONGEST_PAUSE_MS = 1500;
+/** With doubling, the unluckiest node of a burst sleeps on long after the others are done. */
+const PAUSE_GROWTH = 1.4;
 /** From this size on it pays to ask first whether a pool has changed at all. */
 const LARGE_POOL_BYTES = 20_000;
 
@@ -198,7 +200,7 @@ class PoolQueue {
 
   /** Scaled by what a round costs now, so that rivals spread out as far as the pool's size and the load demand. */
   #pauseAfterConflict(roundMs: number): number {
-    const windowMs = Math.max(roundMs, 5) * 2 ** ++this.#conflicts;
+    const windowMs = 2 * Math.max(roundMs, 5) * PAUSE_GROWTH ** this.#conflicts++;
     return this.#api.clock.random() * Math.min(windowMs, Math.max(LONGEST_PAUSE_MS, roundMs * 2));
   }
 
