@@ -1,5 +1,5 @@
 import type { Score, Workload } from './race.ts';
-import { duration, medianMs, rivalIn } from './report.ts';
+import { atLeast, duration, medianMs, rivalIn } from './report.ts';
 
 const COLOURS = { agent: '#1a7f37', direct: '#8c959f', peer: '#0969da' };
 const [WIDTH, LEFT, LONGEST, BAR] = [720, 130, 450, 20];
@@ -18,11 +18,14 @@ export function drawChart(races: { workload: Workload; scores: Score[] }[]) {
     for (const { entrant, adds } of shown) {
       const ms = medianMs(adds);
       const length = Math.max(1, Math.round((LONGEST * ms) / longestMs));
-      const speed = rival && entrant.kind === 'agent' ? `, ${(medianMs(rival.adds) / ms).toFixed(1)}x` : '';
+      const speed =
+        rival && entrant.kind === 'agent'
+          ? `, ${atLeast(rival.adds)}${(medianMs(rival.adds) / ms).toFixed(1)}x`
+          : '';
       shapes.push(
         `<text x="${LEFT - 8}" y="${(y += BAR)}" text-anchor="end">${escaped(entrant.name)}</text>`,
         `<rect x="${LEFT}" y="${y - 12}" width="${length}" height="15" fill="${COLOURS[entrant.kind]}"/>`,
-        `<text x="${LEFT + length + 6}" y="${y}">${duration(ms)}${speed}</text>`,
+        `<text x="${LEFT + length + 6}" y="${y}">${atLeast(adds)}${duration(ms)}${speed}</text>`,
       );
     }
   }

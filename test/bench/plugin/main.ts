@@ -39,6 +39,12 @@ const options = new Command('npm run bench --')
     ),
   )
   .option('--no-peer-del', "leave out the peers' bursts of DELs, which take as long as their ADDs")
+  .option(
+    '--peer-limit <seconds>',
+    "stop a peer's burst after this long, which makes the ratio a lower bound",
+    Number,
+    600,
+  )
   .option('--calls <count>', 'the calls of the memory part', Number, 100_000)
   .option('--chart <file>', 'draw the first condition as SVG')
   .parse()
@@ -51,7 +57,12 @@ async function raceUnder(condition: keyof typeof CONDITIONS) {
   const proxy =
     condition === 'delay' ? stack.use(await startProxy(cluster.access, { delayMs: 5 })) : undefined;
   if (condition === 'operator') stack.use(await startOperator(cluster));
-  const track = { pods: await cluster.createNamespace('workloads'), proxy, peerDel: options.peerDel };
+  const track = {
+    pods: await cluster.createNamespace('workloads'),
+    proxy,
+    peerDel: options.peerDel,
+    peerLimitMs: options.peerLimit * 1000,
+  };
   const entrants = [];
   for (const contender of contenders.filter(({ name }) => options.entrant.includes(name))) {
     entrants.push(stack.use(await enter(contender, cluster, proxy)));

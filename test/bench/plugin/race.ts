@@ -32,7 +32,7 @@ const AGENT_BURSTS = 3;
 
 /** Everything timed for one entrant in one workload. */
 export type Score = { entrant: Entrant; adds: Timing[]; dels: Timing[]; requests: number; bytes: number };
-export type Track = { pods: Namespace; proxy?: ApiProxy; peerDel: boolean };
+export type Track = { pods: Namespace; proxy?: ApiProxy; peerDel: boolean; peerLimitMs: number };
 
 export const newScore = (entrant: Entrant): Score => ({ entrant, adds: [], dels: [], requests: 0, bytes: 0 });
 
@@ -80,7 +80,14 @@ export async function race(workload: Workload, entrants: Entrant[], track: Track
   for (const { score, lanes } of turns) {
     // A peer that has taken longer than another cannot be the fastest, and some would go on for many minutes.
     const limited = score.entrant.kind === 'peer' && workload.pods > 1;
-    await takeTurn(score, lanes, track, limited ? [bestMs(scores, 'adds'), bestMs(scores, 'dels')] : []);
+    await takeTurn(
+      score,
+      lanes,
+      track,
+      limited
+        ? (['adds', 'dels'] as const).map((verb) => Math.min(track.peerLimitMs, bestMs(scores, verb)))
+        : [],
+    );
   }
   return scores;
 }
@@ -98,5 +105,5 @@ function burstOrder<T extends { score: Score }>(runners: T[]) {
 function bestMs(scores: Score[], verb: 'adds' | 'dels') {
   const timings = scores.flatMap((score) => (score.entrant.kind === 'peer' ? score[verb] : []));
   const whole = timings.filter(({ cutOff, failures }) => !cutOff && failures.length === 0);
-  return whole.length > 0 ? Math.min(...whole.map(({ wallMs }) => wallMs)) : undefined;
+  return Math.min(...whole.map(({ wallMs }) => wallMs));
 }

@@ -38,25 +38,36 @@ export const faultsOf = (scores: Score[]) =>
       ...([...score.adds, ...score.dels].some(({ cutOff }) => cutOff) ? [`${score.entrant.name} hung`] : []),
     ]);
 
-/** The peer with the shortest time, whatever its failures. Without peers, the single file. */
+const callsOf = ({ adds }: Score) => adds.flatMap(({ callsMs }) => callsMs);
+
+/** Marks a time that was cut off, or a ratio to one. */
+export const atLeast = (timings: Timing[]) => (timings[0]?.cutOff ? '> ' : '');
+
+/** The peer with the shortest time, whatever its failures, or else the one that got furthest. Without peers, the single file. */
 export function rivalIn(scores: Score[]): Score | undefined {
-  const peers = scores.filter(({ entrant, adds }) => entrant.kind === 'peer' && !adds[0].cutOff);
-  const [fastest] = peers.sort((a, b) => medianMs(a.adds) - medianMs(b.adds));
+  const peers = scores.filter(({ entrant }) => entrant.kind === 'peer');
+  const [fastest] = peers.sort(
+    (a, b) => medianMs(a.adds) - medianMs(b.adds) || callsOf(b).length - callsOf(a).length,
+  );
   return fastest ?? scores.find(({ entrant }) => entrant.kind === 'direct');
 }
 
 export function printRace({ title, target }: Workload, scores: Score[]) {
   const rival = rivalIn(scores);
-  const whole = (timings: Timing[]) => `${timings[0]?.cutOff ? '> ' : ''}${duration(medianMs(timings))}`;
+  const whole = (timings: Timing[]) => `${atLeast(timings)}${duration(medianMs(timings))}`;
   const rows = scores.map((score) => {
     const { entrant, adds, dels, requests, bytes } = score;
-    const callsMs = adds.flatMap((timing) => timing.callsMs);
+    const callsMs = callsOf(score);
     const complete = !adds[0].cutOff;
-    const perAdd = (total: number) => (complete ? (total / callsMs.length).toFixed(1) : '-');
+    const perAdd = (total: number) => (total / callsMs.length).toFixed(1);
     return {
       entrant: entrant.name,
       ADD: whole(adds),
-      speed: rival && complete ? `${(medianMs(rival.adds) / medianMs(adds)).toFixed(2)}x` : '-',
+      speed:
+        rival && complete
+          ? `${atLeast(rival.adds)}${(medianMs(rival.adds) / medianMs(adds)).toFixed(2)}x`
+          : '-',
+      calls: callsMs.length,
       'call p50': duration(quantile(callsMs, 0.5)),
       'call p99': duration(quantile(callsMs, 0.99)),
       DEL: whole(dels),
