@@ -1,9 +1,10 @@
 import { watch } from 'chokidar';
 import { dirname, join } from 'node:path';
+import { renderKubeconfig } from '../lib/kube/installed-kubeconfig.ts';
 import type { Logger } from '../lib/log.ts';
 import { messageOf } from '../lib/unknown.ts';
 import { putFile } from './atomic-file.ts';
-import { readCa, readToken, renderKubeconfig, type Credentials } from './kubeconfig.ts';
+import { readCa, readToken, type Credentials } from './kubeconfig.ts';
 import { KUBECONFIG_FILE, type Settings } from './settings.ts';
 
 /** Lets a burst of events, such as the five of kubelet's swap, become one read. */

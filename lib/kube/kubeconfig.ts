@@ -4,6 +4,7 @@ import type { User } from '@kubernetes/client-node';
 import { isObject, messageOf, tryJson } from '../unknown.ts';
 import { ApiError } from './api-error.ts';
 import { type Access, type Credentials, DEFAULT_NAMESPACE } from './credentials.ts';
+import { recogniseKubeconfig } from './installed-kubeconfig.ts';
 
 type Section = Record<string, unknown>;
 
@@ -77,7 +78,7 @@ export async function parseKubeconfig(path: string): Promise<Section> {
   const source = readFileSync(path, 'utf8')
     .replace(/^\uFEFF/, '')
     .replace(/\r\n?/g, '\n');
-  let config = tryJson(source);
+  let config = recogniseKubeconfig(source) ?? tryJson(source);
   if (config === undefined) {
     // Every scalar stays text: a token or namespace made of digits is not a number.
     const document = (await import('yaml')).parseDocument(source, {

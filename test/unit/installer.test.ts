@@ -2,7 +2,7 @@ import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { hostView } from '../../install-cni/agent/host-view.ts';
-import { renderKubeconfig } from '../../install-cni/kubeconfig.ts';
+import { recogniseKubeconfig, renderKubeconfig } from '../../lib/kube/installed-kubeconfig.ts';
 import { hostPathOf, readSettings } from '../../install-cni/settings.ts';
 import { Declined } from '../../lib/plugin/host.ts';
 
@@ -100,4 +100,19 @@ describe("the agent's view of the host", () => {
   ])('declines "%s"', (path) => {
     expect(() => host.localPath(path)).toThrow(Declined);
   });
+});
+
+test('the kubeconfig is recognised without a parser only where the parser would read the same', async () => {
+  const where = { server: 'https://[::1]:443', namespace: 'blue' };
+  const usual = renderKubeconfig(where, { token: 'a.b-c', ca: 'PEM' });
+  expect(recogniseKubeconfig(usual)).toEqual(parse(usual));
+  expect(recogniseKubeconfig(usual.replace('  user:\n', '  user:\n    as: other\n'))).toBeUndefined();
+
+  const text = fc.option(fc.oneof(fc.string(), fc.string({ unit: 'binary' })), { nil: undefined });
+  const agrees = (token = '', namespace?: string, ca?: string) => {
+    const source = renderKubeconfig({ ...where, namespace }, { token, ca });
+    const parsed = parse(source, { schema: 'failsafe' });
+    expect(recogniseKubeconfig(source) ?? parsed).toEqual(parsed);
+  };
+  await fc.assert(fc.property(text, text, text, agrees), { seed: 1, numRuns: 300 });
 });
