@@ -64,7 +64,9 @@ export async function race(workload: Workload, entrants: Entrant[], track: Track
   const holders = await createPods(track.pods, `${key}-holder`, held);
 
   const runners = [];
-  for (const entrant of entrants) {
+  // On many networks the single file takes minutes, so it runs only where the agent has no other rival.
+  const sitsOut = networks > 1 && entrants.some(({ kind }) => kind === 'peer');
+  for (const entrant of entrants.filter(({ kind }) => kind !== 'direct' || !sitsOut)) {
     await clear(entrant.namespace);
     if (held > 0) await hold(entrant.namespace, ranges[0].range, holders);
     const lanes = await entrant.lanes(pods, ranges, nodes);
