@@ -19,7 +19,7 @@ export const describe = ({ path, value, file }: Field): string =>
 export const invalid = (field: Field, reason: string): CniError =>
   new CniError(Code.invalidConfig, `invalid ${describe(field)}: ${reason}`);
 
-export const isUnset = (value: unknown): boolean =>
+const isUnset = (value: unknown): boolean =>
   value === undefined || value === null || (typeof value === 'string' && value.trim() === '');
 
 export const child = (parent: Field, key: string, value: unknown): Field => ({

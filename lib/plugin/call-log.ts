@@ -22,7 +22,7 @@ export class CallLog {
 }
 
 /** Keeps text from outside on one line, and out of a terminal's control. */
-export const escapeControls = (text: string): string =>
+const escapeControls = (text: string): string =>
   text.replace(
     /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu,
     (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, '0')}`,

@@ -5,7 +5,7 @@ import { get, NAMESPACE, readyPods } from './kubectl.ts';
 
 export const RELEASE = 'whereabouts';
 export const NODE_PODS = 'name=whereabouts';
-export const OPERATOR_PODS = 'control-plane=controller-manager';
+const OPERATOR_PODS = 'control-plane=controller-manager';
 
 export const helm = (args: string[], input?: string) =>
   run('helm', ['--namespace', NAMESPACE, ...args], input);

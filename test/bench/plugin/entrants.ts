@@ -11,7 +11,7 @@ import type { Lane } from './lanes.ts';
 export type Contender = { name: string; kind: 'agent' | 'direct' | 'peer'; path?: string; ipam?: Json };
 
 export const AGENT: Contender = { name: 'agent', kind: 'agent' };
-export const DIRECT: Contender = { name: 'direct', kind: 'direct' };
+const DIRECT: Contender = { name: 'direct', kind: 'direct' };
 
 /** A peer that knows `optimistic_ipam` enters twice. Those go first, since they set the limit for the others. */
 export function contendersOf(peers: Peer[]): Contender[] {

@@ -1,7 +1,7 @@
 import type { Timing } from './lanes.ts';
 import type { Score, Workload } from './race.ts';
 
-export function quantile(values: number[], fraction: number) {
+function quantile(values: number[], fraction: number) {
   const sorted = values.toSorted((a, b) => a - b);
   return sorted[Math.max(0, Math.ceil(fraction * sorted.length) - 1)];
 }
