@@ -19,14 +19,18 @@ export function socketPathIn(dir: string): string {
   return `/proc/self/fd/${open(dir, O_RDONLY, 0)}/${SOCKET_FILE}`;
 }
 
+/** Only its length tells a refused connect from one that timed out, so even the last one gets time. */
+const LEAST_CONNECT_MS = 500;
+
 const SILENT: Outcome = {
   kind: 'later',
   reason: 'the node agent did not answer in time; see the log of the whereabouts pod on this node',
 };
 
 export function askAgent(socketPath: string, request: Buffer, deadlineMs: number): Outcome {
-  const fd = connectUnix(socketPath, deadlineMs - performance.now());
-  if (fd < 0) return performance.now() < deadlineMs ? { kind: 'gone' } : SILENT;
+  const connectByMs = Math.max(deadlineMs, performance.now() + LEAST_CONNECT_MS);
+  const fd = connectUnix(socketPath, connectByMs - performance.now());
+  if (fd < 0) return performance.now() < connectByMs ? { kind: 'gone' } : SILENT;
   // After a failed send the read tells what happened: an early refusal, a death, or silence.
   // The sending side stays open, because its end is how the agent learns that the caller has gone.
   sendAll(fd, request);
