@@ -48,7 +48,8 @@ export class Audit {
         ({ attachment }) => attachment.containerId === id && attachment.ifName === ifname,
       );
       if (!port || !port.pod.node.plan.notes || this.#restored.has(id)) continue;
-      if (object && (this.#isHeld(object) || this.#cameLate(object, port))) continue;
+      if (object && (this.#isHeld(object) || this.#isInherited(object) || this.#cameLate(object, port)))
+        continue;
       this.#scheduler.fail('leak', `${what} of ${id} is left after its DEL`);
     }
   }
@@ -90,6 +91,14 @@ export class Audit {
 
   #isHeld(reservation: Json): boolean {
     return this.#entryOf(reservation)?.id.startsWith('hold:') ?? false;
+  }
+
+  /** A node without notes may leave a takeover's entry to the operator, and the old reservation is then that entry's. */
+  #isInherited(reservation: Json): boolean {
+    const id = this.#entryOf(reservation)?.id;
+    return this.#ledger.ports.some(
+      ({ attachment, pod }) => attachment.containerId === id && !pod.node.plan.notes,
+    );
   }
 
   #entryOf(reservation: Json) {
