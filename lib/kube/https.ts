@@ -1,13 +1,8 @@
 import http from 'node:http';
 import https from 'node:https';
-import { codeOf, messageOf } from '../unknown.ts';
-import { VERSION } from '../version.ts';
-import { ApiError } from './api-error.ts';
 import type { Access } from './credentials.ts';
+import { MAX_CONNECTIONS, Silence, transportError, USER_AGENT } from './networking.ts';
 import type { HttpRequest, HttpResponse, Transport } from './transport.ts';
-
-const MAX_CONNECTIONS = 32;
-const HOPELESS = /CERT|^UNABLE_TO_(VERIFY|GET)|^ERR_OSSL|^ERR_INVALID_CHAR$|UNKNOWN_CA/;
 
 /** Starts a request. The caller ends it and handles its events. */
 export function startRequest(
@@ -22,7 +17,7 @@ export function startRequest(
     signal,
     method,
     path: url.pathname.replace(/\/$/, '') + path,
-    headers: { 'user-agent': `whereabouts-ts/${VERSION}`, ...access.headers, ...headers },
+    headers: { 'user-agent': USER_AGENT, ...access.headers, ...headers },
   });
 }
 
@@ -44,24 +39,15 @@ export function httpsTransport(currentAccess: () => Promise<Access>): Transport 
     try {
       return await exchange(startRequest(access, request, agent), request);
     } catch (error) {
-      const problem = `${access.server}: ${messageOf(error) || (codeOf(error) ?? 'no connection')}`;
-      if (HOPELESS.test(codeOf(error) ?? '')) {
-        throw new ApiError(
-          'refused',
-          `${problem}; check the kubeconfig's certificate authority and credentials`,
-        );
-      }
       // When a server vanishes without a word, its idle connections are as dead as this one.
       if (error instanceof Silence)
         Object.values(agent.freeSockets)
           .flat()
           .forEach((socket) => socket?.destroy());
-      throw new Error(problem, { cause: error });
+      throw transportError(access.server, error);
     }
   };
 }
-
-class Silence extends Error {}
 
 function exchange(
   outgoing: http.ClientRequest,
@@ -71,7 +57,7 @@ function exchange(
   return new Promise<HttpResponse>((resolve, reject) => {
     const giveUpAfter = (ms: number): void => {
       const giveUp = (): void => {
-        reject(new Silence(`no answer in ${Math.round(ms)} ms`));
+        reject(new Silence(ms));
         outgoing.destroy();
       };
       timers.push(setTimeout(giveUp, ms));

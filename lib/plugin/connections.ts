@@ -5,8 +5,8 @@ import { Store } from '../ipam/store.ts';
 import { Survey } from '../ipam/survey.ts';
 import { Api } from '../kube/api.ts';
 import type { Credentials } from '../kube/credentials.ts';
-import { httpsTransport } from '../kube/https.ts';
 import { readKubeconfig } from '../kube/kubeconfig.ts';
+import { leanTransport } from '../kube/lean-transport.ts';
 import { codeOf, messageOf } from '../unknown.ts';
 
 export interface Connection {
@@ -37,7 +37,7 @@ export class Connections {
     const key = JSON.stringify([path, credentials.namespace]);
     let connection = this.#connections.get(key);
     if (!connection) {
-      const transport = httpsTransport(async () => {
+      const transport = leanTransport(async () => {
         credentials = await this.#read(path).catch(() => credentials);
         return credentials.access();
       });

@@ -1,0 +1,61 @@
+// The plugin's own HTTP/1.1 client. Node.js's costs a call more than all of the plugin's work: see docs/performance.md.
+import type { Access } from './credentials.ts';
+import { LinkPool } from './link-pool.ts';
+import { transportError, USER_AGENT } from './networking.ts';
+import type { HttpRequest, Transport } from './transport.ts';
+
+interface Route {
+  readonly access: Access;
+  readonly links: LinkPool;
+  readonly host: string;
+  readonly pathPrefix: string;
+}
+
+/** Sends requests over connections that are kept open. It ignores a request's `signal`. */
+export function leanTransport(currentAccess: () => Promise<Access>): Transport {
+  let route: Route | undefined;
+  let general: Promise<Transport> | undefined;
+  return async (request) => {
+    const access = await currentAccess();
+    // A proxy, or a password in the URL, is left to Node.js.
+    if (access.proxyUrl || access.server.includes('@')) {
+      general ??= import('./https.ts').then(({ httpsTransport }) => httpsTransport(currentAccess));
+      return (await general)(request);
+    }
+    try {
+      if (!route || !sameRoute(route.access, access)) {
+        route?.links.retire();
+        route = routeFor(access);
+      }
+      return await route.links.send(messageFor(route, access, request), request);
+    } catch (error) {
+      throw transportError(access.server, error);
+    }
+  };
+}
+
+function routeFor(access: Access): Route {
+  const url = new URL(access.server);
+  const links = new LinkPool(url, access.tls);
+  return { access, links, host: url.host, pathPrefix: url.pathname.replace(/\/$/, '') };
+}
+
+const sameRoute = ({ server, tls }: Access, other: Access): boolean =>
+  server === other.server &&
+  tls.ca === other.tls.ca &&
+  tls.cert === other.tls.cert &&
+  tls.key === other.tls.key &&
+  tls.servername === other.tls.servername &&
+  tls.rejectUnauthorized === other.tls.rejectUnauthorized;
+
+function messageFor(route: Route, access: Access, { method, path, headers, body }: HttpRequest): string {
+  let head = `${method} ${route.pathPrefix}${path} HTTP/1.1\r\nhost: ${route.host}\r\nuser-agent: ${USER_AGENT}\r\n`;
+  for (const [name, value] of Object.entries({ ...access.headers, ...headers })) {
+    if (/[^\t -~\x80-\xff]/.test(value))
+      throw Object.assign(new Error(`invalid character in the header ${name}`), { code: 'ERR_INVALID_CHAR' });
+    head += `${name}: ${value}\r\n`;
+  }
+  return body === undefined
+    ? `${head}\r\n`
+    : `${head}content-length: ${Buffer.byteLength(body)}\r\n\r\n${body}`;
+}

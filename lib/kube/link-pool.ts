@@ -1,0 +1,91 @@
+import { connect as connectTcp, isIP } from 'node:net';
+import { connect as connectTls, createSecureContext } from 'node:tls';
+import type { Access } from './credentials.ts';
+import { type Dial, Link } from './link.ts';
+import { MAX_CONNECTIONS, Silence } from './networking.ts';
+import type { HttpRequest, HttpResponse } from './transport.ts';
+
+/** The connections to one server under one set of certificates. */
+export class LinkPool {
+  readonly #dial: Dial;
+  readonly #idle: Link[] = [];
+  readonly #waiting = new Set<() => void>();
+  #busy = 0;
+  #retired = false;
+
+  constructor(url: URL, tls: Access['tls']) {
+    this.#dial = dialer(url, tls);
+  }
+
+  async send(message: string, { timeoutMs, stallMs }: HttpRequest): Promise<HttpResponse> {
+    let leftMs = timeoutMs;
+    if (this.#busy < MAX_CONNECTIONS) this.#busy++;
+    else leftMs -= await this.#awaitTurn(timeoutMs);
+    try {
+      return await this.#exchange(message, Math.min(stallMs, leftMs));
+    } finally {
+      const [next] = this.#waiting;
+      if (next) next();
+      else this.#busy--;
+    }
+  }
+
+  /** Lets the requests in hand finish, and keeps no connection. */
+  retire(): void {
+    this.#retired = true;
+    this.#closeIdle();
+  }
+
+  async #exchange(message: string, limitMs: number): Promise<HttpResponse> {
+    let idle = this.#idle.pop();
+    while (idle && !idle.open) idle = this.#idle.pop();
+    const link = idle ?? new Link(this.#dial);
+    const timer = setTimeout(() => {
+      link.close(new Silence(limitMs));
+      // When a server vanishes without a word, its idle connections are as dead as this one.
+      this.#closeIdle();
+    }, limitMs);
+    try {
+      return await link.send(message);
+    } finally {
+      clearTimeout(timer);
+      if (this.#retired) link.close();
+      else if (link.open) this.#idle.push(link);
+    }
+  }
+
+  /** Resolves with the time that it waited. */
+  #awaitTurn(limitMs: number): Promise<number> {
+    const startedMs = Date.now();
+    return new Promise((resolve, reject) => {
+      const begin = (): void => {
+        this.#waiting.delete(begin);
+        clearTimeout(timer);
+        resolve(Date.now() - startedMs);
+      };
+      const timer = setTimeout(() => {
+        this.#waiting.delete(begin);
+        reject(new Silence(limitMs));
+      }, limitMs);
+      this.#waiting.add(begin);
+    });
+  }
+
+  #closeIdle(): void {
+    for (const link of this.#idle.splice(0)) link.close();
+  }
+}
+
+function dialer(url: URL, { ca, cert, key, servername, rejectUnauthorized }: Access['tls']): Dial {
+  const host = url.hostname.replace(/^\[|\]$/g, '');
+  if (url.protocol === 'http:')
+    return (onread, ready) => connectTcp({ host, port: Number(url.port || 80), onread }, ready);
+  const options = {
+    host,
+    port: Number(url.port || 443),
+    servername: servername ?? (isIP(host) ? undefined : host),
+    rejectUnauthorized,
+    secureContext: createSecureContext({ ca, cert, key }),
+  };
+  return (onread, ready) => connectTls({ ...options, ...{ onread } }, ready);
+}
