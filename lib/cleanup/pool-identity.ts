@@ -35,7 +35,7 @@ export function identifyPool(pool: Pool, snapshot: Pick<Snapshot, 'reservations'
   const reading =
     readings.find((each) => hasReservations(pool, each.networkName, snapshot)) ??
     readings.find(({ node }) => node && isSliceOf(node, pool, snapshot));
-  return { ...known, networkName: front, ...reading };
+  return { ...known, networkName: front, ...reading, guessed: true };
 }
 
 const hasReservations = (pool: Pool, networkName: string, snapshot: Pick<Snapshot, 'reservations'>) =>

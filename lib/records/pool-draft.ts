@@ -71,6 +71,8 @@ export class PoolDraft {
   }
 }
 
-export function describePool({ networkName, node }: PoolRef): Record<string, string> {
+/** A guess is never stored: a slice's pool under a wrong network name would hide its addresses from that network. */
+export function describePool({ networkName, node, guessed }: PoolRef): Record<string, string> {
+  if (guessed) return {};
   return { [POOL_ANNOTATIONS.networkName]: networkName, ...(node && { [POOL_ANNOTATIONS.node]: node }) };
 }

@@ -25,6 +25,8 @@ export interface PoolRef {
   /** Set when the pool is one node's slice. */
   readonly node?: string;
   readonly reservations: boolean;
+  /** Set when the network and node were read out of the pool's name, which can be split in several ways. */
+  readonly guessed?: boolean;
 }
 
 export const poolRef = (parts: Omit<PoolRef, 'name'>): PoolRef => ({

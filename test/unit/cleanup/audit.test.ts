@@ -2,6 +2,8 @@ import { describe, expect, test } from 'vitest';
 import { capacityOf } from '../../../lib/cleanup/capacity.ts';
 import { isRoutine } from '../../../lib/cleanup/finding.ts';
 import { networksOfPool } from '../../../lib/cleanup/pool-identity.ts';
+import { PoolDraft } from '../../../lib/records/pool-draft.ts';
+import { POOL_ANNOTATIONS } from '../../../lib/records/pool.ts';
 import { POOL, STATIC_UID, world } from './world.ts';
 
 const has = { ips: ['10.0.0.1'] };
@@ -18,6 +20,12 @@ describe("a Go plugin's pool", () => {
     expect(refOf(pool().reservation('blue-net-10.0.0.1'))).toMatchObject(split);
     expect(refOf(pool().slice('node-1', '10.0.0.0/24'))).toMatchObject(split);
     expect(refOf(pool().slice('node-1', '10.0.1.0/24')).networkName).toBe('blue-net-node-1');
+  });
+
+  test('is not annotated with that guess when a repair writes to it', () => {
+    const [{ content, ref }] = world().pool({ 1: {} }, name).audit().pools;
+    const { annotations } = new PoolDraft(content).patchFor(ref).metadata;
+    expect(Object.keys(annotations)).toEqual([POOL_ANNOTATIONS.fence]);
   });
 });
 
