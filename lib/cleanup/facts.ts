@@ -1,10 +1,9 @@
 // What the clean-up knows of other people's objects. The operator keeps one for each in the cluster, so they are small.
 import { type Address, parseAddress } from '../address/address.ts';
-import { networksIn } from '../config/definition.ts';
 import type { Network } from '../config/network.ts';
 import type { KubeObject, Resource } from '../kube/resource.ts';
 import { type IPAMClaim, isRetained } from '../records/claim.ts';
-import type { NetworkAttachmentDefinition } from '../records/definition.ts';
+import { type NetworkAttachmentDefinition, networksOf } from '../records/definition.ts';
 import {
   claimReferences,
   inStatefulSet,
@@ -110,13 +109,15 @@ export const setFacts = (set: StatefulSet): SetFacts => ({
 export interface DefinitionFacts extends Named {
   /** Its usable Whereabouts configs. */
   readonly networks: readonly Network[];
+  /** What is wrong with the others. */
+  readonly problems: readonly string[];
 }
 
 export function definitionFacts(definition: NetworkAttachmentDefinition): DefinitionFacts {
-  const config = definition.spec?.config;
-  const defined = networksIn(typeof config === 'string' ? config : '', definition.metadata.name);
+  const defined = networksOf(definition);
   return {
     ...nameOf(definition),
     networks: defined.flatMap((each) => ('network' in each ? [each.network] : [])),
+    problems: defined.flatMap((each) => ('error' in each ? [each.error.message] : [])),
   };
 }

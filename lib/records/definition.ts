@@ -14,7 +14,7 @@ export const DEFINITIONS: Resource<NetworkAttachmentDefinition> = {
 };
 
 /** Its Whereabouts networks. Text that is not JSON may be any plugin's, and is a fault of ours only if it names us. */
-export const networksOf = ({ metadata, spec }: NetworkAttachmentDefinition): DefinedNetwork[] =>
-  typeof spec?.config === 'string' && spec.config.includes(IPAM_TYPE)
-    ? networksIn(spec.config, metadata.name)
-    : [];
+export function networksOf({ metadata, spec }: NetworkAttachmentDefinition): DefinedNetwork[] {
+  const config = typeof spec?.config === 'string' ? spec.config : '';
+  return networksIn(config, metadata.name).filter((each) => 'network' in each || config.includes(IPAM_TYPE));
+}

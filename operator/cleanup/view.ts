@@ -1,12 +1,10 @@
-import { claimFacts, definitionFacts, podFacts, setFacts, STATEFUL_SETS } from '../../lib/cleanup/facts.ts';
+import { claimFacts, podFacts, setFacts, STATEFUL_SETS } from '../../lib/cleanup/facts.ts';
 import { type Snapshot, type StoredPool, storedPool } from '../../lib/cleanup/snapshot.ts';
 import type { Metadata } from '../../lib/kube/resource.ts';
 import { IPAM_CLAIMS } from '../../lib/records/claim.ts';
-import { DEFINITIONS } from '../../lib/records/definition.ts';
 import {
   IP_POOLS,
   type IPPool,
-  NODE_SLICE_POOLS,
   type OverlappingRangeIPReservation,
   RESERVATIONS,
 } from '../../lib/records/kinds.ts';
@@ -14,6 +12,7 @@ import { PODS } from '../../lib/records/pod.ts';
 import { readReservation, type Reservation } from '../../lib/records/reservation.ts';
 import type { OperatorContext } from '../runtime/context.ts';
 import type { WatchCache } from '../runtime/watch-cache.ts';
+import { DEFINITION_CACHE, SLICE_POOL_CACHE } from '../shared-caches.ts';
 
 const READS_AT_ONCE = 8;
 
@@ -64,11 +63,8 @@ export class View {
     this.pods = context.cache({ resource: PODS, trim: podFacts });
     this.claims = context.cache({ resource: IPAM_CLAIMS, trim: claimFacts });
     this.statefulSets = context.cache({ resource: STATEFUL_SETS, trim: setFacts });
-    this.#definitions = context.cache({ resource: DEFINITIONS, trim: definitionFacts });
-    this.#slices = context.cache({
-      resource: NODE_SLICE_POOLS,
-      trim: ({ metadata: { name }, status }) => ({ metadata: { name }, status }),
-    });
+    this.#definitions = context.cache(DEFINITION_CACHE);
+    this.#slices = context.cache(SLICE_POOL_CACHE);
   }
 
   async settled(): Promise<void> {

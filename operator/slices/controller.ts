@@ -7,9 +7,9 @@ import type { EventRecorder } from '../runtime/events.ts';
 import { repeat } from '../runtime/pause.ts';
 import { keyOf, type WatchCache } from '../runtime/watch-cache.ts';
 import type { WorkQueue } from '../runtime/work-queue.ts';
+import { DEFINITION_CACHE, SLICE_POOL_CACHE } from '../shared-caches.ts';
 import {
   type Definition,
-  DEFINITION_CACHE,
   definitionKey,
   isCutAs,
   networksByPool,
@@ -42,11 +42,7 @@ class SliceController {
     this.#reconciler = new SliceReconciler(context, this.#events);
     this.#definitions = context.cache(DEFINITION_CACHE);
     this.#nodes = context.cache({ resource: NODES, metadataOnly: true, trim: () => true as const });
-    this.#pools = context.cache({
-      resource: NODE_SLICE_POOLS,
-      namespace: context.flags.namespace,
-      trim: ({ metadata: { name }, spec }): NodeSlicePool => ({ metadata: { name }, spec }),
-    });
+    this.#pools = context.cache(SLICE_POOL_CACHE);
     // One at a time, because a pool may take over the slices of another.
     this.#queue = context.queue('nodeslice', (name) => this.#reconcile(name), 1);
     registerSliceMetrics(context.registry, this.#served);
@@ -74,6 +70,7 @@ class SliceController {
       if (old !== now) queueAllSoon();
     });
     this.#pools.onChange(({ old, now }) => {
+      if ((now ?? old)?.metadata.namespace !== flags.namespace) return;
       this.#networks = undefined;
       if (old && now) this.#queue.add(now.metadata.name);
       else queueAllSoon();
@@ -86,7 +83,10 @@ class SliceController {
   }
 
   #queueAll(): void {
-    const stored = this.#pools.values().map(({ metadata }) => metadata.name);
+    const { namespace } = this.#context.flags;
+    const stored = this.#pools
+      .values()
+      .flatMap(({ metadata }) => (metadata.namespace === namespace ? [metadata.name] : []));
     for (const name of [...this.#networksByPool().keys(), ...stored, ...this.#served.keys()])
       this.#queue.add(name);
   }
@@ -106,8 +106,8 @@ class SliceController {
 
   async #reconcile(name: string): Promise<void> {
     const { api, flags } = this.#context;
-    // A list that is incomplete would make nodes and networks seem deleted.
-    if (this.#definitions.state !== 'listed' || this.#nodes.state !== 'listed') {
+    // A list that is incomplete would make nodes, networks and pools seem deleted.
+    if ([this.#definitions, this.#nodes, this.#pools].some(({ state }) => state !== 'listed')) {
       this.#queue.add(name, WAITING_RECHECK_MS);
       return;
     }
@@ -117,7 +117,9 @@ class SliceController {
     if (!network) return this.#retire(pool);
     const served = await this.#reconciler.serve(pool, network, {
       nodes: new Set(this.#nodes.keys()),
-      networkNames: new Set(this.#definitions.values().flatMap(({ networkNames }) => networkNames)),
+      networkNames: new Set(
+        this.#definitions.values().flatMap(({ networks }) => networks.map(({ networkName }) => networkName)),
+      ),
     });
     if (served === 'conflict') {
       this.#queue.add(name, CONFLICT_PAUSE_MS);

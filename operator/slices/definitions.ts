@@ -1,10 +1,11 @@
 import { type Cidr, formatCidr, parseCidr, sameSubnet } from '../../lib/address/cidr.ts';
+import { type DefinitionFacts, definitionFacts } from '../../lib/cleanup/facts.ts';
 import type { Range } from '../../lib/config/network.ts';
 import type { Metadata } from '../../lib/kube/resource.ts';
-import { DEFINITIONS, type NetworkAttachmentDefinition, networksOf } from '../../lib/records/definition.ts';
+import type { NetworkAttachmentDefinition } from '../../lib/records/definition.ts';
 import type { NodeSlicePool } from '../../lib/records/kinds.ts';
 import { legalName, slicePoolNames } from '../../lib/records/names.ts';
-import { type CacheSpec, keyOf } from '../runtime/watch-cache.ts';
+import { keyOf } from '../runtime/watch-cache.ts';
 
 export interface SlicedNetwork {
   readonly definition: Metadata;
@@ -15,35 +16,23 @@ export interface SlicedNetwork {
   readonly spec: NonNullable<NodeSlicePool['spec']>;
 }
 
-/** What matters here of a NetworkAttachmentDefinition that uses Whereabouts. */
-export interface Definition {
+/** What the operator keeps of a NetworkAttachmentDefinition. */
+export interface Definition extends DefinitionFacts {
   readonly metadata: Metadata;
-  readonly networkNames: readonly string[];
   readonly sliced: readonly SlicedNetwork[];
-  readonly problems: readonly string[];
 }
 
-export const DEFINITION_CACHE: CacheSpec<NetworkAttachmentDefinition, Definition> = {
-  resource: DEFINITIONS,
-  trim(object) {
-    const found = networksOf(object);
-    if (found.length === 0) return undefined;
-    const { namespace, name, uid, creationTimestamp } = object.metadata;
-    const metadata = { namespace, name, uid, creationTimestamp };
-    const networks = found.flatMap((each) => ('network' in each ? [each.network] : []));
-    const sliced = networks.flatMap(({ name: cniName, networkName, ranges: [range], slice }) => {
-      if (!slice || !range) return [];
-      const wanted = { range: formatCidr(range.subnet), sliceSize: slice.text };
-      return [{ definition: metadata, cniName, networkName, range, prefix: slice.prefix, spec: wanted }];
-    });
-    return {
-      metadata,
-      sliced,
-      networkNames: networks.map(({ networkName }) => networkName),
-      problems: found.flatMap((each) => ('error' in each ? [each.error.message] : [])),
-    };
-  },
-};
+export function readDefinition(object: NetworkAttachmentDefinition): Definition {
+  const facts = definitionFacts(object);
+  const { namespace, name, uid, creationTimestamp } = object.metadata;
+  const metadata = { namespace, name, uid, creationTimestamp };
+  const sliced = facts.networks.flatMap(({ name: cniName, networkName, ranges: [range], slice }) => {
+    if (!slice || !range) return [];
+    const wanted = { range: formatCidr(range.subnet), sliceSize: slice.text };
+    return [{ definition: metadata, cniName, networkName, range, prefix: slice.prefix, spec: wanted }];
+  });
+  return { ...facts, metadata, sliced };
+}
 
 export const definitionKey = ({ definition }: SlicedNetwork): string =>
   keyOf(definition.namespace, definition.name);

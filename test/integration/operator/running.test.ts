@@ -178,6 +178,19 @@ describe.concurrent('a replica', () => {
     expect(await holder(own)).toBeTruthy();
   });
 
+  test('lists each kind once, whichever controllers read it', async () => {
+    const ns = await plane.cluster.createNamespace();
+    const lists: string[] = [];
+    await using proxy = await startProxy(ns.access, {
+      hook: ({ method, resource, name, watch }) =>
+        void (method === 'GET' && !name && !watch && lists.push(resource)),
+    });
+    await using operator = await start(proxy.through(ns), LONG_LEASE);
+    await eventually(() => operator.metric('whereabouts_cleanup_last_sweep_timestamp_seconds'));
+    const shared = ['network-attachment-definitions', 'nodeslicepools'];
+    expect(lists.filter((resource) => shared.includes(resource)).sort()).toEqual(shared);
+  });
+
   test('replaces a watch that has gone silent', async () => {
     const ns = await plane.cluster.createNamespace();
     const listed = await newWork(ns);
