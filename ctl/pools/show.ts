@@ -1,6 +1,7 @@
 import { parseCidr, sameSubnet } from '../../lib/address/cidr.ts';
 import { compareValues } from '../../lib/address/spans.ts';
 import { isResting } from '../../lib/allocation/choose.ts';
+import { type PoolSpace, spacesIn } from '../../lib/cleanup/capacity.ts';
 import { isHold } from '../../lib/records/hold.ts';
 import type { Entry } from '../../lib/records/pool.ts';
 import { Exit, Refusal } from '../exit.ts';
@@ -12,7 +13,7 @@ import type { Session } from '../session.ts';
 import { STATES, Tenancies, type Tenancy } from '../tenancy.ts';
 import { usageBar } from './list.ts';
 import { drawMap, type Mark } from './map.ts';
-import { type PoolSpace, type PoolSummary, spacesIn, summarise } from './summary.ts';
+import { type PoolSummary, summarise } from './summary.ts';
 
 export async function showPool(session: Session, wanted: string): Promise<Exit> {
   const { namespace, terminal } = session;
@@ -33,7 +34,10 @@ export async function showPool(session: Session, wanted: string): Promise<Exit> 
     ...unavailable.map((value) => [value, 'unavailable'] as const),
     ...rows.map(({ entry, tenancy }) => [entry.address.value, markOf(entry, tenancy)] as const),
   ]);
-  const summary = { ...summarise(space), offers: spansData(pool.subnet.family, offered) };
+  const summary = {
+    ...summarise(space, inventory.snapshot.definitions),
+    offers: spansData(pool.subnet.family, offered),
+  };
   const addresses = rows.map(({ tenancy }) => tenancy);
   terminal.show({
     data: { namespace, pool: summary, addresses },

@@ -1,8 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { auditPool, type PoolAudit } from '../../lib/cleanup/audit-pool.ts';
-import { capacityOf } from '../../lib/cleanup/capacity.ts';
+import { capacityOf, type PoolSpace, spaceOf } from '../../lib/cleanup/capacity.ts';
 import { type Finding, isDue, isOrphan } from '../../lib/cleanup/finding.ts';
-import { networksOfPool } from '../../lib/cleanup/pool-identity.ts';
 import { repair } from '../../lib/cleanup/repair.ts';
 import type { Snapshot } from '../../lib/cleanup/snapshot.ts';
 import { IP_POOLS } from '../../lib/records/kinds.ts';
@@ -21,12 +20,17 @@ import type { PoolCopy } from './view.ts';
 /** For a status that can wait no longer, in a pool that changes all the time. */
 const OVERDUE_ATTEMPTS = 8;
 
-interface State {
+/** What only a sweep can tell of a pool, since it takes the others too. */
+interface Swept {
+  duplicates: readonly Finding[];
+  unavailable: PoolSpace['unavailable'];
+}
+
+interface State extends Swept {
   /** When a look, and a status, that wait for quiet go ahead without it. */
   lookByMs: number;
   statusByMs: number;
   cleaned: boolean;
-  duplicates: readonly Finding[];
 }
 
 const fenceOf = ({ annotations }: Metadata) => annotations?.[POOL_ANNOTATIONS.fence];
@@ -60,9 +64,9 @@ export class PoolReconciler {
     this.#queue.add(key, activity.waitMs(key, state.lookByMs));
   }
 
-  setDuplicates(key: string, duplicates: readonly Finding[]): void {
+  setSwept(key: string, swept: Swept): void {
     const state = this.#states.get(key);
-    if (state) state.duplicates = duplicates;
+    if (state) Object.assign(state, swept);
   }
 
   #changed({ key, old, now }: Change<Metadata>): void {
@@ -75,7 +79,13 @@ export class PoolReconciler {
       return;
     }
     if (!old)
-      this.#states.set(key, { lookByMs: Infinity, statusByMs: Infinity, cleaned: false, duplicates: [] });
+      this.#states.set(key, {
+        lookByMs: Infinity,
+        statusByMs: Infinity,
+        cleaned: false,
+        duplicates: [],
+        unavailable: [],
+      });
     // A pool that appears while we watch is about to get its first entries.
     const busy = old ? old.generation !== now.generation || fenceOf(old) !== fenceOf(now) : this.#isNew(now);
     if (busy) activity.touch(key);
@@ -118,7 +128,9 @@ export class PoolReconciler {
     if (!copy || !snapshot || this.#states.get(key) !== state) return;
     const nowMs = context.api.clock.now();
     const audit = auditPool(copy, snapshot, rules, nowMs);
-    this.#measure(key, audit, snapshot, state);
+    const space =
+      audit.content && audit.ref && spaceOf(audit.content, audit.ref, snapshot, state.unavailable);
+    this.#measure(key, space, state);
     this.#markReservations(audit);
     reporter.warn(audit.findings);
     for (const { doubt } of audit.findings)
@@ -137,19 +149,19 @@ export class PoolReconciler {
     if (due.length === 0) await warnOfServiceOverlap(this.#parts, copy);
   }
 
-  #measure(key: string, { name, content, ref }: PoolAudit, snapshot: Snapshot, state: State): void {
+  #measure(key: string, space: PoolSpace | undefined, state: State): void {
     const { metrics } = this.#parts;
-    if (!content || !ref) {
+    if (!space) {
       metrics.forgetPool(key);
       return;
     }
-    const { total, free } = capacityOf(content, ref, networksOfPool(snapshot, ref));
+    const { total, free } = capacityOf(space);
     metrics.setPool(key, {
-      name,
-      allocations: content.entries.size,
+      name: space.ref.name,
+      allocations: space.pool.entries.size,
       capacity: Number(total),
       free: Number(free),
-      bytes: content.bytes,
+      bytes: space.pool.bytes,
       duplicates: state.duplicates.length,
     });
   }

@@ -1,4 +1,5 @@
 import { audit } from '../../lib/cleanup/audit.ts';
+import { spacesIn } from '../../lib/cleanup/capacity.ts';
 import { keyOf, nameOf } from '../../lib/cleanup/facts.ts';
 import { type Finding, isDue, isRoutine, KINDS } from '../../lib/cleanup/finding.ts';
 import { repair } from '../../lib/cleanup/repair.ts';
@@ -56,8 +57,9 @@ async function sweep(
   for (const kind of KINDS) metrics.findings.set({ kind }, byKind.get(kind)?.length ?? 0);
   const poolKey = ({ namespace, poolName = '' }: Finding): string => keyOf({ namespace, name: poolName });
   const duplicates = Map.groupBy(byKind.get('duplicate') ?? [], poolKey);
+  const unavailable = new Map(spacesIn(snapshot).map((each) => [keyOf(nameOf(each.pool)), each.unavailable]));
   for (const key of view.heads.keys()) {
-    pools.setDuplicates(key, duplicates.get(key) ?? []);
+    pools.setSwept(key, { duplicates: duplicates.get(key) ?? [], unavailable: unavailable.get(key) ?? [] });
     pools.lookSoon(key);
   }
   reporter.warn(across);

@@ -188,6 +188,16 @@ describe('status', { concurrent: true }, () => {
     await eventually(async () => (await figure('allocations')) === undefined);
   });
 
+  test("counts an overlapping pool's addresses as not free", async () => {
+    const net = await network({ range: '10.24.0.0/24' });
+    await net.run('wide');
+    await net.run('narrow', {}, { config: net.configWith({ range: '10.24.0.0/25' }) });
+    const free = (pool) => operator.metric('whereabouts_ippool_free', { pool });
+    await eventually(async () =>
+      expect([await free('10.24.0.0-24'), await free('10.24.0.0-25')]).toEqual([252, 124]),
+    );
+  });
+
   test('is Stale while orphans are removed, and says so afterwards', async () => {
     const net = await network();
     await net.ns.createPod('p', { status: { phase: 'Running' } });

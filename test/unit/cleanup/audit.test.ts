@@ -1,7 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { capacityOf } from '../../../lib/cleanup/capacity.ts';
+import { capacityOf, spacesIn } from '../../../lib/cleanup/capacity.ts';
 import { isRoutine } from '../../../lib/cleanup/finding.ts';
-import { networksOfPool } from '../../../lib/cleanup/pool-identity.ts';
 import { PoolDraft } from '../../../lib/records/pool-draft.ts';
 import { POOL_ANNOTATIONS } from '../../../lib/records/pool.ts';
 import { POOL, STATIC_UID, world } from './world.ts';
@@ -176,14 +175,24 @@ describe('a duplicate', () => {
 
 test("a pool's capacity is the union of its networks' ranges, and a resting address is free", () => {
   const cluster = world().pool({ 1: {}, 2: { id: 'hold:rest:0:9' }, 200: {} });
-  const capacity = () => {
-    const [{ content, ref }] = cluster.audit().pools;
-    return capacityOf(content, ref, networksOfPool(cluster.snapshot, ref));
-  };
+  const capacity = () => capacityOf(spacesIn(cluster.snapshot)[0]);
   expect(capacity()).toEqual({ total: 254n, free: 252n });
   cluster
     .define({ range_end: '10.0.0.10' })
     .define({ range_start: '10.0.0.6', range_end: '10.0.0.15' }, 'second');
   cluster.define({ network_name: 'blue' }, 'elsewhere');
   expect(capacity()).toEqual({ total: 15n, free: 14n });
+});
+
+test("an overlapping pool's addresses are not free, unless it is of another namespace or has no reservations", () => {
+  const cluster = world().pool({ 1: {} }).pool({ 2: {} }, '10.0.0.0-25', '10.0.0.0/25');
+  const free = () => capacityOf(spacesIn(cluster.snapshot)[0]).free;
+  const { pools } = cluster.snapshot;
+  const rival = pools.get('n/10.0.0.0-25');
+  expect(free()).toBe(252n);
+  pools.set('n/10.0.0.0-25', { ...rival, namespace: 'other' });
+  expect(free()).toBe(253n);
+  pools.set('n/10.0.0.0-25', rival);
+  cluster.define({ enable_overlapping_ranges: false });
+  expect(free()).toBe(253n);
 });
