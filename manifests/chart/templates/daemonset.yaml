@@ -53,10 +53,10 @@ spec:
               value: {{ print "/host" .Values.cniConf.binDir | quote }}
             - name: CNI_CONF_DIR
               value: {{ print "/host" .Values.cniConf.confDir | quote }}
-            {{- with .Values.cniConf.stateDir }}
+            {{- /* Always set: otherwise the flat file keeps an earlier state_dir, which the agent cannot see. */}}
+            {{- $stateDir := .Values.cniConf.stateDir | default (print .Values.cniConf.confDir "/whereabouts.d/attachments") }}
             - name: WHEREABOUTS_STATE_DIR
-              value: {{ print "/host" . | quote }}
-            {{- end }}
+              value: {{ print "/host" $stateDir | quote }}
             {{- if not .Values.agent.enabled }}
             - name: WHEREABOUTS_AGENT
               value: 'false'

@@ -110,6 +110,15 @@ test("the operator inherits the node pods' image and placement unless it has its
   expect(own.nodePod.containers[0].image).toBe('example.test/w:a');
 });
 
+test('an empty stateDir still names a directory, to replace the state_dir of an earlier release', async () => {
+  const { nodePod } = await render({ cniConf: { confDir: '/k3s/net.d', stateDir: '' } });
+  expect(nodePod.containers[0].env).toContainEqual({
+    name: 'WHEREABOUTS_STATE_DIR',
+    value: '/host/k3s/net.d/whereabouts.d/attachments',
+  });
+  expect(nodePod.volumes.map(({ name }) => name)).toEqual(['cni-net-dir', 'cnibin']);
+});
+
 test('without the operator there is no webhook either', async () => {
   const { objects } = await render({ operator: { enabled: false }, crds: { install: false } });
   expect(
