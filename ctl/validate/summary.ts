@@ -2,7 +2,9 @@ import { formatAddress } from '../../lib/address/address.ts';
 import { type Cidr, formatCidr, masked, spanOf } from '../../lib/address/cidr.ts';
 import { sizeOf } from '../../lib/address/spans.ts';
 import { narrowToSlice } from '../../lib/allocation/slice.ts';
+import { Slicing } from '../../lib/allocation/slicing.ts';
 import type { Network, Range } from '../../lib/config/network.ts';
+import { candidateSpans } from '../../lib/config/ranges.ts';
 import { poolName } from '../../lib/records/names.ts';
 import { spansData } from '../output/spans.ts';
 
@@ -10,12 +12,12 @@ export type RangeSummary = ReturnType<typeof summarise>;
 
 /** What a range can hand out, once bounds, exclusions, gateways and slices have had their say. */
 export function summarise({ networkName, slice }: Network, range: Range) {
-  const { subnet, gateway, picks, allowed } = range;
-  const spans = picks?.map((value) => ({ first: value, last: value })) ?? allowed;
+  const { subnet, gateway } = range;
+  const spans = candidateSpans(range);
   return {
     range: formatCidr(subnet),
     pool: slice ? undefined : poolName(networkName, subnet),
-    slices: slice && { prefix: slice.prefix, count: 1n << BigInt(slice.prefix - subnet.prefix) },
+    slices: slice && { prefix: slice.prefix, count: new Slicing(range, slice.prefix).total },
     gateway: gateway && formatAddress(gateway),
     capacity: slice ? slicedSize({ ...range, allowed: spans }, slice.prefix) : sizeOf(spans),
     offers: spansData(subnet.family, spans),

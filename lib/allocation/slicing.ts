@@ -2,6 +2,7 @@ import { widthOf } from '../address/address.ts';
 import { type Cidr, contains, spanOf } from '../address/cidr.ts';
 import { includes, sizeOf, type Span, type Spans, subtract } from '../address/spans.ts';
 import type { Range } from '../config/network.ts';
+import { candidateSpans } from '../config/ranges.ts';
 
 /** A range cut into slices of one size. Slices are handled by number, in spans, so their count costs nothing. */
 export class Slicing {
@@ -14,14 +15,15 @@ export class Slicing {
   /** Slices that the bounds and exclusions leave no address in. */
   readonly #barren: Spans;
 
-  constructor({ subnet, allowed, picks }: Range, prefix: number) {
+  constructor(range: Range, prefix: number) {
+    const { subnet } = range;
     this.subnet = subnet;
     this.#prefix = prefix;
     this.#hostBits = BigInt(widthOf(subnet.family) - prefix);
     this.#all = this.#numbersOf(subnet);
     // A slice does not hand out its own first and last address, unless it has no others.
     const margin = this.#hostBits > 1n ? 1n : 0n;
-    const reached = (picks?.map((value) => ({ first: value, last: value })) ?? allowed)
+    const reached = candidateSpans(range)
       .map(({ first, last }) => ({
         first: (first + margin) >> this.#hostBits,
         last: (last - margin) >> this.#hostBits,

@@ -28,6 +28,10 @@ interface Shared {
 export const canHandOut = ({ subnet, allowed, picks }: Range, { family, value }: Address): boolean =>
   family === subnet.family && includes(allowed, value) && (picks?.includes(value) ?? true);
 
+/** All that a range can hand out: its picks, in the order given, or else what it allows. */
+export const candidateSpans = ({ allowed, picks }: Range): readonly Span[] =>
+  picks?.map((value) => ({ first: value, last: value })) ?? allowed;
+
 /** The top-level `range`, then `ipRanges`. */
 export function parseRanges(ipam: Fields, warn: Warn): Range[] {
   const entries = entriesOf(ipam, warn);

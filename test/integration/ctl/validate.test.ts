@@ -63,6 +63,12 @@ describe.concurrent('validate', () => {
     });
   });
 
+  test('counts only the slices that a node can be given', async () => {
+    const ipam = { range: '10.0.0.0/24', range_end: '10.0.0.191', exclude: ['10.0.0.0/26'] };
+    const { configs } = await validate(networkConfig({ ...ipam, node_slice_size: '/26' }));
+    expect(configs[0].ranges[0].slices).toEqual({ prefix: 26, count: 2 });
+  });
+
   test('names a mistyped key with the likely one, and fails', async () => {
     expect(await validate(networkConfig({ ...RANGE, rang_start: '10.0.0.9' }))).toMatchObject({
       exitCode: 1,
