@@ -18,15 +18,25 @@ interface Options {
   readonly fromDist?: boolean;
 }
 
+const succeeds = (engine: string, ...args: string[]): boolean =>
+  spawnSync(engine, args, { stdio: 'ignore' }).status === 0;
+
+// Without buildx Docker also builds the stage that FILES leaves out, which fails.
+const lacksBuildx = (engine: string): boolean =>
+  engine === 'docker' && !succeeds(engine, 'buildx', 'version');
+
 // `info`, because a Docker client is often installed with no daemon behind it.
-const works = (engine: string): boolean => spawnSync(engine, ['info'], { stdio: 'ignore' }).status === 0;
+const works = (engine: string): boolean => succeeds(engine, 'info') && !lacksBuildx(engine);
 
 function buildImage({ tag, engine = ENGINES.find(works), platform, fromDist }: Options): void {
-  if (!engine) throw new Error(`found no working ${ENGINES.join(', ')}: install or start one of them`);
+  if (!engine)
+    throw new Error(`found no working ${ENGINES.join(', ')}: install or start one (docker needs buildx)`);
   const build = (context: string, ...extra: string[]) => {
     const args = ['build', '--file', join(ROOT, 'Containerfile'), '--tag', tag, ...extra, context];
     const { status, error } = spawnSync(engine, args, { stdio: 'inherit' });
     if (error) throw new Error(`cannot run ${engine}: ${error.message}`);
+    if (status !== 0 && lacksBuildx(engine))
+      throw new Error('docker build failed: install its buildx plugin');
     if (status !== 0)
       throw new Error(`${engine} build failed${fromDist ? '' : '; --from-dist needs no registry'}`);
   };
