@@ -21,6 +21,7 @@ jobs:
       - name: The tag is the package's version
         run: test "$GITHUB_REF_NAME" = "v$(jq -r .version package.json)"
       - run: npm ci && npm test
+      - run: npm run test:package
 
   # Each architecture builds on a runner of its own, since the executable embeds the Node.js that builds it.
   build:
@@ -52,7 +53,7 @@ jobs:
           docker push "$image"
           mkdir rootfs out
           docker export "$(docker create "$image")" | tar -x -C rootfs
-          (cd rootfs && tar -czf "../out/whereabouts-ts-$version-linux-$ARCH.tar.gz" whereabouts* install-cni LICENSE)
+          (cd rootfs && tar -czf "../out/whereabouts-ts-$version-linux-$ARCH.tar.gz" whereabouts* kubectl-whereabouts install-cni LICENSE)
       - uses: actions/upload-artifact@v4
         with:
           name: executables-${{ matrix.arch }}
