@@ -76,6 +76,7 @@ const isCopyOf = (source: string, target: string): Promise<boolean> =>
 /** Whether the executable had to be copied. */
 export async function putExecutable(source: string, target: string): Promise<boolean> {
   if (await isCopyOf(source, target)) return false;
+  // Not copyFile: run by root, it gives the copy to the source's owner, who could then replace the plugin.
   await withFile(source, 'r', (from) =>
     replaceContent(target, EXECUTABLE, async (to) => {
       for await (const chunk of chunksOf(from)) await to.writeFile(chunk);

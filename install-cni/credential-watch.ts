@@ -1,11 +1,12 @@
 import { watch } from 'chokidar';
 import { dirname, join } from 'node:path';
+import { KUBECONFIG_FILE } from '../lib/cni/node-files.ts';
 import { renderKubeconfig } from '../lib/kube/installed-kubeconfig.ts';
 import type { Logger } from '../lib/log.ts';
 import { messageOf } from '../lib/unknown.ts';
 import { putFile } from './atomic-file.ts';
-import { readCa, readToken, type Credentials } from './kubeconfig.ts';
-import { KUBECONFIG_FILE, type Settings } from './settings.ts';
+import { readCa, readToken, type Credentials } from './credentials.ts';
+import type { Settings } from './settings.ts';
 
 /** Lets a burst of events, such as the five of kubelet's swap, become one read. */
 const SETTLE_MS = 20;

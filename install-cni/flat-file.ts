@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { FLAT_FILE, KUBECONFIG_FILE } from '../lib/cni/node-files.ts';
 import type { Logger } from '../lib/log.ts';
 import { codeOf, isObject, messageOf, tryJson } from '../lib/unknown.ts';
 import { putFile } from './atomic-file.ts';
-import { FLAT_FILE, hostPathOf, KUBECONFIG_FILE, type Settings } from './settings.ts';
+import { hostPathOf, type Settings } from './settings.ts';
 
 type Json = Record<string, unknown>;
 

@@ -1,13 +1,20 @@
 import { existsSync } from 'node:fs';
 import { chmod, mkdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { DIRECT_FILE, PLUGIN_FILE, POINTER_FILE } from '../lib/cni/node-files.ts';
+import {
+  DIRECT_FILE,
+  FLAT_FILE,
+  KUBECONFIG_FILE,
+  NODE_NAME_FILE,
+  PLUGIN_FILE,
+  POINTER_FILE,
+} from '../lib/cni/node-files.ts';
 import { renderKubeconfig } from '../lib/kube/installed-kubeconfig.ts';
 import type { Logger } from '../lib/log.ts';
 import { linkExecutable, putExecutable, putFile, removeAbandoned } from './atomic-file.ts';
+import type { Credentials } from './credentials.ts';
 import { putFlatFile } from './flat-file.ts';
-import type { Credentials } from './kubeconfig.ts';
-import { FLAT_FILE, hostPathOf, KUBECONFIG_FILE, NODE_NAME_FILE, type Settings } from './settings.ts';
+import { hostPathOf, type Settings } from './settings.ts';
 
 /** Without a relay nothing would call the agent, and an installer that exits cannot run one. */
 export const usesAgent = (settings: Settings): boolean =>

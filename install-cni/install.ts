@@ -2,8 +2,8 @@ import type { Logger } from '../lib/log.ts';
 import { VERSION } from '../lib/version.ts';
 import { startAgent } from './agent/agent.ts';
 import { watchCredentials } from './credential-watch.ts';
+import { readCa, readToken } from './credentials.ts';
 import { activatePlugin, prepareHost, usesAgent } from './host-files.ts';
-import { readCa, readToken } from './kubeconfig.ts';
 import type { Settings } from './settings.ts';
 
 /** Installs the plugin and serves the node until `stopped`. Nothing is removed afterwards. */

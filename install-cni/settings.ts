@@ -49,10 +49,6 @@ export const VARIABLES = {
 } as const;
 type Variable = keyof typeof VARIABLES;
 
-export const KUBECONFIG_FILE = 'whereabouts.kubeconfig';
-export const FLAT_FILE = 'whereabouts.conf';
-export const NODE_NAME_FILE = 'nodename';
-
 /** The host's directories are mounted under /host. */
 export const hostPathOf = (path: string): string => path.replace(/^\/host(\/|$)/, '/');
 

@@ -1,9 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
 import { formatCidr } from '../../lib/address/cidr.ts';
-import { Fields } from '../../lib/config/field.ts';
-import { type FlatFile, NO_FLAT_FILE } from '../../lib/config/flat-file.ts';
-import { readJsonObject } from '../../lib/config/json.ts';
+import { type FlatFile, NO_FLAT_FILE, parseFlatFile } from '../../lib/config/flat-file.ts';
 import { codeOf, messageOf } from '../../lib/unknown.ts';
 import { Exit } from '../exit.ts';
 import type { Page, Tone } from '../output/page.ts';
@@ -33,7 +31,8 @@ export async function validate(
   files: readonly string[],
   flatPath?: string,
 ): Promise<Exit> {
-  const flatFile = flatPath === undefined ? NO_FLAT_FILE : await readFlatFile(flatPath);
+  const flatFile =
+    flatPath === undefined ? NO_FLAT_FILE : parseFlatFile(flatPath, (await read(flatPath)).toString());
   const results: Result[] = [];
   let unread = false;
   for (const file of new Set(files)) {
@@ -60,11 +59,6 @@ async function read(file: string): Promise<Buffer> {
       cause: error,
     });
   }
-}
-
-async function readFlatFile(path: string): Promise<FlatFile> {
-  const value = readJsonObject((await read(path)).toString(), `the flat file ${path}`);
-  return { path, tried: [path], fields: Fields.of({ path: '', value, file: path }) };
 }
 
 function resultsIn(file: string, bytes: Buffer, flatFile: FlatFile): Result[] {

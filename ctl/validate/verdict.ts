@@ -1,11 +1,12 @@
 import { CniError, quote } from '../../lib/cni/error.ts';
 import { checkVersion } from '../../lib/cni/versions.ts';
-import { type DefinedNetwork, networksIn } from '../../lib/config/definition.ts';
+import { type DefinedNetwork, networksIn, pluginsOf } from '../../lib/config/definition.ts';
 import { readDocument } from '../../lib/config/document.ts';
-import { type FlatFile, tryFields, tryText } from '../../lib/config/flat-file.ts';
+import { tryFields, tryText } from '../../lib/config/field.ts';
+import type { FlatFile } from '../../lib/config/flat-file.ts';
 import { nearest } from '../../lib/config/keys.ts';
 import type { Network } from '../../lib/config/network.ts';
-import { IPAM_TYPE } from '../../lib/config/parse.ts';
+import { IPAM_TYPE, NO_IPAM_TYPE } from '../../lib/config/parse.ts';
 
 /** What the plugin would make of one `ipam` block. */
 export type Verdict =
@@ -45,7 +46,7 @@ function whyNone(config: string): Verdict {
   if (tryText(fields.get('type')) === IPAM_TYPE) {
     return invalid('this is an ipam block alone (put it in a config: {"name": ..., "ipam": {...}})');
   }
-  const plugins = fields.get('plugins') ? fields.items('plugins').map(tryFields) : [fields];
+  const plugins = pluginsOf(fields);
   const blocks = plugins
     .map((plugin) => tryFields(plugin.get('ipam')))
     .filter((ipam) => ipam.entries().length > 0);
@@ -57,7 +58,7 @@ function whyNone(config: string): Verdict {
       : skipped('it has no ipam block');
   }
   const types = blocks.map((ipam) => tryText(ipam.get('type')) ?? '');
-  if (types.includes('')) return invalid(`the ipam block has no type (add "type": "${IPAM_TYPE}")`);
+  if (types.includes('')) return invalid(NO_IPAM_TYPE);
   const typo = types.find((type) => nearest(type.toLowerCase(), [IPAM_TYPE]));
   return typo
     ? invalid(`unknown ipam type ${quote(typo)}: did you mean "${IPAM_TYPE}"?`)

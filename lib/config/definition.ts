@@ -1,7 +1,7 @@
 import { CniError } from '../cni/error.ts';
 import { documentOf, readTopLevel } from './document.ts';
-import { Fields } from './field.ts';
-import { NO_FLAT_FILE, tryFields, tryText } from './flat-file.ts';
+import { Fields, tryFields, tryText } from './field.ts';
+import { NO_FLAT_FILE } from './flat-file.ts';
 import type { Network } from './network.ts';
 import { IPAM_TYPE, parseNetwork } from './parse.ts';
 
@@ -18,15 +18,20 @@ export function networksIn(
     const top = readTopLevel(configText);
     // A runtime gives each plugin its list's name and version, whatever the plugin's own entry says.
     const inherited = top.entries().filter(([key]) => key === 'name' || key === 'cniversion');
-    const plugins = top.get('plugins') ? top.items('plugins').map(tryFields) : [top];
-    return plugins.filter(usesWhereabouts).flatMap((plugin) =>
-      orError(() => {
-        const document = documentOf(new Fields([...plugin.entries(), ...inherited]));
-        return [{ network: parseNetwork({ ...document, name: document.name || fallbackName }, flatFile) }];
-      }),
-    );
+    return pluginsOf(top)
+      .filter(usesWhereabouts)
+      .flatMap((plugin) =>
+        orError(() => {
+          const document = documentOf(new Fields([...plugin.entries(), ...inherited]));
+          return [{ network: parseNetwork({ ...document, name: document.name || fallbackName }, flatFile) }];
+        }),
+      );
   });
 }
+
+/** The entries of a config list, or the one config. */
+export const pluginsOf = (top: Fields): Fields[] =>
+  top.get('plugins') ? top.items('plugins').map(tryFields) : [top];
 
 const usesWhereabouts = (plugin: Fields): boolean =>
   tryText(tryFields(plugin.get('ipam')).get('type')) === IPAM_TYPE;

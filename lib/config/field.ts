@@ -73,6 +73,13 @@ export class Fields {
   }
 }
 
+/** The members of an object; none for any other value. For what must be read from an unusable config. */
+export const tryFields = (field: Field | undefined): Fields =>
+  Fields.of(isObject(field?.value) ? field : undefined);
+
+export const tryText = (field: Field | undefined): string | undefined =>
+  typeof field?.value === 'string' ? field.value.trim() : undefined;
+
 /** The member `key` of the object `parent`, which must have it. */
 export function required(parent: Field, key: string, example: string): Field {
   const field = Fields.of(parent).get(key);

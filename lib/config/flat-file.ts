@@ -1,8 +1,9 @@
 import { posix } from 'node:path';
 import { CniError, Code, quote } from '../cni/error.ts';
-import { codeOf, isObject } from '../unknown.ts';
+import { FLAT_FILE } from '../cni/node-files.ts';
+import { codeOf } from '../unknown.ts';
 import type { Document } from './document.ts';
-import { type Field, Fields } from './field.ts';
+import { Fields, tryFields, tryText } from './field.ts';
 import { readJsonObject } from './json.ts';
 
 /** A node's defaults for every `ipam` block. */
@@ -23,19 +24,16 @@ export interface FlatFileSource {
 
 export const NO_FLAT_FILE: FlatFile = { tried: [], fields: new Fields() };
 
-const FILE_NAME = 'whereabouts.conf';
 const FIXED_DIRS = [
   '/etc/kubernetes/cni/net.d/whereabouts.d',
   '/etc/cni/net.d/whereabouts.d',
   '/host/etc/cni/net.d/whereabouts.d',
 ];
 
-/** The members of an object; none for any other value. For what must be read from an unusable config. */
-export const tryFields = (field: Field | undefined): Fields =>
-  Fields.of(isObject(field?.value) ? field : undefined);
-
-export const tryText = (field: Field | undefined): string | undefined =>
-  typeof field?.value === 'string' ? field.value.trim() : undefined;
+export function parseFlatFile(path: string, text: string): FlatFile {
+  const value = readJsonObject(text, `the flat file ${path}`);
+  return { path, tried: [path], fields: Fields.of({ path: '', value, file: path }) };
+}
 
 /** The first flat file that exists. It is used alone. */
 export function findFlatFile(
@@ -44,14 +42,12 @@ export function findFlatFile(
 ): FlatFile {
   const configured = tryText(tryFields(document?.ipam).get('configuration_path'));
   const dirs = installedDir === undefined ? FIXED_DIRS : [installedDir, ...FIXED_DIRS];
-  const usual = dirs.map((dir) => posix.join(dir, FILE_NAME));
+  const usual = dirs.map((dir) => posix.join(dir, FLAT_FILE));
   const tried: string[] = [];
   for (const candidate of new Set(configured === undefined ? usual : [configured, ...usual])) {
     const { path, text } = readCandidate(read, candidate, candidate === configured);
     if (!tried.includes(path)) tried.push(path);
-    if (text === undefined) continue;
-    const value = readJsonObject(text, `the flat file ${path}`);
-    return { path, tried, fields: Fields.of({ path: '', value, file: path }) };
+    if (text !== undefined) return { ...parseFlatFile(path, text), tried };
   }
   return { ...NO_FLAT_FILE, tried };
 }
@@ -67,7 +63,7 @@ function readCandidate(
     const code = codeOf(error);
     if (code === undefined) throw error;
     if (code === 'ENOENT' || code === 'ENOTDIR') return { path };
-    if (code === 'EISDIR' && mayBeDirectory) return readCandidate(read, posix.join(path, FILE_NAME), false);
+    if (code === 'EISDIR' && mayBeDirectory) return readCandidate(read, posix.join(path, FLAT_FILE), false);
     const reason = code === 'EISDIR' ? 'it is a directory' : code;
     throw new CniError(
       Code.io,

@@ -47,20 +47,6 @@ export interface Range {
   readonly nodeSelector: readonly LabelRequirement[];
 }
 
-export type LogLevel = 'debug' | 'verbose' | 'error' | 'panic';
-
-/** What is needed to reach the records and to log. It can be read even when the rest of a config is unusable. */
-export interface Settings {
-  /** `kubernetes.kubeconfig`. */
-  readonly kubeconfig?: string;
-  /** `configuration_path` after the merge with the flat file. */
-  readonly configurationPath?: string;
-  /** `state_dir`, from the flat file only: where this node keeps its notes of attachments. */
-  readonly stateDir?: string;
-  readonly logLevel: LogLevel;
-  readonly logFile?: string;
-}
-
 /** An `ipam` block merged with the flat file, checked and normalised. */
 export interface Network {
   /** The CNI config's `name`. */

@@ -15,6 +15,7 @@ import { parseDns, parseRoutes } from './routing.ts';
 import { checkSettings } from './settings.ts';
 
 export const IPAM_TYPE = 'whereabouts';
+export const NO_IPAM_TYPE = `the ipam block has no type (add "type": "${IPAM_TYPE}")`;
 const LONGEST_SLEEP_S = 10;
 
 /** The `ipam` block, merged with the flat file, checked and normalised. */
@@ -74,8 +75,7 @@ function ipamOf({ ipam }: Document): Fields {
   }
   const fields = Fields.of(ipam);
   const type = fields.get('type');
-  if (!type)
-    throw new CniError(Code.invalidConfig, `the ipam block has no type (add "type": "${IPAM_TYPE}")`);
+  if (!type) throw new CniError(Code.invalidConfig, NO_IPAM_TYPE);
   if (asText(type) !== IPAM_TYPE) throw invalid(type, `not this plugin (expected "${IPAM_TYPE}")`);
   return fields;
 }

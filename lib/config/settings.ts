@@ -1,7 +1,20 @@
 import type { Document } from './document.ts';
-import { asText, describe, Fields } from './field.ts';
-import { type FlatFile, tryFields, tryText } from './flat-file.ts';
-import type { LogLevel, Settings } from './network.ts';
+import { asText, describe, Fields, tryFields, tryText } from './field.ts';
+import type { FlatFile } from './flat-file.ts';
+
+export type LogLevel = 'debug' | 'verbose' | 'error' | 'panic';
+
+/** What is needed to reach the records and to log. It can be read even when the rest of a config is unusable. */
+export interface Settings {
+  /** `kubernetes.kubeconfig`. */
+  readonly kubeconfig?: string;
+  /** `configuration_path` after the merge with the flat file. */
+  readonly configurationPath?: string;
+  /** `state_dir`, from the flat file only: where this node keeps its notes of attachments. */
+  readonly stateDir?: string;
+  readonly logLevel: LogLevel;
+  readonly logFile?: string;
+}
 
 const LOG_LEVELS: readonly LogLevel[] = ['debug', 'verbose', 'error', 'panic'];
 

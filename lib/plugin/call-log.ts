@@ -1,4 +1,4 @@
-import type { LogLevel } from '../config/network.ts';
+import type { LogLevel } from '../config/settings.ts';
 
 const RANK = { debug: 0, verbose: 1, warning: 2, error: 2, panic: 3 } as const;
 
