@@ -12,7 +12,7 @@ import type { Settings } from './settings.ts';
 const SETTLE_MS = 20;
 const POLL_MS = 5000;
 
-export interface CredentialWatch {
+interface CredentialWatch {
   close(): Promise<void>;
 }
 

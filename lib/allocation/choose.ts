@@ -4,7 +4,7 @@ import { canHandOut } from '../config/ranges.ts';
 import { holdOf } from '../records/hold.ts';
 import type { Entry } from '../records/pool.ts';
 
-export interface Occupancy {
+interface Occupancy {
   readonly entries: ReadonlyMap<bigint, Entry>;
   /** Addresses without an entry that still cannot be had. */
   readonly avoided: (value: bigint) => boolean;

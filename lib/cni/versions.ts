@@ -16,8 +16,7 @@ const INTRODUCED: Partial<Record<Command, string>> = { CHECK: '0.4.0', STATUS: '
 export const isBefore = (version: string, other: string): boolean =>
   SUPPORTED_VERSIONS.slice(0, SUPPORTED_VERSIONS.indexOf(other)).includes(version);
 
-export function checkVersion(cniVersion: string, command: Command): void {
-  if (command === 'VERSION') return;
+export function checkVersion(cniVersion: string, command: Exclude<Command, 'VERSION'>): void {
   if (!SUPPORTED_VERSIONS.includes(cniVersion)) {
     throw new CniError(
       Code.incompatibleVersion,

@@ -15,9 +15,9 @@ export interface FlatFile {
   readonly fields: Fields;
 }
 
-export interface FlatFileSource {
-  /** Undefined when the file is missing. An error without a system `code` passes through untouched. */
-  readonly read: (path: string) => string | undefined;
+interface FlatFileSource {
+  /** Throws as `readFileSync` does. An error without a system `code` passes through untouched. */
+  readonly read: (path: string) => string;
   /** The `whereabouts.d` that the installer wrote on this host. */
   readonly installedDir?: string;
 }

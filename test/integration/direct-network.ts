@@ -74,6 +74,9 @@ export const failure = (code: number, words: string) => ({
 
 /** A call that names no flat file would use this machine's, and so reach the cluster that it belongs to. */
 export function expectNoHostFlatFile() {
-  const { tried } = findFlatFile(undefined, { read: () => undefined });
+  const read = () => {
+    throw Object.assign(new Error('missing'), { code: 'ENOENT' });
+  };
+  const { tried } = findFlatFile(undefined, { read });
   expect(tried.filter(existsSync), 'this test needs a machine without Whereabouts installed').toEqual([]);
 }

@@ -16,8 +16,9 @@ const systemError = (code) => Object.assign(new Error(code), { code });
 
 function find(files, configuration_path = '/own.conf') {
   const read = (path) => {
-    if (files[path] instanceof Error) throw files[path];
-    return files[path];
+    const content = files[path] ?? systemError('ENOENT');
+    if (content instanceof Error) throw content;
+    return content;
   };
   return findFlatFile(readDocument(configOf({ configuration_path })), {
     read,
