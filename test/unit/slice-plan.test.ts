@@ -27,13 +27,13 @@ const occupants = fc.array(
   { maxLength: 5 },
 );
 
-test('the free slices are exactly those in which the plugin would find an address, less the taken ones', () => {
+test('the free slices are exactly those in which the plugin would find an address, less the taken ones', async () => {
   const picks = fc.array(
     fc.nat(63).map((host) => `10.0.0.${host}`),
     { maxLength: 3 },
   );
   const some = fc.array(blocks, { maxLength: 6 });
-  fc.assert(
+  await fc.assert(
     fc.property(
       some,
       some,
@@ -61,7 +61,7 @@ test('the free slices are exactly those in which the plugin would find an addres
 
 test("an assignment keeps what was listed, overlaps nothing of another's, and leaves no node waiting beside a free slice", () => {
   const slicing = new Slicing(rangeOf({ range: '10.0.0.0/26' }), 29);
-  fc.assert(
+  await fc.assert(
     fc.property(
       fc.array(assignments, { maxLength: 4 }),
       occupants,
