@@ -126,10 +126,10 @@ export class Ledger {
   }
 }
 
-/** The records that keep an address from being used. One at rest does not. */
+/** Every record. Resting ones count too: a rest is far shorter than the time that the operator is given. */
 export function leftovers({ pools, reservations }: Records) {
   return [
     ...entriesOf(pools).map(({ key, pool, podref }) => `entry ${key} of ${pool} is left, for ${podref}`),
     ...reservations.map(({ metadata, spec }) => `reservation ${metadata.name} is left, for ${spec.podref}`),
-  ].filter((text) => !text.includes('/resting:'));
+  ];
 }

@@ -62,6 +62,13 @@ describe("the stress run's audit", () => {
     expect(kinds(ledger)).toEqual(['leaked', 'leaked', 'leaked']);
   });
 
+  test('finds resting records that are left at the end', () => {
+    const ledger = new Ledger();
+    const resting = { podref: 'ns/resting:a', containerId: 'hold:rest:0:2000' };
+    ledger.close(records(resting, resting));
+    expect(kinds(ledger)).toEqual(['leaked', 'leaked']);
+  });
+
   const wrote = (writer) =>
     [ENTRY, RESERVATION].map((record) => ({ writer, record, value: stored(a), atMs: 1 }));
   const removed = (writer) => ({ writer, record: RESERVATION, atMs: 2 });
