@@ -13,7 +13,7 @@ import {
   startControlPlane,
   storeFixture,
 } from '../harness/index.ts';
-import { failure } from './direct-network.ts';
+import { failure, SILENT_SUCCESS } from './direct-network.ts';
 import { addressesOf, RESERVATIONS, ROUTES } from './proxied-fleet.ts';
 
 const DUAL = { range: '10.20.0.0/24', ipRanges: [{ range: 'fd00:20::/64' }] };
@@ -48,7 +48,7 @@ async function migrate(binary, fixture, rbac) {
     ns,
     call,
     add: async (...args) => addressesOf(await call('ADD', ...args)),
-    del: async (...args) => expect(await call('DEL', ...args)).toMatchObject({ exitCode: 0, stdout: '' }),
+    del: async (...args) => expect(await call('DEL', ...args)).toMatchObject(SILENT_SUCCESS),
     /** The container IDs in all entries, and the names of all reservations. */
     async left() {
       const entries = (await ns.list('ippools')).flatMap(({ spec }) => Object.values(spec.allocations));
@@ -113,7 +113,7 @@ describe.each([
       const { spec, status, metadata } = await ns.get('ippools', '10.20.0.0-24');
       expect([spec, status, metadata.finalizers]).toEqual([pool.spec, pool.status, pool.metadata.finalizers]);
 
-      expect((await call('CHECK', 'web', DUAL)).stdout).toBe('');
+      expect(await call('CHECK', 'web', DUAL)).toMatchObject(SILENT_SUCCESS);
       expect(await add('web', DUAL)).toEqual(['10.20.0.1/24', 'fd00:20::1/64']);
       await del('web', DUAL);
       if (fixture === 'upstream-v0.7') await del('nameless', DUAL);
