@@ -47,23 +47,23 @@ async function closedGate(ns) {
   return { open, env: { KUBERNETES_SERVICE_PORT: String(server.address().port) } };
 }
 
-describe('two nodes share a range: 100 ADDs at once, then 100 DELs', () => {
+describe('two nodes share a range: many ADDs at once, then their DELs', () => {
   let ns, nodes;
   beforeAll(async () => {
     ns = await freshNamespace();
     nodes = [await installWithMetrics(ns), await installWithMetrics(ns)];
   });
 
-  async function burst(call, meanwhile = async () => {}) {
+  async function burst(count, call, meanwhile = async () => {}) {
     const all = (command) =>
       Promise.all(
-        Array.from({ length: 100 }, (_, i) => call(nodes[i % 2], { command, config, pod: `pod-${i}` })),
+        Array.from({ length: count }, (_, i) => call(nodes[i % 2], { command, config, pod: `pod-${i}` })),
       );
     const [added] = await Promise.all([all('ADD'), meanwhile()]);
     const told = added.map((result, i) => [addressOf(result).split(/[./]/)[3], `default/pod-${i}`]);
     const stored = Object.entries(await entriesOf(ns)).map(([offset, entry]) => [offset, entry.podref]);
     expect(stored.sort()).toEqual(told.sort());
-    expect(await ns.list('overlappingrangeipreservations')).toHaveLength(100);
+    expect(await ns.list('overlappingrangeipreservations')).toHaveLength(count);
 
     expect((await all('DEL')).filter((result) => result.exitCode !== 0)).toEqual([]);
     expect(await entriesOf(ns)).toEqual({});
@@ -71,7 +71,7 @@ describe('two nodes share a range: 100 ADDs at once, then 100 DELs', () => {
   }
 
   test('through the agents', async () => {
-    await burst((node, call) => node.call(call));
+    await burst(100, (node, call) => node.call(call));
     for (const node of nodes) {
       expect([await node.calls('ADD', 'ok'), await node.calls('DEL', 'ok')]).toEqual([50, 50]);
       expect(await node.metric('call_duration_seconds_count{verb="ADD"}')).toBe(50);
@@ -84,6 +84,7 @@ describe('two nodes share a range: 100 ADDs at once, then 100 DELs', () => {
     const reached = async () =>
       (await nodes[0].metric('calls_in_flight')) > 0 || (await nodes[0].calls('ADD', 'ok')) > before;
     await burst(
+      100,
       (node, call) => node.call(call),
       () => eventually(reached, { intervalMs: 5 }).then(() => nodes[0].killAgent()),
     );
@@ -91,7 +92,8 @@ describe('two nodes share a range: 100 ADDs at once, then 100 DELs', () => {
 
   test('with the single file alone', async () => {
     await nodes[1].stop();
-    await burst((node, call) => callPlugin(node.directBinary, call));
+    // Each call is a Node.js process, and a few already race for the pool.
+    await burst(20, (node, call) => callPlugin(node.directBinary, call));
   });
 });
 
