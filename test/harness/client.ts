@@ -118,11 +118,6 @@ export class Client {
     return this.#send('POST', path, { ...type, ...object });
   }
 
-  async replace(resource: string, object: Json) {
-    const { path, type } = await this.#locate(resource, object.metadata.name, object.metadata.namespace);
-    return this.#send('PUT', path, { ...type, ...object });
-  }
-
   /** A merge patch, or a JSON patch if given an array. */
   async patch(resource: string, name: string, patch: Json) {
     const headers = { 'content-type': `application/${Array.isArray(patch) ? 'json' : 'merge'}-patch+json` };

@@ -8,19 +8,19 @@ import { scratchDir } from './paths.ts';
 
 export const uniqueName = (prefix: string) => `${prefix}-${randomBytes(4).toString('hex')}`;
 
-type KubeconfigParts = { namespace?: string; user?: Json; cluster?: Json };
+type KubeconfigParts = { namespace?: string; user?: Json };
 
-/** Writes a kubeconfig and gives its path. `user` replaces the token; `cluster` is laid over the cluster. */
+/** Writes a kubeconfig and gives its path. `user` replaces the token. */
 export function writeKubeconfig(
   { server, ca, token }: Access,
-  { namespace, user = { token }, cluster }: KubeconfigParts = {},
+  { namespace, user = { token } }: KubeconfigParts = {},
 ) {
   const path = join(scratchDir(), 'kubeconfig');
   const authority = { 'certificate-authority-data': Buffer.from(ca).toString('base64') };
   const config = {
     apiVersion: 'v1',
     kind: 'Config',
-    clusters: [{ name: 'test', cluster: { server, ...authority, ...cluster } }],
+    clusters: [{ name: 'test', cluster: { server, ...authority } }],
     users: [{ name: 'test', user }],
     contexts: [{ name: 'test', context: { cluster: 'test', user: 'test', namespace } }],
     'current-context': 'test',
@@ -43,7 +43,6 @@ type PodParts = {
   metadata?: Json;
   annotations?: Json;
   labels?: Json;
-  spec?: Json;
   status?: Json;
 };
 type Rule = { apiGroups: string[]; resources: string[]; verbs: string[]; resourceNames?: string[] };
@@ -63,10 +62,10 @@ export class Namespace extends Client {
   }
 
   /** The pod stays Pending unless `status` says otherwise. */
-  async createPod(name: string, { node, metadata, annotations, labels, spec, status }: PodParts = {}) {
+  async createPod(name: string, { node, metadata, annotations, labels, status }: PodParts = {}) {
     const pod = await this.create('pods', {
       metadata: { name, annotations, labels, ...metadata },
-      spec: { nodeName: node, containers: [{ name: 'main', image: 'none' }], ...spec },
+      spec: { nodeName: node, containers: [{ name: 'main', image: 'none' }] },
     });
     return status ? this.setPodStatus(name, status) : pod;
   }

@@ -35,11 +35,10 @@ type Options = {
   /** Objects, files or folders to apply: our CRDs unless given. */
   crds?: (string | object)[];
   apiServerArgs?: string[];
-  etcdArgs?: string[];
 };
 
 /** A real etcd and kube-apiserver on loopback, with RBAC. No controllers run. */
-export async function startControlPlane({ crds = [CRDS], apiServerArgs = [], etcdArgs = [] }: Options = {}) {
+export async function startControlPlane({ crds = [CRDS], apiServerArgs = [] }: Options = {}) {
   const etcdPath = await findTool('etcd');
   const apiServerPath = await findTool('kube-apiserver');
   const dir = scratchDir();
@@ -67,11 +66,7 @@ export async function startControlPlane({ crds = [CRDS], apiServerArgs = [], etc
     'initial-advertise-peer-urls': peerUrl,
     'initial-cluster': `default=${peerUrl}`,
   });
-  const etcd = restartable(
-    etcdPath,
-    [...etcdFlags, ...etcdArgs],
-    async () => (await fetch(`${etcdUrl}/health`)).ok,
-  );
+  const etcd = restartable(etcdPath, etcdFlags, async () => (await fetch(`${etcdUrl}/health`)).ok);
 
   const port = await freePort();
   const server = `https://127.0.0.1:${port}`;

@@ -70,12 +70,10 @@ export class InstalledNode {
   readonly env: Env;
   /** The installer as last started. */
   daemon!: Daemon;
-  readonly #namespace: Namespace;
   readonly #options: NodeOptions;
 
   /** Lays out the folders; `start` runs the installer. */
   constructor(namespace: Namespace, options: NodeOptions = {}) {
-    this.#namespace = namespace;
     this.#options = options;
     this.name = options.name ?? uniqueName('node');
     for (const folder of [this.binDir, this.confDir]) mkdirSync(folder);
@@ -127,14 +125,8 @@ export class InstalledNode {
     await this.start(env);
   }
 
-  /** Swaps in `token`, or a new one of the node's service account, and gives it. */
-  async rotateToken(token?: string) {
-    if (token === undefined) {
-      if (!this.#options.account) throw new Error('rotateToken needs a token, or a node with an account');
-      token = await this.#namespace.createToken(this.#options.account.name);
-    }
+  rotateToken(token: string) {
     this.accountFolder.update({ token });
-    return token;
   }
 
   async [Symbol.asyncDispose]() {

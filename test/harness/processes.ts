@@ -36,6 +36,8 @@ export async function output(command: string, args: string[] = [], options: RunO
 // Leaves a watcher on our end of stdin, which closes however we die; it then kills the process group.
 const TETHER = 'exec 3<&0; (read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-';
 
+const READY_LIMIT_MS = 150_000;
+
 const running = new Set<Daemon>();
 
 /** A long-running program that cannot outlive this process. */
@@ -73,12 +75,14 @@ export class Daemon {
   }
 
   /** Waits for `ready`, and fails at once, with the program's last words, if it ends first. */
-  async until(ready: () => boolean | Promise<boolean>, timeoutMs = 150_000) {
+  async until(ready: () => boolean | Promise<boolean>) {
     const failure = (what: string, cause?: unknown) =>
       new Error(`${this.#command} ${what}:\n${this.output.slice(-4000)}`, { cause });
-    await eventually(() => !this.running || ready(), { timeoutMs, intervalMs: 50 }).catch((error) => {
-      throw failure('did not become ready', error);
-    });
+    await eventually(() => !this.running || ready(), { timeoutMs: READY_LIMIT_MS, intervalMs: 50 }).catch(
+      (error) => {
+        throw failure('did not become ready', error);
+      },
+    );
     if (!this.running) throw failure(`exited with ${await this.exited}`);
   }
 

@@ -20,7 +20,6 @@ export type ProxiedRequest = {
   /** Empty for a list or a create. */
   name: string;
   watch: boolean;
-  userAgent: string;
   body: Buffer;
 };
 
@@ -42,11 +41,11 @@ export type Hook = (request: ProxiedRequest) => Fault | undefined | void | Promi
 const RESOURCE_PATH = /^\/(?:api|apis\/[^/]+)\/[^/]+(?:\/namespaces\/[^/]+(?=\/))?\/([^/]+)(?:\/([^/]+))?/;
 const REASONS = { 429: 'TooManyRequests', 500: 'InternalError', 503: 'ServiceUnavailable', 504: 'Timeout' };
 
-function describe({ method, url, headers }: IncomingMessage, body: Buffer): ProxiedRequest {
+function describe({ method, url }: IncomingMessage, body: Buffer): ProxiedRequest {
   const { pathname, searchParams } = new URL(url!, 'https://localhost');
   const [, resource = '', name = ''] = RESOURCE_PATH.exec(pathname) ?? [];
   const watch = ['1', 'true'].includes(searchParams.get('watch') ?? '');
-  return { method: method!, url: url!, resource, name, watch, userAgent: headers['user-agent'] ?? '', body };
+  return { method: method!, url: url!, resource, name, watch, body };
 }
 
 function refuse(response: ServerResponse, code: number, retryAfterS?: number) {
@@ -69,7 +68,6 @@ export class ApiProxy {
   readonly #upstream: Access;
   readonly #server: Server;
   readonly #agent = new Agent({ keepAlive: true });
-  readonly #inFlight = new Set<Promise<unknown>>();
 
   constructor(upstream: Access, server: Server, ca: string) {
     this.#upstream = upstream;
@@ -77,9 +75,7 @@ export class ApiProxy {
     const { port } = server.address() as AddressInfo;
     this.access = { server: `https://127.0.0.1:${port}`, ca, token: upstream.token };
     server.on('request', (incoming, response) => {
-      const served = this.#serve(incoming, response).catch(() => response.destroy());
-      this.#inFlight.add(served);
-      void served.then(() => this.#inFlight.delete(served));
+      void this.#serve(incoming, response).catch(() => response.destroy());
     });
   }
 
@@ -93,11 +89,6 @@ export class ApiProxy {
     const { counts } = this;
     this.counts = noCounts();
     return counts;
-  }
-
-  /** Waits until the server has answered every request so far, held and late ones included. */
-  async settled() {
-    await Promise.all(this.#inFlight);
   }
 
   async #serve(incoming: IncomingMessage, response: ServerResponse) {
