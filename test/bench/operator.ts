@@ -6,16 +6,16 @@ import { parseArgs } from 'node:util';
 import { formatAddress } from '../../lib/address/address.ts';
 import { reservationObject } from '../../lib/records/reservation.ts';
 import { build } from '../harness/build.ts';
+import { RESERVATIONS } from '../harness/client.ts';
 import type { Namespace } from '../harness/cluster.ts';
 import { startControlPlane } from '../harness/control-plane.ts';
 import { eventually } from '../harness/eventually.ts';
 import { parseMetrics, startOperator } from '../harness/operator.ts';
-import { CRDS, dist, removeScratchDirs, ROOT } from '../harness/paths.ts';
+import { CRDS, dist, FOREIGN_CRDS, removeScratchDirs } from '../harness/paths.ts';
 import { containerIdOf, networkConfig } from '../harness/plugin.ts';
 import { killDaemons, memoryMiB, run } from '../harness/processes.ts';
 import { inParallel, times } from './in-bulk.ts';
 
-const RESERVATIONS = 'overlappingrangeipreservations';
 const PATIENCE = { timeoutMs: 20 * 60_000, intervalMs: 250 };
 
 const { values } = parseArgs({
@@ -142,7 +142,7 @@ async function measure(ns: Namespace) {
 
 try {
   await build();
-  const { cluster } = await startControlPlane({ crds: [CRDS, `${ROOT}/test/fixtures/crds`] });
+  const { cluster } = await startControlPlane({ crds: [CRDS, FOREIGN_CRDS] });
   const ns = await cluster.createNamespace();
   console.log(`Storing ${pods} running pods with their records in ${pools} pools`);
   await populate(ns);

@@ -10,6 +10,8 @@ export type Json = any;
 export type Access = { server: string; ca: string; token: string; clientCert?: string; clientKey?: string };
 type Resource = { apiVersion: string; kind: string; plural: string; namespaced: boolean };
 
+export const RESERVATIONS = 'overlappingrangeipreservations';
+
 const DISCOVERY = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList';
 const discovered = new Map<string, Resource[]>();
 

@@ -4,6 +4,9 @@ import { join } from 'node:path';
 
 export const ROOT = join(import.meta.dirname, '../..');
 export const CRDS = join(ROOT, 'manifests/crds');
+/** Other projects' CRDs that the product works with. */
+export const FOREIGN_CRDS = join(ROOT, 'test/fixtures/crds');
+export const CLAIM_CRD = join(FOREIGN_CRDS, 'ipamclaims.yaml');
 
 /** The path of a built executable. */
 export const dist = (name: string) => join(ROOT, 'dist', name);

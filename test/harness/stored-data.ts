@@ -3,7 +3,7 @@
 //   await using own = await startControlPlane({ crds: goCrds('upstream') });   // or cluster.apply(goCrds(...))
 //   await storeFixture(ns, 'upstream');
 import { join } from 'node:path';
-import { readManifests, type Json } from './client.ts';
+import { readManifests, RESERVATIONS, type Json } from './client.ts';
 import type { Namespace } from './cluster.ts';
 import { CRDS, ROOT } from './paths.ts';
 
@@ -73,7 +73,7 @@ const apiGroups = ['whereabouts.cni.cncf.io'];
 export const FORK_PLUGIN_RBAC = {
   rules: [
     { apiGroups, resources: ['ippools'], verbs: ['get', 'list', 'create', 'patch'] },
-    { apiGroups, resources: ['overlappingrangeipreservations'], verbs: ['get', 'create', 'delete'] },
+    { apiGroups, resources: [RESERVATIONS], verbs: ['get', 'create', 'delete'] },
     { apiGroups, resources: ['nodeslicepools'], verbs: ['get'] },
     { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: ['get', 'create', 'update'] },
   ],

@@ -1,7 +1,7 @@
 import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { ROOT } from '../harness/index.ts';
+import { RESERVATIONS, ROOT } from '../harness/index.ts';
 import { directNetwork, expectNoHostFlatFile, failure, SILENT_SUCCESS } from './direct-network.ts';
 
 const RANGE = '10.20.0.0/24';
@@ -220,7 +220,7 @@ describe.concurrent('the flat file', () => {
       dns: null,
     });
     expect(await net.add('a', { config: untidy(config) })).toEqual(['10.20.0.6/24', 'fd00::1/64']);
-    const { metadata } = await net.ns.get('overlappingrangeipreservations', '10.20.0.6');
+    const { metadata } = await net.ns.get(RESERVATIONS, '10.20.0.6');
     expect(metadata.annotations['whereabouts.cni.cncf.io/node']).toBe('w1.example.test');
   });
 });

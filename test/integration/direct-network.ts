@@ -10,6 +10,7 @@ import {
   type Namespace,
   networkConfig,
   type PluginCall,
+  RESERVATIONS,
   scratchDir,
 } from '../harness/index.ts';
 
@@ -50,10 +51,7 @@ export async function directNetwork(ipam: Json, { outer = {}, flat = {}, cluster
     },
     /** The keys of each pool, and the names of the reservations. */
     async stored() {
-      const [pools, reservations] = await Promise.all([
-        ns.list('ippools'),
-        ns.list('overlappingrangeipreservations'),
-      ]);
+      const [pools, reservations] = await Promise.all([ns.list('ippools'), ns.list(RESERVATIONS)]);
       return {
         pools: Object.fromEntries(
           pools.map(({ metadata, spec }) => [metadata.name, Object.keys(spec.allocations)]),

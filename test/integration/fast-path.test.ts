@@ -12,6 +12,7 @@ import {
   InstalledNode,
   installNode,
   networkConfig,
+  RESERVATIONS,
   ROOT,
   scratchDir,
 } from '../harness/index.ts';
@@ -63,11 +64,11 @@ describe('two nodes share a range: many ADDs at once, then their DELs', () => {
     const told = added.map((result, i) => [addressOf(result).split(/[./]/)[3], `default/pod-${i}`]);
     const stored = Object.entries(await entriesOf(ns)).map(([offset, entry]) => [offset, entry.podref]);
     expect(stored.sort()).toEqual(told.sort());
-    expect(await ns.list('overlappingrangeipreservations')).toHaveLength(count);
+    expect(await ns.list(RESERVATIONS)).toHaveLength(count);
 
     expect((await all('DEL')).filter((result) => result.exitCode !== 0)).toEqual([]);
     expect(await entriesOf(ns)).toEqual({});
-    expect(await ns.list('overlappingrangeipreservations')).toEqual([]);
+    expect(await ns.list(RESERVATIONS)).toEqual([]);
   }
 
   test('through the agents', async () => {

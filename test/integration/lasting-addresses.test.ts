@@ -1,12 +1,12 @@
-import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import {
   callPlugin,
+  CLAIM_CRD,
   containerIdOf,
   freshNamespace,
   installNode,
   networkConfig,
-  ROOT,
+  RESERVATIONS,
   sharedCluster,
   uniqueName,
 } from '../harness/index.ts';
@@ -18,7 +18,7 @@ const addressesOf = ({ json, stdout }) => json.ips?.map(({ address }) => address
 
 let ns, nodes;
 beforeAll(async () => {
-  await sharedCluster().apply(join(ROOT, 'test/fixtures/crds/ipamclaims.yaml'));
+  await sharedCluster().apply(CLAIM_CRD);
   ns = await freshNamespace();
   nodes = [await installNode(ns), await installNode(ns)];
   for (const [index, { name }] of nodes.entries()) {
@@ -44,7 +44,7 @@ describe.each([
       add: async (pod, more) => addressesOf(await call(pod, more)),
       del: async (pod, more) => expect((await call(pod, { command: 'DEL', ...more })).exitCode).toBe(0),
       entries: async () => (await mine('ippools')).flatMap(({ spec }) => Object.values(spec.allocations)),
-      reservations: () => mine('overlappingrangeipreservations'),
+      reservations: () => mine(RESERVATIONS),
     };
   }
 

@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import type { Fault } from '../harness/index.ts';
+import { RESERVATIONS } from '../harness/index.ts';
 import { failure } from './direct-network.ts';
-import { addressesOf, proxiedFleet, RESERVATIONS, ROUTES } from './proxied-fleet.ts';
+import { addressesOf, proxiedFleet, ROUTES } from './proxied-fleet.ts';
 
 const network = proxiedFleet(1);
 const range = '10.20.0.0/24';

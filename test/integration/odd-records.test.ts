@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { containerIdOf, networkConfig, scratchDir } from '../harness/index.ts';
+import { containerIdOf, networkConfig, RESERVATIONS, scratchDir } from '../harness/index.ts';
 import { failure } from './direct-network.ts';
-import { addressesOf, proxiedFleet, RESERVATIONS, ROUTES } from './proxied-fleet.ts';
+import { addressesOf, proxiedFleet, ROUTES } from './proxied-fleet.ts';
 
 const network = proxiedFleet(1);
 const range = '10.20.0.0/24';

@@ -6,10 +6,11 @@ import {
   installNode,
   networkConfig,
   readPeers,
+  RESERVATIONS,
   startControlPlane,
   uniqueName,
 } from '../harness/index.ts';
-import { addressesOf, RESERVATIONS, ROUTES } from './proxied-fleet.ts';
+import { addressesOf, ROUTES } from './proxied-fleet.ts';
 
 const range = '10.20.0.0/24';
 const DUAL = { range, ipRanges: [{ range: 'fd00:20::/64' }] };

@@ -4,18 +4,18 @@ import {
   callPlugin,
   freshNamespace,
   type Hook,
-  installNode,
   type InstalledNode,
+  installNode,
   type Json,
   type Namespace,
   networkConfig,
   type PluginCall,
   type ProxiedRequest,
+  RESERVATIONS,
   startProxy,
   uniqueName,
 } from '../harness/index.ts';
 
-export const RESERVATIONS = 'overlappingrangeipreservations';
 export const ROUTES = [
   ['through the agent', 'binary'],
   ['direct', 'directBinary'],

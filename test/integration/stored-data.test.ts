@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import {
   callPlugin,
+  CLAIM_CRD,
   CRDS,
   eventually,
   FORK_PLUGIN_RBAC,
@@ -9,12 +10,12 @@ import {
   InstalledNode,
   networkConfig,
   readFixture,
-  ROOT,
+  RESERVATIONS,
   startControlPlane,
   storeFixture,
 } from '../harness/index.ts';
 import { failure, SILENT_SUCCESS } from './direct-network.ts';
-import { addressesOf, RESERVATIONS, ROUTES } from './proxied-fleet.ts';
+import { addressesOf, ROUTES } from './proxied-fleet.ts';
 
 const DUAL = { range: '10.20.0.0/24', ipRanges: [{ range: 'fd00:20::/64' }] };
 const OVERLAPPING = { range: '10.20.0.0/25', ipRanges: [{ range: 'fd00:20::/112' }] };
@@ -150,7 +151,7 @@ describe.each([
 
 test.each(ROUTES)('%s, the holds of v0.1 go to their owners and to nobody else', async (_, binary) => {
   const { ns, add, del, left } = await migrate(binary, 'v0.1');
-  await ns.apply(join(ROOT, 'test/fixtures/crds/ipamclaims.yaml'));
+  await ns.apply(CLAIM_CRD);
   const ipam = { range: '10.40.0.0/24', sticky: true };
   expect(await add('new', ipam)).toEqual(['10.40.0.6/24']);
 

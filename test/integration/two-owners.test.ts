@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { proxiedFleet, RESERVATIONS, ROUTES } from './proxied-fleet.ts';
+import { RESERVATIONS } from '../harness/index.ts';
+import { proxiedFleet, ROUTES } from './proxied-fleet.ts';
 
 const network = proxiedFleet(2);
 const range = '10.20.0.0/24';

@@ -1,7 +1,7 @@
 import { formatAddress } from '../../lib/address/address.ts';
-import type { Json } from '../harness/client.ts';
+import { type Json, RESERVATIONS } from '../harness/client.ts';
 import { type ApiServer, type Change, keyOf, type Request } from './api-server.ts';
-import { entriesOf, NAMESPACE, RESERVATIONS } from './cluster.ts';
+import { entriesOf, NAMESPACE } from './cluster.ts';
 import type { Ledger } from './ledger.ts';
 import type { Port } from './sandbox.ts';
 import type { Scheduler } from './scheduler.ts';

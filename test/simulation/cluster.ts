@@ -8,7 +8,6 @@ import type { Plan, PodPlan } from './plan.ts';
 
 export const NAMESPACE = 'system';
 export const POD_NAMESPACE = 'apps';
-export const RESERVATIONS = 'overlappingrangeipreservations';
 
 export const nodeName = (index: number) => `n${index}`;
 export const isStateful = (pod: string) => pod.startsWith('db-');

@@ -3,16 +3,9 @@ import { formatCidr } from '../../lib/address/cidr.ts';
 import { canHandOut } from '../../lib/config/ranges.ts';
 import type { Lease } from '../../lib/ipam/add.ts';
 import { reservationNames } from '../../lib/records/names.ts';
+import { RESERVATIONS } from '../harness/client.ts';
 import type { ApiServer } from './api-server.ts';
-import {
-  type Cluster,
-  entriesOf,
-  isRetained,
-  isStateful,
-  NAMESPACE,
-  POD_NAMESPACE,
-  RESERVATIONS,
-} from './cluster.ts';
+import { type Cluster, entriesOf, isRetained, isStateful, NAMESPACE, POD_NAMESPACE } from './cluster.ts';
 import { type CallRecord, describePort, type Port } from './sandbox.ts';
 import type { Scheduler } from './scheduler.ts';
 

@@ -1,6 +1,6 @@
 import type { HttpResponse } from '../../lib/kube/transport.ts';
+import { RESERVATIONS } from '../harness/client.ts';
 import type { ApiServer, Request } from './api-server.ts';
-import { RESERVATIONS } from './cluster.ts';
 import type { Theme } from './generate.ts';
 import { RACES } from './races.ts';
 

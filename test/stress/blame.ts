@@ -1,7 +1,7 @@
 // Who caused a finding, by the API server's audit log of the writes that it accepted.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Json } from '../harness/client.ts';
+import { type Json, RESERVATIONS } from '../harness/client.ts';
 import { scratchDir } from '../harness/paths.ts';
 import { type Finding, OURS, type Tenure } from './ledger.ts';
 
@@ -11,9 +11,7 @@ export type Write = { atMs: number; writer: string; record: string; value?: Json
 /** The API server's flags for the log, and its reader. Each peer writes as a service account of its own. */
 export function writeLog(peerOf: (account: string) => string | undefined) {
   const dir = scratchDir();
-  const resources = [
-    { group: 'whereabouts.cni.cncf.io', resources: ['ippools', 'overlappingrangeipreservations'] },
-  ];
+  const resources = [{ group: 'whereabouts.cni.cncf.io', resources: ['ippools', RESERVATIONS] }];
   const rules = [{ level: 'Request', verbs: ['create', 'update', 'patch', 'delete'], resources }];
   const policy = { apiVersion: 'audit.k8s.io/v1', kind: 'Policy', omitStages: ['RequestReceived'], rules };
   const [policyFile, logFile] = [join(dir, 'policy.json'), join(dir, 'audit.log')];

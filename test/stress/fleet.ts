@@ -1,11 +1,11 @@
 // The cluster under test: a control plane, a proxy that every program goes through, nodes and two operators.
-import { join } from 'node:path';
+import { RESERVATIONS } from '../harness/client.ts';
 import { writeKubeconfig } from '../harness/cluster.ts';
 import { startControlPlane } from '../harness/control-plane.ts';
 import { eventually } from '../harness/eventually.ts';
 import { installNode, type InstalledNode } from '../harness/installed-node.ts';
 import { startOperator } from '../harness/operator.ts';
-import { ROOT } from '../harness/paths.ts';
+import { FOREIGN_CRDS } from '../harness/paths.ts';
 import { type Peer, peerKeys } from '../harness/peers.ts';
 import { networkConfig } from '../harness/plugin.ts';
 import { startProxy } from '../harness/proxy.ts';
@@ -41,7 +41,7 @@ export async function startFleet(peers: Peer[], crds: string) {
   const peerOfAccount = new Map<string, string>();
   const log = writeLog((account) => peerOfAccount.get(account));
   const controlPlane = await startControlPlane({
-    crds: [crds, join(ROOT, 'test/fixtures/crds')],
+    crds: [crds, FOREIGN_CRDS],
     apiServerArgs: log.apiServerArgs,
   });
   const ns = await controlPlane.cluster.createNamespace('stress');
@@ -82,10 +82,7 @@ export async function startFleet(peers: Peer[], crds: string) {
   });
 
   const records = async () => {
-    const [pools, reservations] = await Promise.all([
-      ns.list('ippools'),
-      ns.list('overlappingrangeipreservations'),
-    ]);
+    const [pools, reservations] = await Promise.all([ns.list('ippools'), ns.list(RESERVATIONS)]);
     return { pools, reservations };
   };
   return { controlPlane, ns, proxy, nodes, operators, newOperator, records, writes: log.read };
