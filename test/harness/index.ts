@@ -16,6 +16,7 @@ export * from './cluster.ts';
 export * from './control-plane.ts';
 export * from './eventually.ts';
 export * from './installed-node.ts';
+export * from './metrics.ts';
 export * from './operator.ts';
 export * from './paths.ts';
 export * from './peers.ts';

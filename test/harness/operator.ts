@@ -1,19 +1,10 @@
 // The operator watches all namespaces, so a test that runs one needs a control plane of its own.
 import { writeKubeconfig, type Cluster, type Namespace } from './cluster.ts';
+import { parseMetrics, sumOf } from './metrics.ts';
 import { dist } from './paths.ts';
 import { Daemon, freePort, type Env } from './processes.ts';
 
 export type OperatorFlags = Record<string, string | number | boolean>;
-export type Sample = { name: string; labels: Record<string, string>; value: number };
-
-/** The samples in Prometheus' text format. */
-export function parseMetrics(text: string): Sample[] {
-  return [...text.matchAll(/^(\w+)(?:\{(.*)\})? (\S+)$/gm)].map(([, name, labels = '', value]) => ({
-    name,
-    labels: Object.fromEntries([...labels.matchAll(/(\w+)="(.*?)"/g)].map(([, key, text]) => [key, text])),
-    value: Number(value),
-  }));
-}
 
 /**
  * Runs the built operator on loopback ports, and waits until it is ready (which does not mean that it leads).
@@ -43,15 +34,8 @@ export async function startOperator(
     (await fetch(`http://${all['health-probe-bind-address']}${path}`)).status;
   const metricsText = async () => (await fetch(`http://${all['metrics-bind-address']}/metrics`)).text();
   const metrics = async () => parseMetrics(await metricsText());
-
-  /** The sum of the samples with this name and these labels, or undefined if there is none. */
-  async function metric(name: string, labels: Record<string, string> = {}) {
-    const found = (await metrics()).filter(
-      (each) =>
-        each.name === name && Object.entries(labels).every(([key, value]) => each.labels[key] === value),
-    );
-    return found.length > 0 ? found.reduce((sum, { value }) => sum + value, 0) : undefined;
-  }
+  const metric = async (name: string, labels?: Record<string, string>) =>
+    sumOf(await metrics(), name, labels);
 
   await daemon.until(async () => (await probe(waitFor)) === 200);
   return {

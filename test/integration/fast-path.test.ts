@@ -12,9 +12,11 @@ import {
   InstalledNode,
   installNode,
   networkConfig,
+  parseMetrics,
   RESERVATIONS,
   ROOT,
   scratchDir,
+  sumOf,
 } from '../harness/index.ts';
 
 const config = networkConfig({ range: '10.20.0.0/24' });
@@ -26,11 +28,9 @@ async function installWithMetrics(ns, env = {}) {
   const address = `127.0.0.1:${await freePort()}`;
   const node = await installNode(ns, { env: { WHEREABOUTS_METRICS_ADDRESS: address, ...env } });
   const scrape = async () => (await fetch(`http://${address}/metrics`)).text();
-  async function metric(series) {
-    const line = (await scrape()).split('\n').find((each) => each.startsWith(`whereabouts_agent_${series} `));
-    return Number(line?.split(' ')[1] ?? 0);
-  }
-  const calls = (verb, result) => metric(`calls_total{verb="${verb}",result="${result}"}`);
+  const metric = async (name, labels = {}) =>
+    sumOf(parseMetrics(await scrape()), `whereabouts_agent_${name}`, labels) ?? 0;
+  const calls = (verb, result) => metric('calls_total', { verb, result });
   return Object.assign(node, { scrape, metric, calls });
 }
 
@@ -75,7 +75,7 @@ describe('two nodes share a range: many ADDs at once, then their DELs', () => {
     await burst(100, (node, call) => node.call(call));
     for (const node of nodes) {
       expect([await node.calls('ADD', 'ok'), await node.calls('DEL', 'ok')]).toEqual([50, 50]);
-      expect(await node.metric('call_duration_seconds_count{verb="ADD"}')).toBe(50);
+      expect(await node.metric('call_duration_seconds_count', { verb: 'ADD' })).toBe(50);
       expect(await node.metric('batch_size_sum')).toBeGreaterThan(await node.metric('batch_size_count'));
     }
   });
