@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { callPlugin, freshNamespace, installNode, networkConfig, startProxy } from '../harness/index.ts';
 import { failure } from './direct-network.ts';
-import { proxiedFleet, ROUTES } from './proxied-fleet.ts';
+import { ROUTES } from './own-network.ts';
+import { proxiedFleet } from './proxied-fleet.ts';
 
 const network = proxiedFleet(2);
 const range = '10.20.0.0/24';

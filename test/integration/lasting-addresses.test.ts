@@ -1,20 +1,17 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import {
-  callPlugin,
   CLAIM_CRD,
   containerIdOf,
   freshNamespace,
   installNode,
-  networkConfig,
-  RESERVATIONS,
   sharedCluster,
   uniqueName,
 } from '../harness/index.ts';
 import { example } from '../harness/manual.ts';
+import { addressesOf, ownNetwork, ROUTES } from './own-network.ts';
 
 const manual = (heading) => example('docs/addresses.md', heading);
 const NETWORKS = 'k8s.v1.cni.cncf.io/networks';
-const addressesOf = ({ json, stdout }) => json.ips?.map(({ address }) => address) ?? stdout;
 
 let ns, nodes;
 beforeAll(async () => {
@@ -26,26 +23,10 @@ beforeAll(async () => {
   }
 });
 
-describe.each([
-  ['through the agent', 'binary'],
-  ['direct', 'directBinary'],
-])('%s', (_, binary) => {
-  /** A network with an address space of its own. */
+describe.each(ROUTES)('%s', (_, binary) => {
   function network(ipam, outer = {}) {
-    const space = uniqueName('net');
-    const config = networkConfig({ ...ipam, network_name: space }, { name: 'storage', ...outer });
-    const call = (pod, { node = 0, ...more } = {}) =>
-      callPlugin(nodes[node][binary], { config, pod, ...more });
-    const mine = async (kind) =>
-      (await ns.list(kind)).filter(({ metadata }) => metadata.name.startsWith(space));
-    return {
-      config,
-      call,
-      add: async (pod, more) => addressesOf(await call(pod, more)),
-      del: async (pod, more) => expect((await call(pod, { command: 'DEL', ...more })).exitCode).toBe(0),
-      entries: async () => (await mine('ippools')).flatMap(({ spec }) => Object.values(spec.allocations)),
-      reservations: () => mine(RESERVATIONS),
-    };
+    const plugins = nodes.map((node) => node[binary]);
+    return ownNetwork(ns, plugins, ipam, { outer: { name: 'storage', ...outer } });
   }
 
   describe('a requested address', () => {
@@ -73,7 +54,7 @@ describe.each([
       const net = network(range);
       const pods = ['a/p0', 'a/p1', 'a/p2', 'a/p3'];
       const calls = await Promise.all(
-        pods.map((pod, index) => net.call(pod, { node: index % 2, args: { IP: '10.20.0.50' } })),
+        pods.map((pod, index) => net.call('ADD', pod, { node: index % 2, args: { IP: '10.20.0.50' } })),
       );
       const winners = pods.filter((_, index) => calls[index].exitCode === 0);
       expect(winners).toHaveLength(1);
@@ -89,8 +70,8 @@ describe.each([
     test('that an overlapping pool holds is refused, and leaves no entry', async () => {
       const net = network(range);
       await net.add('a/first');
-      const config = { ...net.config, ipam: { ...net.config.ipam, range: '10.20.0.0/25' } };
-      const { json } = await net.call('a/second', { config, args: { IP: '10.20.0.1' } });
+      const ipam = { ...range, range: '10.20.0.0/25' };
+      const { json } = await net.call('ADD', 'a/second', { ipam, args: { IP: '10.20.0.1' } });
       expect(json.msg).toContain('belongs to pod a/first');
       expect(await net.entries()).toMatchObject([{ podref: 'a/first' }]);
     });
@@ -120,7 +101,7 @@ describe.each([
       expect(await net.reservations()).toHaveLength(1);
 
       expect(await net.add('a/other')).toEqual(['10.20.0.2/24']);
-      expect((await net.call('a/greedy', { args: { IP: '10.20.0.1' } })).json.msg).toContain(
+      expect((await net.call('ADD', 'a/greedy', { args: { IP: '10.20.0.1' } })).json.msg).toContain(
         first.metadata.name,
       );
       expect(await net.add(await recreate(first), { node: 1 })).toEqual(['10.20.0.1/24']);
@@ -132,7 +113,7 @@ describe.each([
       await net.add(first);
       expect(await net.add(await recreate(first), { node: 1 })).toEqual(['10.20.0.1/24']);
       const before = await net.entries();
-      expect((await net.call(first)).json).toMatchObject({
+      expect((await net.call('ADD', first)).json).toMatchObject({
         code: 11,
         msg: expect.stringContaining('replaced'),
       });
@@ -176,7 +157,7 @@ describe.each([
       });
       const target = await launcher(name);
       expect(await net.add(target, { node: 1 })).toEqual(FIRST);
-      expect((await net.call(pod, { command: 'CHECK' })).exitCode).toBe(0);
+      expect((await net.call('CHECK', pod)).exitCode).toBe(0);
       await net.del(pod);
       await net.del(target, { node: 1 });
       expect((await net.entries()).map(({ podref }) => podref)).toEqual(
@@ -213,7 +194,7 @@ describe.each([
       const listing = async (ips) => {
         const { name, pod } = await claimed({ spec: { network: '', interface: '' } });
         await ns.patch('ipamclaims', `${name}/status`, { status: { ips } });
-        return net.call(pod);
+        return net.call('ADD', pod);
       };
       expect(addressesOf(await listing(['10.20.0.77/24']))).toEqual(['10.20.0.77/24']);
       expect((await listing(['fd00:20::7/64', '10.20.0.77/24'])).json.msg).toContain('belongs to IPAMClaim');
@@ -227,14 +208,17 @@ describe.each([
     test('for another network is refused', async () => {
       const net = network(dual);
       const { pod } = await claimed({ spec: { network: 'other', interface: '' } });
-      expect((await net.call(pod)).json).toMatchObject({ code: 7, msg: expect.stringContaining('"other"') });
+      expect((await net.call('ADD', pod)).json).toMatchObject({
+        code: 7,
+        msg: expect.stringContaining('"other"'),
+      });
       expect(await net.entries()).toEqual([]);
     });
 
     test('is waited for, briefly', async () => {
       const net = network(dual);
       const name = uniqueName('vm');
-      const [never, late] = [net.call(await launcher('absent')), net.add(await launcher(name))];
+      const [never, late] = [net.call('ADD', await launcher('absent')), net.add(await launcher(name))];
       await createClaim(name);
       expect(await late).toEqual(FIRST);
       expect((await never).json).toMatchObject({ code: 11, msg: expect.stringContaining('does not exist') });
@@ -243,10 +227,10 @@ describe.each([
     test('deleted during the ADD fails it, and leaves nothing', async () => {
       const net = network({ range: '10.20.0.0/24', sleep_for_race: 2 });
       const { name, pod } = await claimed();
-      const call = net.call(pod);
+      const call = net.call('ADD', pod);
       // The pool is created after the claim was read, and the pause comes before its first entry.
       await expect
-        .poll(() => ns.find('ippools', `${net.config.ipam.network_name}-10.20.0.0-24`), { timeout: 30_000 })
+        .poll(() => ns.find('ippools', `${net.space}-10.20.0.0-24`), { timeout: 30_000 })
         .toBeDefined();
       await ns.delete('ipamclaims', name);
       expect((await call).json).toMatchObject({ code: 11, msg: expect.stringContaining('was deleted') });
@@ -281,16 +265,16 @@ describe.each([
 
   test("each rack's nodes get its subnet, gateway and routes, and other nodes an error", async () => {
     const net = network(manual('One network over several racks')[0]);
-    expect((await net.call('a/p1')).json).toMatchObject({
+    expect((await net.call('ADD', 'a/p1')).json).toMatchObject({
       ips: [{ address: '10.20.0.2/24', gateway: '10.20.0.1' }],
       routes: [{ dst: '10.21.0.0/24' }],
     });
-    expect((await net.call('a/p2', { node: 1 })).json).toMatchObject({
+    expect((await net.call('ADD', 'a/p2', { node: 1 })).json).toMatchObject({
       ips: [{ address: '10.21.0.2/24', gateway: '10.21.0.1' }],
       routes: [{ dst: '10.20.0.0/24' }],
     });
     const NODENAME = (await ns.create('nodes', { metadata: { name: uniqueName('bare') } })).metadata.name;
-    expect((await net.call('a/p3', { env: { NODENAME } })).json).toMatchObject({
+    expect((await net.call('ADD', 'a/p3', { env: { NODENAME } })).json).toMatchObject({
       code: 7,
       msg: expect.stringContaining(`matches node "${NODENAME}"`),
     });

@@ -2,7 +2,8 @@ import { describe, expect, test } from 'vitest';
 import type { Fault } from '../harness/index.ts';
 import { RESERVATIONS } from '../harness/index.ts';
 import { failure } from './direct-network.ts';
-import { addressesOf, proxiedFleet, ROUTES } from './proxied-fleet.ts';
+import { addressesOf, ROUTES } from './own-network.ts';
+import { proxiedFleet } from './proxied-fleet.ts';
 
 const network = proxiedFleet(1);
 const range = '10.20.0.0/24';

@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { containerIdOf, networkConfig, RESERVATIONS, scratchDir } from '../harness/index.ts';
 import { failure } from './direct-network.ts';
-import { addressesOf, proxiedFleet, ROUTES } from './proxied-fleet.ts';
+import { addressesOf, ROUTES } from './own-network.ts';
+import { proxiedFleet } from './proxied-fleet.ts';
 
 const network = proxiedFleet(1);
 const range = '10.20.0.0/24';

@@ -1,16 +1,7 @@
 // Runs only with PEERS (see docs/reliability.md). PEER_CRDS names CRD files to use in place of ours.
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import {
-  callPlugin,
-  CRDS,
-  installNode,
-  networkConfig,
-  readPeers,
-  RESERVATIONS,
-  startControlPlane,
-  uniqueName,
-} from '../harness/index.ts';
-import { addressesOf, ROUTES } from './proxied-fleet.ts';
+import { CRDS, installNode, readPeers, startControlPlane, uniqueName } from '../harness/index.ts';
+import { ownNetwork, ROUTES } from './own-network.ts';
 
 const range = '10.20.0.0/24';
 const DUAL = { range, ipRanges: [{ range: 'fd00:20::/64' }] };
@@ -27,24 +18,14 @@ afterAll(() => controlPlane.stop());
 describe.each(readPeers())('beside $name', (peer) => {
   describe.each(ROUTES)('%s', (_, binary) => {
     function network(ipam) {
-      const space = uniqueName('net');
-      const plugin = (path) => {
-        const call = (command, pod, { own = ipam, ...more } = {}) => {
-          const config = networkConfig({ ...own, network_name: space, configuration_path: node.flatFile });
-          const name = typeof pod === 'string' ? `${space}/${pod}` : pod;
-          return callPlugin(path, { command, config, pod: name, ...more });
-        };
-        return {
-          add: async (pod, more) => addressesOf(await call('ADD', pod, more)),
-          del: async (pod, more) => expect((await call('DEL', pod, more)).exitCode).toBe(0),
-        };
-      };
-      const mine = async (kind) =>
-        (await ns.list(kind)).filter(({ metadata }) => metadata.name.startsWith(space));
-      const entries = async () =>
-        (await mine('ippools')).flatMap(({ spec }) => Object.values(spec.allocations));
-      const counts = async () => [(await entries()).length, (await mine(RESERVATIONS)).length];
-      return { ours: plugin(node[binary]), theirs: plugin(peer.path), entries, counts };
+      const keys = { configuration_path: node.flatFile };
+      const net = ownNetwork(ns, [node[binary], peer.path], ipam, { keys });
+      const plugin = (index) => ({
+        add: (pod, more) => net.add(pod, { ...more, node: index }),
+        del: async (pod, more) =>
+          expect((await net.call('DEL', pod, { ...more, node: index })).exitCode).toBe(0),
+      });
+      return { ...net, ours: plugin(0), theirs: plugin(1) };
     }
 
     test("each passes over the other's addresses, and can free them", async () => {
@@ -58,9 +39,9 @@ describe.each(readPeers())('beside $name', (peer) => {
 
     test("each honours the other's reservations from an overlapping range", async () => {
       const { ours, theirs } = network(DUAL);
-      const own = { range: '10.20.0.0/25', ipRanges: [{ range: 'fd00:20::/112' }] };
+      const ipam = { range: '10.20.0.0/25', ipRanges: [{ range: 'fd00:20::/112' }] };
       expect(await ours.add('a')).toEqual(nth(1));
-      expect(await theirs.add('b', { own })).toEqual(['10.20.0.2/25', 'fd00:20::2/112']);
+      expect(await theirs.add('b', { ipam })).toEqual(['10.20.0.2/25', 'fd00:20::2/112']);
       expect(await ours.add('c')).toEqual(nth(3));
     });
 

@@ -15,7 +15,7 @@ import {
   storeFixture,
 } from '../harness/index.ts';
 import { failure, SILENT_SUCCESS } from './direct-network.ts';
-import { addressesOf, ROUTES } from './proxied-fleet.ts';
+import { addressesOf, ROUTES } from './own-network.ts';
 
 const DUAL = { range: '10.20.0.0/24', ipRanges: [{ range: 'fd00:20::/64' }] };
 const OVERLAPPING = { range: '10.20.0.0/25', ipRanges: [{ range: 'fd00:20::/112' }] };

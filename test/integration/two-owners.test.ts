@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { RESERVATIONS } from '../harness/index.ts';
-import { proxiedFleet, ROUTES } from './proxied-fleet.ts';
+import { ROUTES } from './own-network.ts';
+import { proxiedFleet } from './proxied-fleet.ts';
 
 const network = proxiedFleet(2);
 const range = '10.20.0.0/24';
