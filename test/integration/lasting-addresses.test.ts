@@ -1,10 +1,11 @@
-import { beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import {
   CLAIM_CRD,
   containerIdOf,
   freshNamespace,
   installNode,
   sharedCluster,
+  startProxy,
   uniqueName,
 } from '../harness/index.ts';
 import { example } from '../harness/manual.ts';
@@ -13,15 +14,28 @@ import { addressesOf, ownNetwork, ROUTES } from './own-network.ts';
 const manual = (heading) => example('docs/addresses.md', heading);
 const NETWORKS = 'k8s.v1.cni.cncf.io/networks';
 
-let ns, nodes;
+let ns, proxy, nodes;
 beforeAll(async () => {
   await sharedCluster().apply(CLAIM_CRD);
   ns = await freshNamespace();
-  nodes = [await installNode(ns), await installNode(ns)];
+  proxy = await startProxy(ns.access);
+  nodes = [await installNode(proxy.through(ns)), await installNode(proxy.through(ns))];
   for (const [index, { name }] of nodes.entries()) {
     await ns.create('nodes', { metadata: { name, labels: { rack: 'ab'[index] } } });
   }
 });
+afterAll(() => proxy.stop());
+
+/** Does `act` once, while the proxy holds the `nth` request for a claim with this method. */
+function beforeClaimRequest({ name, method, nth = 1 }, act) {
+  let seen = 0;
+  let acted;
+  proxy.hook = async (request) => {
+    const matches = request.resource === 'ipamclaims' && request.name === name && request.method === method;
+    if (matches && ++seen >= nth) await (acted ??= act());
+  };
+  onTestFinished(() => void (proxy.hook = undefined));
+}
 
 describe.each(ROUTES)('%s', (_, binary) => {
   function network(ipam, outer = {}) {
@@ -218,23 +232,31 @@ describe.each(ROUTES)('%s', (_, binary) => {
     test('is waited for, briefly', async () => {
       const net = network(dual);
       const name = uniqueName('vm');
-      const [never, late] = [net.call('ADD', await launcher('absent')), net.add(await launcher(name))];
-      await createClaim(name);
-      expect(await late).toEqual(FIRST);
-      expect((await never).json).toMatchObject({ code: 11, msg: expect.stringContaining('does not exist') });
+      beforeClaimRequest({ name, method: 'GET', nth: 2 }, () => createClaim(name));
+      expect(await net.add(await launcher(name))).toEqual(FIRST);
+      expect((await net.call('ADD', await launcher('absent'))).json).toMatchObject({
+        code: 11,
+        msg: expect.stringContaining('does not exist'),
+      });
     });
 
     test('deleted during the ADD fails it, and leaves nothing', async () => {
-      const net = network({ range: '10.20.0.0/24', sleep_for_race: 2 });
+      const net = network({ range: '10.20.0.0/24' });
       const { name, pod } = await claimed();
-      const call = net.call('ADD', pod);
-      // The pool is created after the claim was read, and the pause comes before its first entry.
-      await expect
-        .poll(() => ns.find('ippools', `${net.space}-10.20.0.0-24`), { timeout: 30_000 })
-        .toBeDefined();
-      await ns.delete('ipamclaims', name);
-      expect((await call).json).toMatchObject({ code: 11, msg: expect.stringContaining('was deleted') });
-      expect([...(await net.entries()), ...(await net.reservations())]).toEqual([]);
+      // The claim is written last, so by then there are records to take back.
+      let stored;
+      beforeClaimRequest({ name, method: 'PUT' }, async () => {
+        stored = await net.counts();
+        await ns.delete('ipamclaims', name);
+      });
+      expect((await net.call('ADD', pod)).json).toMatchObject({
+        code: 11,
+        msg: expect.stringContaining('was deleted'),
+      });
+      expect([stored, await net.counts()]).toEqual([
+        [1, 1],
+        [0, 0],
+      ]);
     });
 
     test('that is retained gives its addresses to its successor', async () => {
