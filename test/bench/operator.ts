@@ -2,7 +2,7 @@
 //
 //   npm run bench:operator -- --pods 2000 --pools 20
 import { setTimeout as sleep } from 'node:timers/promises';
-import { parseArgs } from 'node:util';
+import { Command } from 'commander';
 import { formatAddress } from '../../lib/address/address.ts';
 import { reservationObject } from '../../lib/records/reservation.ts';
 import { build } from '../harness/build.ts';
@@ -12,6 +12,7 @@ import { startControlPlane } from '../harness/control-plane.ts';
 import { eventually } from '../harness/eventually.ts';
 import { parseMetrics } from '../harness/metrics.ts';
 import { startOperator } from '../harness/operator.ts';
+import { asCount } from '../harness/options.ts';
 import { CRDS, dist, FOREIGN_CRDS, removeScratchDirs } from '../harness/paths.ts';
 import { containerIdOf, networkConfig } from '../harness/plugin.ts';
 import { killDaemons, memoryMiB, run } from '../harness/processes.ts';
@@ -19,18 +20,13 @@ import { inParallel, times } from './in-bulk.ts';
 
 const PATIENCE = { timeoutMs: 20 * 60_000, intervalMs: 250 };
 
-const { values } = parseArgs({
-  options: {
-    pods: { type: 'string', default: '10000' },
-    pools: { type: 'string', default: '100' },
-    'idle-seconds': { type: 'string', default: '65' },
-  },
-});
-const [pods, pools, idleSeconds] = (['pods', 'pools', 'idle-seconds'] as const).map((name) => {
-  if (/^[1-9]\d*$/.test(values[name])) return Number(values[name]);
-  console.error(`invalid --${name} "${values[name]}": expected a whole number above 0`);
-  return process.exit(2);
-});
+const { pods, pools, idleSeconds } = new Command('npm run bench:operator --')
+  .description("Measures the operator's memory, idle writes and clean-up in a large cluster")
+  .option('--pods <count>', 'how many running pods to store', asCount, 10_000)
+  .option('--pools <count>', 'how many pools they are spread over', asCount, 100)
+  .option('--idle-seconds <count>', 'how long to count writes while nothing happens', asCount, 65)
+  .parse()
+  .opts();
 
 const upTo = (count: number) => times(count, (index) => index);
 const rangeOf = (pool: number) => `10.${pool % 200}.0.0/16`;

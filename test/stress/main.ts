@@ -2,9 +2,10 @@
 import { randomInt } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Command, InvalidArgumentError } from 'commander';
+import { Command } from 'commander';
 import { build } from '../harness/build.ts';
 import { eventually } from '../harness/eventually.ts';
+import { asCount } from '../harness/options.ts';
 import { CRDS } from '../harness/paths.ts';
 import { readPeers } from '../harness/peers.ts';
 import { killDaemons } from '../harness/processes.ts';
@@ -22,11 +23,6 @@ const PODS_AT_ONCE = 96;
 const RESIDENTS = 24;
 const AUDIT_PAUSE_MS = 1000;
 const CLEAN_UP_LIMIT_MS = 90_000;
-
-function asCount(text: string) {
-  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Expected a whole number above 0.');
-  return Number(text);
-}
 
 const options = new Command('npm run stress --')
   .description(
