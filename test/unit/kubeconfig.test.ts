@@ -1,13 +1,13 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
 import { readKubeconfig } from '../../lib/kube/kubeconfig.ts';
+import { removeScratchDirs, scratchDir } from '../harness/paths.ts';
 
 const SECRET = 's3cr3t';
-const dir = mkdtempSync(join(tmpdir(), 'kubeconfig-'));
-afterAll(() => rmSync(dir, { recursive: true }));
+const dir = scratchDir();
+afterAll(removeScratchDirs);
 
 function file(name: string, text: string, mode = 0o600) {
   writeFileSync(join(dir, name), text, { mode });
