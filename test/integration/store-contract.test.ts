@@ -2,7 +2,7 @@
 import { beforeEach, describe, expect, test } from 'vitest';
 import { noteFilesIn } from '../../lib/ipam/note-files.ts';
 import { Api } from '../../lib/kube/api.ts';
-import { httpsTransport } from '../../lib/kube/https.ts';
+import { leanTransport } from '../../lib/kube/lean-transport.ts';
 import { readKubeconfig } from '../../lib/kube/kubeconfig.ts';
 import { pathOf } from '../../lib/kube/resource.ts';
 import { IP_POOLS, RESERVATIONS } from '../../lib/records/kinds.ts';
@@ -17,7 +17,7 @@ const SERVERS = {
   },
   async 'kube-apiserver'() {
     const credentials = await readKubeconfig((await freshNamespace()).kubeconfig);
-    return { namespace: credentials.namespace, transport: httpsTransport(() => credentials.access()) };
+    return { namespace: credentials.namespace, transport: leanTransport(() => credentials.access()) };
   },
 };
 

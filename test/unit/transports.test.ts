@@ -1,0 +1,108 @@
+// Both HTTP clients must behave alike, so each case runs on both.
+import { once } from 'node:events';
+import type { RequestListener, ServerResponse } from 'node:http';
+import { createServer } from 'node:https';
+import { text } from 'node:stream/consumers';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { httpsTransport } from '../../lib/kube/https.ts';
+import { leanTransport } from '../../lib/kube/lean-transport.ts';
+import { MAX_CONNECTIONS } from '../../lib/kube/networking.ts';
+import { createAuthority } from '../harness/certificates.ts';
+import type { Json } from '../harness/client.ts';
+import { eventually } from '../harness/eventually.ts';
+
+const [authority, stranger] = [await createAuthority(), await createAuthority()];
+const identity = await authority.issue('CN=server', ['127.0.0.1']);
+const REFUSED = { kind: 'refused', message: expect.stringContaining('certificate authority') };
+
+describe.each(Object.entries({ httpsTransport, leanTransport }))('%s', (_, transportFor) => {
+  async function serve(answer: RequestListener = (request, response) => response.end(request.url)) {
+    const seen = { connections: 0, requests: 0 };
+    const server = createServer(identity, answer)
+      .on('secureConnection', () => seen.connections++)
+      .on('request', () => seen.requests++);
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => server.close().closeAllConnections());
+    const access: Json = {
+      server: `https://127.0.0.1:${(server.address() as Json).port}`,
+      headers: { authorization: 'Bearer one' },
+      tls: { ca: authority.ca, rejectUnauthorized: true },
+    };
+    const transport = transportFor(async () => structuredClone(access));
+    const send = (request = {}) =>
+      transport({ method: 'GET', path: '/', headers: {}, timeoutMs: 60_000, stallMs: 60_000, ...request });
+    return { seen, access, send };
+  }
+
+  test("requests share a connection, and carry the token of the moment and the server's path", async () => {
+    const { seen, access, send } = await serve(async (request, response) => {
+      response.write(`${request.method} ${request.url} ${request.headers.authorization} `);
+      response.end(await text(request));
+    });
+    expect((await send()).body).toBe('GET / Bearer one ');
+    access.headers.authorization = 'Bearer two';
+    const body = 'é'.repeat(300_000);
+    expect((await send({ method: 'POST', body })).body).toBe(`POST / Bearer two ${body}`);
+    expect(seen.connections).toBe(1);
+    access.server += '/clusters/a/';
+    expect((await send({ path: '/api' })).body).toBe('GET /clusters/a/api Bearer two ');
+  });
+
+  test.each([
+    ['another authority', { ca: stranger.ca }],
+    ['no authority', { ca: undefined }],
+    ['another name', { servername: 'other.test' }],
+  ])('a server is sent nothing once the kubeconfig asks for %s', async (_, tls) => {
+    const { seen, access, send } = await serve();
+    await send();
+    Object.assign(access.tls, tls);
+    await expect(send()).rejects.toMatchObject(REFUSED);
+    expect(seen.requests).toBe(1);
+    access.tls.rejectUnauthorized = false;
+    expect((await send()).status).toBe(200);
+  });
+
+  test('a token with a line break is refused, and not shown', async () => {
+    const { seen, access, send } = await serve();
+    access.headers.authorization = 'Bearer secret\r\nx: y';
+    const error = await send().catch((failure) => failure);
+    expect(error).toMatchObject(REFUSED);
+    expect(error.message).not.toContain('secret');
+    expect(seen.requests).toBe(0);
+  });
+
+  test('half a reply is a failure, and the next request has a new connection', async () => {
+    const { send } = await serve((request, response) => {
+      if (request.url === '/') response.end('whole');
+      else response.write('half', () => response.destroy());
+    });
+    await expect(send({ path: '/cut' })).rejects.toThrow('https://127.0.0.1');
+    expect((await send()).body).toBe('whole');
+  });
+
+  test('a reply that comes too late does not pass for the next one', async () => {
+    let late: ServerResponse | undefined;
+    const { send } = await serve((request, response) => {
+      if (request.url === '/late') return void (late = response);
+      late?.end('late');
+      response.end('next');
+    });
+    await send();
+    await expect(send({ path: '/late', stallMs: 200 })).rejects.toThrow('no answer in 200 ms');
+    expect((await send()).body).toBe('next');
+  });
+
+  test('requests beyond the connection limit wait, each within its own time', async () => {
+    const gate = Promise.withResolvers<void>();
+    const { seen, send } = await serve((request, response) =>
+      gate.promise.then(() => response.end(request.url)),
+    );
+    const paths = Array.from({ length: 3 * MAX_CONNECTIONS }, (_, index) => `/${index}`);
+    const replies = Promise.all(paths.map((path) => send({ path })));
+    await eventually(() => expect(seen.requests).toBe(MAX_CONNECTIONS));
+    await expect(send({ timeoutMs: 50 })).rejects.toThrow('no answer in 50 ms');
+    gate.resolve();
+    expect((await replies).map(({ body }) => body)).toEqual(paths);
+    expect(seen).toEqual({ connections: MAX_CONNECTIONS, requests: paths.length });
+  });
+});
