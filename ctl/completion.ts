@@ -1,8 +1,9 @@
 import type { Command, Option } from 'commander';
+import { escapeText } from '../lib/escape.ts';
 import type { KubeObject, Resource } from '../lib/kube/resource.ts';
 import { IP_POOLS } from '../lib/records/kinds.ts';
 import { contextNames, loadKubeconfig } from './kubeconfig.ts';
-import { escapeText } from './output/escape.ts';
+import { locateRecords } from './namespace.ts';
 import { Terminal } from './output/terminal.ts';
 import { connect, type SessionFlags } from './session.ts';
 
@@ -86,10 +87,11 @@ async function valuesOf(name: string | undefined, flags: SessionFlags): Promise<
   if (name === 'kubeconfig' || name?.endsWith('file')) return 'files';
   if (name === 'context') return contextNames(await loadKubeconfig(flags));
   if (name !== 'pool' && name !== 'namespace') return [];
-  const { api, namespace } = await connect(flags, new Terminal());
-  const quick = api.within({ attempts: 1, deadlineMs: Date.now() + LOOKUP_MS });
-  const objects = await (name === 'pool'
-    ? quick.list(IP_POOLS, namespace, { metadataOnly: true })
-    : quick.list(NAMESPACES, undefined, { metadataOnly: true }));
-  return objects.map(({ metadata }) => metadata.name);
+  const session = await connect(flags, new Terminal());
+  const api = session.api.within({ attempts: 1, deadlineMs: Date.now() + LOOKUP_MS });
+  const namesOf = async (resource: Resource<KubeObject>, namespace?: string) =>
+    (await api.list(resource, namespace, { metadataOnly: true })).map(({ metadata }) => metadata.name);
+  if (name === 'namespace') return namesOf(NAMESPACES);
+  const { namespace } = flags.namespace ? session : await locateRecords({ ...session, api }, false);
+  return namesOf(IP_POOLS, namespace);
 }

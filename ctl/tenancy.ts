@@ -71,7 +71,9 @@ export class Tenancies {
     if (hold?.kind === 'rest' && verdict.kind === 'free') return undefined;
     const pod = this.#podOf(entry.podref);
     const about = this.#about(entry.address).filter(
-      (each) => ('entry' in each && each.entry === entry) || this.#isDuplicateIn(each, pool.networkName),
+      (each) =>
+        ('entry' in each && each.entry === entry) ||
+        (each.kind === 'duplicate' && each.poolNames.includes(pool.name)),
     );
     const recorded = this.#recorded(reservations[0]);
     const sighting = pod && sightingsOf(pod).find(({ address }) => sameAddress(address, entry.address));
@@ -110,9 +112,7 @@ export class Tenancies {
     const about = this.#about(address);
     const finding =
       about.find((each) => each.kind === 'missing-entry' && each.podref === podref) ??
-      about.find(
-        ({ kind, message }) => kind === 'duplicate' && message.includes(describeOwner(podref, ifName)),
-      );
+      about.find((each) => each.kind === 'duplicate' && each.owners.includes(describeOwner(podref, ifName)));
     return {
       address: formatAddress(address),
       state: !finding ? 'foreign' : finding.kind === 'duplicate' ? 'duplicate' : 'unrecorded',
@@ -128,13 +128,6 @@ export class Tenancies {
 
   #about(address: Address): readonly Finding[] {
     return this.#findings.get(addressKey(address)) ?? [];
-  }
-
-  #isDuplicateIn({ kind, poolName }: Finding, networkName: string): boolean {
-    const { pools } = this.#inventory.ledger;
-    return (
-      kind === 'duplicate' && pools.find(({ name }) => name === poolName)?.ref?.networkName === networkName
-    );
   }
 
   #podOf(podref: string): PodFacts | undefined {

@@ -92,6 +92,12 @@ function programIn(commandLine: string): { role: Workload['role']; upstream: boo
   return programs.has('whereabouts-operator') ? { role: 'operator', upstream: false } : undefined;
 }
 
+/** The label selector of its pods. */
+export const selectorOf = ({ object }: Workload): string =>
+  Object.entries(object.spec.selector.matchLabels ?? {})
+    .map((pair) => pair.join('='))
+    .join(',');
+
 /** The value of a flag, written with `=` or a space. The last one counts. */
 export const flagOf = ({ commandLine }: Workload, name: string): string | undefined =>
   [...commandLine.matchAll(new RegExp(`--${name}(?:=| (?!-))(\\S+)`, 'g'))].at(-1)?.[1];

@@ -1,5 +1,6 @@
 import { isIPv6 } from 'node:net';
 import { dirname, join, resolve } from 'node:path';
+import { type ListenAddress, parseListenAddress, parsePort } from '../lib/serve/listen-address.ts';
 
 /** The installer's variables, checked. Paths are the container's; hostPathOf gives the host's. */
 export interface Settings {
@@ -20,11 +21,6 @@ export interface Settings {
   readonly staysRunning: boolean;
   readonly wantsAgent: boolean;
   readonly metrics?: ListenAddress;
-}
-
-export interface ListenAddress {
-  readonly host?: string;
-  readonly port: number;
 }
 
 /** Each variable with its meaning, for --help. */
@@ -59,8 +55,6 @@ const invalid = (name: Variable, value: string | undefined, expected: string): E
       : `invalid ${name} ${JSON.stringify(value)} (expected ${expected})`,
   );
 
-const isPort = (text: string): boolean => /^\d{1,5}$/.test(text) && Number(text) <= 65535;
-
 function serverOf(protocol: string, host: string | undefined, port: string | undefined): string {
   if (protocol !== 'https' && protocol !== 'http') {
     throw invalid('KUBERNETES_SERVICE_PROTOCOL', protocol, 'https or http');
@@ -69,7 +63,7 @@ function serverOf(protocol: string, host: string | undefined, port: string | und
   if (!isIPv6(bare) && !/^[\w.-]+$/.test(bare)) {
     throw invalid('KUBERNETES_SERVICE_HOST', host, "the API server's name or address, without a port");
   }
-  if (port === undefined || !isPort(port) || Number(port) === 0) {
+  if (port === undefined || !parsePort(port)) {
     throw invalid('KUBERNETES_SERVICE_PORT', port, "the API server's port, from 1 to 65535");
   }
   return `${protocol}://${isIPv6(bare) ? `[${bare}]` : bare}:${port}`;
@@ -89,9 +83,9 @@ function switchOf(name: Variable, text: string): boolean {
 
 function listenAddressOf(text: string | undefined): ListenAddress | undefined {
   if (text === undefined) return undefined;
-  const [, bracketed, plain, port = ''] = /^(?:\[(.+)\]|([^:]+))?:(\d+)$/.exec(text) ?? [];
-  if (!isPort(port)) throw invalid('WHEREABOUTS_METRICS_ADDRESS', text, 'host:port, [IPv6]:port or :port');
-  return { host: bracketed ?? plain, port: Number(port) };
+  const address = parseListenAddress(text);
+  if (!address) throw invalid('WHEREABOUTS_METRICS_ADDRESS', text, 'host:port, [IPv6]:port or :port');
+  return address;
 }
 
 export function readSettings(env: Readonly<Record<string, string | undefined>>): Settings {

@@ -2,29 +2,14 @@ import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
 import type { Api } from '../lib/kube/api.ts';
-import type { KubeObject, Resource } from '../lib/kube/resource.ts';
 import type { Logger } from '../lib/log.ts';
-import { GROUP } from '../lib/records/kinds.ts';
+import { type Lease, LEASE_NAME, LEASES } from '../lib/records/lease.ts';
 import { messageOf } from '../lib/unknown.ts';
 import type { Flags } from './flags.ts';
 import type { Term } from './runtime/context.ts';
 import { repeat } from './runtime/pause.ts';
 
-/** The fork's, so that its operator and ours never lead together. */
-const LEASE_NAME = `whereabouts-controller.${GROUP}`;
 const RELEASE_LIMIT_MS = 3000;
-
-interface Lease extends KubeObject {
-  spec?: {
-    holderIdentity?: string;
-    leaseDurationSeconds?: number;
-    acquireTime?: string;
-    renewTime?: string;
-    leaseTransitions?: number;
-  };
-}
-
-const LEASES: Resource<Lease> = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', plural: 'leases' };
 
 export interface Candidacy {
   readonly api: Api;

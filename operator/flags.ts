@@ -1,23 +1,19 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { type Cidr, parseCidr } from '../lib/address/cidr.ts';
+import { DEFAULT_POLICY, type Policy } from '../lib/cleanup/verdict.ts';
 import { parseDurationMs } from '../lib/config/duration.ts';
 import { LOG_LEVELS, type LogLevel } from '../lib/log.ts';
 import { isLegalName } from '../lib/records/names.ts';
+import { type ListenAddress, parseListenAddress, parsePort } from '../lib/serve/listen-address.ts';
 import { VERSION } from '../lib/version.ts';
 
-export interface BindAddress {
-  /** Undefined for every interface. */
-  readonly host: string | undefined;
-  readonly port: number;
-}
-
-export interface Flags {
+export interface Flags extends Policy {
   readonly namespace: string;
   readonly logLevel: LogLevel;
   /** False when turned off, as are the next two. */
-  readonly metricsBindAddress: BindAddress | false;
-  readonly healthProbeBindAddress: BindAddress | false;
-  readonly webhookBindAddress: BindAddress | false;
+  readonly metricsBindAddress: ListenAddress | false;
+  readonly healthProbeBindAddress: ListenAddress | false;
+  readonly webhookBindAddress: ListenAddress | false;
   readonly leaderElect: boolean;
   readonly leaderElectNamespace: string | undefined;
   readonly leaseDurationMs: number;
@@ -28,9 +24,6 @@ export interface Flags {
   readonly webhookServiceName: string;
   readonly webhookSecretName: string;
   readonly webhookConfigName: string;
-  readonly cleanupTerminatingPods: boolean;
-  readonly cleanupDisruptedPods: boolean;
-  readonly verifyNetworkStatus: boolean;
   readonly serviceCidrs: readonly Cidr[];
 }
 
@@ -62,14 +55,13 @@ function asDurationMs(text: string): number {
   return ms && ms <= 7 * DAY_MS ? ms : expected('a duration from 1ms to 168h, such as 30s or 5m');
 }
 
-const asPort = (text: string): number =>
-  /^\d+$/.test(text) && Number(text) <= 65_535 ? Number(text) : expected('a port from 0 to 65535');
+const asPort = (text: string): number => parsePort(text) ?? expected('a port from 0 to 65535');
 
-function asBindAddress(text: string): BindAddress | false {
+function asBindAddress(text: string): ListenAddress | false {
   if (text === '0' || text === '') return false;
-  const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d+)$/.exec(text) ?? [];
-  if (port === undefined) expected('host:port, :port, or 0 for none');
-  return { host: bracketed ?? (plain || undefined), port: asPort(port) };
+  return (
+    parseListenAddress(text) ?? expected('host:port or :port, with a port from 0 to 65535, or 0 for none')
+  );
 }
 
 const asName = (text: string): string =>
@@ -163,9 +155,21 @@ const controllerOptions = (): Option[] => [
     asName,
     'whereabouts-validating-webhook-configuration',
   ),
-  toggle('--cleanup-terminating-pods', "free a pod's addresses once it is being deleted", false),
-  toggle('--cleanup-disrupted-pods', 'free the addresses of a pod evicted from an unreachable node', false),
-  toggle('--verify-network-status', "free an address that its pod's network status contradicts", true),
+  toggle(
+    '--cleanup-terminating-pods',
+    "free a pod's addresses once it is being deleted",
+    DEFAULT_POLICY.cleanupTerminatingPods,
+  ),
+  toggle(
+    '--cleanup-disrupted-pods',
+    'free the addresses of a pod evicted from an unreachable node',
+    DEFAULT_POLICY.cleanupDisruptedPods,
+  ),
+  toggle(
+    '--verify-network-status',
+    "free an address that its pod's network status contradicts",
+    DEFAULT_POLICY.verifyNetworkStatus,
+  ),
   new Option('--service-cidr <cidrs>', 'warn of pools that overlap these, separated by commas').argParser(
     asCidrs,
   ),

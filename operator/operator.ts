@@ -3,12 +3,13 @@ import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
 import { Api } from '../lib/kube/api.ts';
 import { httpsTransport } from '../lib/kube/https.ts';
 import type { Logger } from '../lib/log.ts';
+import { metricsPage, type Page, pageServer } from '../lib/serve/pages.ts';
 import { VERSION } from '../lib/version.ts';
 import { CONTROLLERS } from './controllers.ts';
 import { operatorCredentials } from './credentials.ts';
 import { Election } from './election.ts';
 import type { Flags } from './flags.ts';
-import { listen, type Page, pageServer } from './listen.ts';
+import { listen } from './listen.ts';
 import { createContext, type Term } from './runtime/context.ts';
 import { serveWebhooks } from './webhooks/server.ts';
 
@@ -21,10 +22,8 @@ export async function runOperator(flags: Flags, log: Logger, stop: AbortSignal):
   let leading: { term: Term; registry: Registry } | undefined;
   const registry = replicaRegistry(() => leading?.term.holds() ?? false);
 
-  const metrics = async (): Promise<Page> => {
-    const served = leading?.term.holds() ? Registry.merge([registry, leading.registry]) : registry;
-    return { type: served.contentType, body: await served.metrics() };
-  };
+  const metrics = () =>
+    metricsPage(leading?.term.holds() ? Registry.merge([registry, leading.registry]) : registry);
   if (flags.metricsBindAddress) {
     await listen(pageServer({ '/metrics': metrics }), flags.metricsBindAddress, '--metrics-bind-address');
   }

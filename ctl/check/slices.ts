@@ -1,5 +1,5 @@
-import { type Cidr, formatCidr, overlaps, parseCidr, spanOf } from '../../lib/address/cidr.ts';
-import { compareValues } from '../../lib/address/spans.ts';
+import { type Cidr, formatCidr, overlaps, parseCidr } from '../../lib/address/cidr.ts';
+import { type Assignment, assignmentsIn, bySlice } from '../../lib/allocation/slice-plan.ts';
 import type { NodeSlicePool } from '../../lib/records/kinds.ts';
 import type { Inventory } from '../inventory.ts';
 import { counted, some } from '../output/words.ts';
@@ -8,11 +8,6 @@ import { counted, some } from '../output/words.ts';
 export interface SliceFinding {
   readonly kind: 'slice-overlap' | 'slice-unlisted' | 'slice-orphan' | 'slice-missing' | 'malformed';
   readonly message: string;
-}
-
-interface Slice {
-  readonly node: string;
-  readonly subnet: Cidr;
 }
 
 const keyOf = (node: string, subnet: Cidr): string => `${node} ${formatCidr(subnet)}`;
@@ -27,29 +22,29 @@ export function auditSlices({ snapshot, ledger }: Inventory, nodes: ReadonlySet<
   );
   const listed = new Set<string>();
   const findings = [...snapshot.slices.values()].flatMap((pool) => {
-    const { slices, unreadable } = slicesOf(pool);
-    for (const { node, subnet } of slices) listed.add(keyOf(node, subnet));
+    const slices = assignmentsIn(pool);
+    for (const { node, slice } of slices) listed.add(keyOf(node, slice));
     const served = new Set(slices.map(({ node }) => node));
     const waiting = [...nodes].filter((node) => !served.has(node));
     const idle = slices.filter(
-      ({ node, subnet }) => nodes.size > 0 && !nodes.has(node) && !occupied.has(keyOf(node, subnet)),
+      ({ node, slice }) => nodes.size > 0 && !nodes.has(node) && !occupied.has(keyOf(node, slice)),
     );
     const say = (kind: SliceFinding['kind'], fault: string) => ({
       kind,
       message: `NodeSlicePool ${pool.metadata.name} ${fault}`,
     });
     return [
-      ...unreadable.map((text) =>
+      ...unreadableIn(pool).map((text) =>
         say('malformed', `lists the slice ${JSON.stringify(text)}, which is not a subnet`),
       ),
       ...overlapping(slices).map((pair) =>
         say(
           'slice-overlap',
-          `gives ${pair.map(({ node, subnet }) => `${formatCidr(subnet)} to ${node}`).join(' and ')}`,
+          `gives ${pair.map(({ node, slice }) => `${formatCidr(slice)} to ${node}`).join(' and ')}`,
         ),
       ),
-      ...idle.map(({ node, subnet }) =>
-        say('slice-orphan', `keeps ${formatCidr(subnet)} for ${node}, which is no node`),
+      ...idle.map(({ node, slice }) =>
+        say('slice-orphan', `keeps ${formatCidr(slice)} for ${node}, which is no node`),
       ),
       ...(waiting.length > 0
         ? [say('slice-missing', `has no slice for ${counted(waiting.length, 'node')}: ${some(waiting)}`)]
@@ -63,28 +58,18 @@ export function auditSlices({ snapshot, ledger }: Inventory, nodes: ReadonlySet<
   return findings;
 }
 
-function slicesOf({ status }: NodeSlicePool): { slices: Slice[]; unreadable: string[] } {
-  const [slices, unreadable] = [new Array<Slice>(), new Array<string>()];
-  for (const { nodeName: node, sliceRange } of status?.allocations ?? []) {
-    if (node === '') continue;
-    const subnet = parseCidr(sliceRange);
-    if (subnet) slices.push({ node, subnet });
-    else unreadable.push(sliceRange);
-  }
-  return { slices, unreadable };
-}
+const unreadableIn = ({ status }: NodeSlicePool): string[] =>
+  (status?.allocations ?? []).flatMap(({ nodeName, sliceRange }) =>
+    nodeName && !parseCidr(sliceRange) ? [sliceRange] : [],
+  );
 
 /** Subnets nest or lie apart, so in this order each one need only be compared with the last that was not nested. */
-function overlapping(slices: readonly Slice[]): [Slice, Slice][] {
-  const sorted = slices.toSorted(
-    ({ subnet: a }, { subnet: b }) =>
-      a.family - b.family || compareValues(spanOf(a).first, spanOf(b).first) || a.prefix - b.prefix,
-  );
-  const pairs: [Slice, Slice][] = [];
-  let outer: Slice | undefined;
-  for (const slice of sorted) {
-    if (!outer || !overlaps(outer.subnet, slice.subnet)) outer = slice;
-    else if (outer.node !== slice.node) pairs.push([outer, slice]);
+function overlapping(slices: readonly Assignment[]): [Assignment, Assignment][] {
+  const pairs: [Assignment, Assignment][] = [];
+  let outer: Assignment | undefined;
+  for (const each of slices.toSorted(bySlice)) {
+    if (!outer || !overlaps(outer.slice, each.slice)) outer = each;
+    else if (outer.node !== each.node) pairs.push([outer, each]);
   }
   return pairs;
 }

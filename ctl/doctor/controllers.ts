@@ -1,16 +1,9 @@
-import type { KubeObject, Resource } from '../../lib/kube/resource.ts';
-import { GROUP } from '../../lib/records/kinds.ts';
+import { LEASE_NAME, LEASES } from '../../lib/records/lease.ts';
 import { shortDuration } from '../output/words.ts';
 import type { Session } from '../session.ts';
 import { error, type Finding, note, ok, warning } from './finding.ts';
-import { flagOf, type Workload } from '../workloads.ts';
+import { flagOf, selectorOf, type Workload } from '../workloads.ts';
 
-interface Lease extends KubeObject {
-  spec?: { holderIdentity?: string; renewTime?: string; leaseDurationSeconds?: number };
-}
-
-const LEASES: Resource<Lease> = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', plural: 'leases' };
-const LEASE_NAME = `whereabouts-controller.${GROUP}`;
 /** The Lease is stamped by a node's clock, and read by ours. */
 const CLOCK_SLACK_MS = 60_000;
 
@@ -32,12 +25,13 @@ export async function checkOperator(session: Session, workloads: readonly Worklo
 }
 
 async function checkOne({ api }: Session, workload: Workload): Promise<Finding> {
-  const { object, namespace, ref, title } = workload;
+  const { object, namespace, title } = workload;
   const [ready, wanted] = [object.status?.readyReplicas ?? 0, object.spec.replicas ?? 1];
   const state = `${title} has ${ready} of ${wanted} replicas ready`;
-  const remedy = `Read its log: kubectl -n ${namespace} logs --all-pods ${ref}`;
+  const remedy = `Read its log: kubectl -n ${namespace} logs --prefix --tail=50 -l ${selectorOf(workload)}`;
   if (ready === 0) return error(state, remedy);
-  if (!/^(0|f|false)$/i.test(flagOf(workload, 'leader-elect') ?? '')) {
+  const elects = !/^(0|f|false)$/i.test(flagOf(workload, 'leader-elect') ?? '');
+  if (elects) {
     const lease = await api.get(LEASES, flagOf(workload, 'leader-elect-namespace') ?? namespace, LEASE_NAME);
     const { holderIdentity, renewTime, leaseDurationSeconds = 0 } = lease?.spec ?? {};
     if (!holderIdentity || !renewTime) return error(`${state}, but none leads`, remedy);
@@ -46,7 +40,8 @@ async function checkOne({ api }: Session, workload: Workload): Promise<Finding> 
       return error(`${state}, but the leader last renewed its Lease ${shortDuration(silentMs)} ago`, remedy);
     }
   }
-  return ready < wanted ? warning(state, remedy) : ok(`${state}, and one leads`);
+  if (ready < wanted) return warning(state, remedy);
+  return ok(elects ? `${state}, and a leader` : state);
 }
 
 export function checkGoPrograms(workloads: readonly Workload[]): Finding[] {

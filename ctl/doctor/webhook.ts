@@ -1,21 +1,10 @@
-import { X509Certificate } from 'node:crypto';
 import { reasonOf } from '../../lib/kube/api-error.ts';
-import { type KubeObject, pathOf, type Resource } from '../../lib/kube/resource.ts';
+import { pathOf } from '../../lib/kube/resource.ts';
 import { GROUP, IP_POOLS } from '../../lib/records/kinds.ts';
+import { bundleOf, CONFIGURATIONS } from '../../lib/records/webhook-configuration.ts';
 import { collect, type Session } from '../session.ts';
 import { error, type Finding, note, ok, warning } from './finding.ts';
 
-interface Webhook {
-  name: string;
-  failurePolicy?: string;
-  clientConfig: { caBundle?: string; service?: { namespace: string; name: string } };
-}
-
-const CONFIGURATIONS: Resource<KubeObject & { webhooks?: Webhook[] }> = {
-  apiVersion: 'admissionregistration.k8s.io/v1',
-  kind: 'ValidatingWebhookConfiguration',
-  plural: 'validatingwebhookconfigurations',
-};
 const POOL_WEBHOOK = `vippool.${GROUP}`;
 /** The API server waits up to 30 s for a webhook. */
 const PROBE_MS = 40_000;
@@ -26,28 +15,15 @@ export async function checkWebhook(session: Session): Promise<Finding[]> {
     return webhook && { ...webhook, configuration: metadata.name };
   });
   if (found.length === 0) return [note('None is registered, so edits by hand are not validated')];
-  const untrusted = found.flatMap(({ configuration, failurePolicy, clientConfig }) => {
-    if (hasLiveAuthority(clientConfig.caBundle ?? '')) return [];
-    return (failurePolicy === 'Ignore' ? warning : error)(
+  const untrusted = found.flatMap(({ configuration, ...webhook }) => {
+    if (bundleOf(webhook).some(({ validToDate }) => validToDate.getTime() > Date.now())) return [];
+    return (webhook.failurePolicy === 'Ignore' ? warning : error)(
       `${configuration} has no caBundle that is still valid`,
       `The operator writes it: check that it runs with --webhook-config-name=${configuration}`,
     );
   });
   const names = found.map(({ configuration }) => configuration).join(', ');
   return untrusted.length > 0 ? untrusted : [await probe(session, names)];
-}
-
-function hasLiveAuthority(bundle: string): boolean {
-  const pems = Buffer.from(bundle, 'base64')
-    .toString()
-    .match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
-  return (pems ?? []).some((pem) => {
-    try {
-      return new X509Certificate(pem).validToDate.getTime() > Date.now();
-    } catch {
-      return false;
-    }
-  });
 }
 
 /** Only a request shows whether the API server gets through. A dry run stores nothing, whatever the answer. */

@@ -1,5 +1,5 @@
 import { Document, visit } from 'yaml';
-import { escapeLines, isSafe } from './escape.ts';
+import { escapeLines, isSafe } from '../../lib/escape.ts';
 
 declare global {
   interface JSON {

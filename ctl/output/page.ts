@@ -1,5 +1,5 @@
 import { styleText } from 'node:util';
-import { escapeText } from './escape.ts';
+import { escapeText } from '../../lib/escape.ts';
 
 const STYLES = { good: 'green', warning: 'yellow', bad: 'red', strong: 'bold', faint: 'dim' } as const;
 const GAP = '  ';

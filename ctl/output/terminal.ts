@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
 import { asJson, asYaml } from './data.ts';
-import { escapeText } from './escape.ts';
+import { escapeText } from '../../lib/escape.ts';
 import { Page } from './page.ts';
 
 export const FORMATS = ['json', 'yaml', 'wide'] as const;

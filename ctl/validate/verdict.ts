@@ -1,6 +1,10 @@
 import { CniError, quote } from '../../lib/cni/error.ts';
-import { checkVersion } from '../../lib/cni/versions.ts';
-import { type DefinedNetwork, networksIn, pluginsOf } from '../../lib/config/definition.ts';
+import {
+  type DefinedNetwork,
+  networksIn,
+  pluginsOf,
+  withVersionChecked,
+} from '../../lib/config/definition.ts';
 import { readDocument } from '../../lib/config/document.ts';
 import { tryFields, tryText } from '../../lib/config/field.ts';
 import type { FlatFile } from '../../lib/config/flat-file.ts';
@@ -24,10 +28,8 @@ const skipped = (message: string): Verdict => ({ status: 'skipped', messages: [m
 export function judgeConfig(config: string, fallbackName: string, flatFile: FlatFile): Verdict[] {
   if (config.trim() === '') return [skipped('spec.config is empty, so the config is a file on each node')];
   try {
-    const networks = networksIn(config, fallbackName, flatFile);
-    if (networks.length === 0) return [whyNone(config)];
-    checkVersion(readDocument(config).cniVersion, 'ADD');
-    return networks.map(verdictOn);
+    const networks = withVersionChecked(config, networksIn(config, fallbackName, flatFile));
+    return networks.length > 0 ? networks.map(verdictOn) : [whyNone(config)];
   } catch (error) {
     if (error instanceof CniError) return [invalid(error.message)];
     throw error;

@@ -1,10 +1,10 @@
 import { once } from 'node:events';
-import { createServer } from 'node:http';
 import { collectDefaultMetrics, Counter, exponentialBuckets, Gauge, Histogram, Registry } from 'prom-client';
 import type { Observer } from '../../lib/ipam/observer.ts';
 import type { Logger } from '../../lib/log.ts';
+import type { ListenAddress } from '../../lib/serve/listen-address.ts';
+import { metricsPage, pageServer } from '../../lib/serve/pages.ts';
 import { messageOf } from '../../lib/unknown.ts';
-import type { ListenAddress } from '../settings.ts';
 import type { Served } from './calls.ts';
 
 /** Any other text becomes "other", so that callers cannot add series. */
@@ -57,16 +57,7 @@ export async function serveMetrics(
     },
   });
 
-  const server = createServer((request, response) => {
-    if (request.url?.split('?')[0] !== '/metrics') {
-      response.writeHead(404).end('only /metrics is served here\n');
-      return;
-    }
-    registry.metrics().then(
-      (text) => response.writeHead(200, { 'content-type': registry.contentType }).end(text),
-      (error: unknown) => response.writeHead(500).end(messageOf(error)),
-    );
-  });
+  const server = pageServer({ '/metrics': () => metricsPage(registry) });
   // On the host's network the port may still be the previous installer's. Pods must not wait for it.
   let retry: NodeJS.Timeout | undefined;
   server.on('error', (error) => {

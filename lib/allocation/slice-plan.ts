@@ -94,7 +94,7 @@ function undisputed(listed: readonly Assignment[], occupants: readonly Occupant[
   });
 }
 
-const bySlice = ({ slice: a }: Assignment, { slice: b }: Assignment): number =>
+export const bySlice = ({ slice: a }: Assignment, { slice: b }: Assignment): number =>
   a.family - b.family || compareValues(a.value, b.value) || a.prefix - b.prefix;
 
 export const allocationOf = ({ node, slice }: Assignment) => ({

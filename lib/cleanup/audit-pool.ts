@@ -1,10 +1,9 @@
 import { formatAddress } from '../address/address.ts';
 import type { Network } from '../config/network.ts';
-import type { Holding } from '../ipam/release.ts';
+import { type Holding, holdingOf } from '../ipam/release.ts';
 import { holdOf, isHold } from '../records/hold.ts';
 import { describeOwner, ownerOf } from '../records/owner.ts';
 import type { Entry, PoolRef } from '../records/pool.ts';
-import { belongsTo } from '../records/reservation.ts';
 import { keyOf, type PodFacts } from './facts.ts';
 import { type Finding, REASONS } from './finding.ts';
 import { identifyPool, networksNamed, networksOfPool, rangesIn, reservationsAt } from './pool-identity.ts';
@@ -36,9 +35,8 @@ export function auditPool(stored: StoredPool, snapshot: Snapshot, rules: Rules, 
   const ref = identifyPool(content, snapshot);
   const holdings = Array.from(content.entries.values(), (entry): Judged => {
     const all = reservationsAt(snapshot, namespace, ref.networkName, entry.address);
-    const reservations = all.filter((each) => belongsTo(each, poolName, entry));
-    const verdict = judge(subjectOf(entry, reservations), snapshot, rules, nowMs);
-    return { entry, reservations, contested: reservations.length < all.length, verdict };
+    const holding = holdingOf(poolName, entry, all);
+    return { ...holding, verdict: judge(subjectOf(entry, holding.reservations), snapshot, rules, nowMs) };
   });
   const findings = [
     ...content.problems.map(malformed),

@@ -3,6 +3,7 @@ import { includes, sizeOf, type Span, type Spans, subtract } from '../address/sp
 import { isResting } from '../allocation/choose.ts';
 import { narrowToSlice } from '../allocation/slice.ts';
 import type { Network } from '../config/network.ts';
+import { candidateSpans } from '../config/ranges.ts';
 import type { Pool, PoolRef } from '../records/pool.ts';
 import { identifyPool, networksOfPool, rangesIn } from './pool-identity.ts';
 import type { Snapshot } from './snapshot.ts';
@@ -28,10 +29,7 @@ function offeredBy(ref: PoolRef, networks: readonly Network[]): Span[] {
   const offered = networks
     .flatMap((network) => rangesIn(network, ref))
     .map((range) => (ref.node === undefined ? range : narrowToSlice(range, ref.subnet)))
-    .map(
-      ({ allowed, picks }): readonly Span[] =>
-        picks?.map((value) => ({ first: value, last: value })) ?? allowed,
-    );
+    .map(candidateSpans);
   const whole = spanOf(ref.subnet);
   return offered.length > 0 ? subtract(whole, subtract(whole, offered.flat())) : [usableSpan(ref.subnet)];
 }

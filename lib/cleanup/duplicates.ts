@@ -49,11 +49,10 @@ function duplicateAmong(same: readonly Placed[], others: readonly Sighting[], sn
   ]);
   if (owners.size < 2) return [];
   const { address, podref } = first.holding.entry;
-  const pools = [...new Set(same.map(({ pool }) => pool.name))].join(' and ');
-  const message = `${formatAddress(address)} in pool ${pools} has ${owners.size} owners: ${[...owners].join(', ')}`;
-  return [
-    { kind: 'duplicate', namespace: first.namespace, poolName: first.pool.name, address, podref, message },
-  ];
+  const poolNames = [...new Set(same.map(({ pool }) => pool.name))];
+  const message = `${formatAddress(address)} in pool ${poolNames.join(' and ')} has ${owners.size} owners: ${[...owners].join(', ')}`;
+  const where = { namespace: first.namespace, poolName: first.pool.name, poolNames };
+  return [{ kind: 'duplicate', ...where, address, podref, owners: [...owners], message }];
 }
 
 function sharesNetwork(other: Sighting, placed: Placed, snapshot: Snapshot): boolean {

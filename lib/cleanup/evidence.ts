@@ -6,7 +6,8 @@ import { holdOf } from '../records/hold.ts';
 import { IP_POOLS } from '../records/kinds.ts';
 import { PODS } from '../records/pod.ts';
 import type { Holder } from '../records/pool.ts';
-import { claimFacts, keyOf, type Named, type PodFacts, podFacts, setFacts, STATEFUL_SETS } from './facts.ts';
+import { STATEFUL_SETS } from '../records/stateful-set.ts';
+import { claimFacts, keyOf, type Named, type PodFacts, podFacts, setFacts } from './facts.ts';
 import { ifReadable, listTable, type Owners, type StoredPool, storedPool } from './snapshot.ts';
 import { placeInSet, readableOwner } from './verdict.ts';
 

@@ -1,7 +1,7 @@
 // What the clean-up knows of other people's objects. The operator keeps one for each in the cluster, so they are small.
 import { type Address, parseAddress } from '../address/address.ts';
 import type { Network } from '../config/network.ts';
-import type { KubeObject, Resource } from '../kube/resource.ts';
+import type { KubeObject } from '../kube/resource.ts';
 import { type IPAMClaim, isRetained } from '../records/claim.ts';
 import { type NetworkAttachmentDefinition, networksOf } from '../records/definition.ts';
 import {
@@ -13,6 +13,7 @@ import {
   type ReportedInterface,
   reportedInterfaces,
 } from '../records/pod.ts';
+import type { StatefulSet } from '../records/stateful-set.ts';
 
 export interface Named {
   readonly namespace: string;
@@ -84,16 +85,6 @@ export const claimFacts = (claim: IPAMClaim): ClaimFacts => ({
   retain: isRetained(claim),
   addresses: addressesIn(claim.status?.ips ?? []),
 });
-
-export interface StatefulSet extends KubeObject {
-  spec?: { replicas?: number; ordinals?: { start?: number } };
-}
-
-export const STATEFUL_SETS: Resource<StatefulSet> = {
-  apiVersion: 'apps/v1',
-  kind: 'StatefulSet',
-  plural: 'statefulsets',
-};
 
 export interface SetFacts extends Named {
   readonly firstOrdinal: number;

@@ -90,12 +90,21 @@ export interface LoneReservation extends Common {
   readonly reservation: Reservation;
 }
 
-/** These are for a person to settle. */
-export interface Reported extends Common {
-  readonly kind: 'duplicate' | 'malformed' | 'unproven-reservation';
+export interface Duplicate extends Common {
+  readonly kind: 'duplicate';
+  /** Each pool with a live entry for the address. */
+  readonly poolNames: readonly string[];
+  /** As `describeOwner` gives them. */
+  readonly owners: readonly string[];
 }
 
-export type Finding = Orphan | StalePolicy | MissingReservation | MissingEntry | LoneReservation | Reported;
+/** These, and duplicates, are for a person to settle. */
+export interface Reported extends Common {
+  readonly kind: 'malformed' | 'unproven-reservation';
+}
+
+export type Finding =
+  Orphan | StalePolicy | MissingReservation | MissingEntry | LoneReservation | Duplicate | Reported;
 
 export const KINDS: readonly Finding['kind'][] = [
   'orphan',

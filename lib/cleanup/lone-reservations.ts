@@ -11,7 +11,7 @@ import { LONE } from './memory.ts';
 import { networksNamed } from './pool-identity.ts';
 import type { Sighting } from './sightings.ts';
 import type { Owners, Snapshot } from './snapshot.ts';
-import { judge, readableOwner, reports, type Rules, type Subject } from './verdict.ts';
+import { judge, readableOwner, reports, type Rules, type Subject, usesClaim } from './verdict.ts';
 
 /** How each name of the address ends, whatever its network. */
 const nameEndings = (address: Address): string[] =>
@@ -53,11 +53,13 @@ export function judgeLone(
   return wanted ? undefined : { doubt: verdict.doubt };
 }
 
-/** A claim that exists keeps only what it lists. */
-function isUnclaimed(reservation: Reservation, { claims }: Owners): boolean {
+/** A claim that exists keeps only what it lists, and what its pods report. */
+function isUnclaimed(reservation: Reservation, { claims, pods }: Owners): boolean {
+  const is: Subject['is'] = (address) => isFor(reservation, address);
   const owner = readableOwner(reservation);
   const claim = owner?.kind === 'ipamclaim' ? claims?.get(keyOf(owner)) : undefined;
-  return claim !== undefined && !claim.addresses.some((address) => isFor(reservation, address));
+  if (!claim || claim.addresses.some(is)) return false;
+  return !Iterator.from(pods.values()).some((pod) => usesClaim(pod, claim) && reports(pod, is));
 }
 
 export const loneDoubtKey = ({ object: { metadata }, id }: Reservation, doubt: string): string =>

@@ -13,6 +13,7 @@ import {
 import { PODS } from '../records/pod.ts';
 import { type Pool, readPool } from '../records/pool.ts';
 import { readReservation, type Reservation } from '../records/reservation.ts';
+import { STATEFUL_SETS } from '../records/stateful-set.ts';
 import {
   type ClaimFacts,
   claimFacts,
@@ -25,7 +26,6 @@ import {
   podFacts,
   type SetFacts,
   setFacts,
-  STATEFUL_SETS,
 } from './facts.ts';
 
 /** Objects by `namespace/name`. */
@@ -82,18 +82,17 @@ export async function ifReadable<T>(read: Promise<T>): Promise<T | undefined> {
 }
 
 /**
- * Lists the records of `namespace`, or of all namespaces, and everyone who may own them. Each is read after what it
+ * Lists the records of `namespace`, and everyone who may own them. Each is read after what it
  * vouches for, so that an ADD under way never looks like a leak.
  */
-export async function takeSnapshot(api: Api, namespace: string, everywhere = false): Promise<Snapshot> {
-  const scope = everywhere ? undefined : namespace;
-  const reservations = await listTable(api, RESERVATIONS, readReservation, scope);
-  const pools = await listTable(api, IP_POOLS, storedPool, scope);
+export async function takeSnapshot(api: Api, namespace: string): Promise<Snapshot> {
+  const reservations = await listTable(api, RESERVATIONS, readReservation, namespace);
+  const pools = await listTable(api, IP_POOLS, storedPool, namespace);
   const [pods, claims, statefulSets, slices, definitions] = await Promise.all([
     listTable(api, PODS, podFacts),
     ifReadable(listTable(api, IPAM_CLAIMS, claimFacts)),
     ifReadable(listTable(api, STATEFUL_SETS, setFacts)),
-    ifReadable(listTable(api, NODE_SLICE_POOLS, (slices) => slices, scope)),
+    ifReadable(listTable(api, NODE_SLICE_POOLS, (slices) => slices, namespace)),
     ifReadable(listTable(api, DEFINITIONS, definitionFacts)),
   ]);
   return { namespace, reservations, pools, pods, claims, statefulSets, slices, definitions };

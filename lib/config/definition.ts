@@ -1,5 +1,6 @@
 import { CniError } from '../cni/error.ts';
-import { documentOf, readTopLevel } from './document.ts';
+import { checkVersion } from '../cni/versions.ts';
+import { documentOf, readDocument, readTopLevel } from './document.ts';
 import { Fields, tryFields, tryText } from './field.ts';
 import { NO_FLAT_FILE } from './flat-file.ts';
 import type { Network } from './network.ts';
@@ -26,6 +27,15 @@ export function networksIn(
           return [{ network: parseNetwork({ ...document, name: document.name || fallbackName }, flatFile) }];
         }),
       );
+  });
+}
+
+/** A config's networks as ADD finds them: it refuses an unsupported `cniVersion` before it reads any. */
+export function withVersionChecked(configText: string, networks: DefinedNetwork[]): DefinedNetwork[] {
+  if (networks.length === 0) return [];
+  return orError(() => {
+    checkVersion(readDocument(configText).cniVersion, 'ADD');
+    return networks;
   });
 }
 

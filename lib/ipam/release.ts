@@ -61,7 +61,9 @@ export async function release(store: Store, request: Release): Promise<Entry[]> 
 
     const startedMs = store.api.clock.now();
     const outcomes = await Promise.all([
-      ...matching.map((entry) => releaseOne(store, request, holdingOf(request.pool, entry, reserved))),
+      ...matching.map((entry) =>
+        releaseOne(store, request, holdingOf(request.pool.name, entry, reserved.get(entry.address.value))),
+      ),
       ...straysAmong(request, reserved, entries).map(async (stray) =>
         (await deleteReservation(store, stray)) ? [] : undefined,
       ),
@@ -113,9 +115,9 @@ function confirm(store: Store, request: Release, values: readonly bigint[]) {
   );
 }
 
-function holdingOf(pool: PoolRef, entry: Entry, reserved: Reserved): Holding {
-  const all = reserved.get(entry.address.value) ?? [];
-  const reservations = all.filter((reservation) => belongsTo(reservation, pool.name, entry));
+/** `all` are the reservations for the entry's address, whoever has them. */
+export function holdingOf(poolName: string, entry: Entry, all: readonly Reservation[] = []): Holding {
+  const reservations = all.filter((reservation) => belongsTo(reservation, poolName, entry));
   return { entry, reservations, contested: reservations.length < all.length };
 }
 

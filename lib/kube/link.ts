@@ -57,7 +57,10 @@ export class Link {
 
   #receive(bytes: Buffer): void {
     const pending = this.#pending;
-    if (!pending) return this.close();
+    if (!pending) {
+      this.close();
+      return;
+    }
     try {
       const response = pending.reader.push(bytes);
       if (!response) return;

@@ -1,4 +1,5 @@
 import type { LogLevel } from '../config/settings.ts';
+import { escapeText } from '../escape.ts';
 
 const RANK = { debug: 0, verbose: 1, warning: 2, error: 2, panic: 3 } as const;
 
@@ -15,15 +16,8 @@ export class CallLog {
       .filter(({ level }) => RANK[level] >= RANK[threshold])
       .map(
         ({ level, time, message }) =>
-          `${time.toISOString().slice(0, 19)}Z [${level}] ${escapeControls(message)}\n`,
+          `${time.toISOString().slice(0, 19)}Z [${level}] ${escapeText(message)}\n`,
       )
       .join('');
   }
 }
-
-/** Keeps text from outside on one line, and out of a terminal's control. */
-const escapeControls = (text: string): string =>
-  text.replace(
-    /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu,
-    (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );

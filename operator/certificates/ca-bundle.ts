@@ -1,19 +1,9 @@
 import type { X509Certificate } from 'node:crypto';
-import type { KubeObject, Resource } from '../../lib/kube/resource.ts';
-import { certificatesIn, fromBase64, toBase64 } from './pem.ts';
-
-export interface WebhookConfiguration extends KubeObject {
-  webhooks?: { clientConfig: { caBundle?: string } }[];
-}
-
-export const CONFIGURATIONS: Resource<WebhookConfiguration> = {
-  apiVersion: 'admissionregistration.k8s.io/v1',
-  kind: 'ValidatingWebhookConfiguration',
-  plural: 'validatingwebhookconfigurations',
-};
+import { toBase64 } from '../../lib/pem.ts';
+import { bundleOf, type WebhookConfiguration } from '../../lib/records/webhook-configuration.ts';
 
 export const bundlesIn = ({ webhooks = [] }: WebhookConfiguration): X509Certificate[][] =>
-  webhooks.map(({ clientConfig }) => certificatesIn(fromBase64(clientConfig.caBundle)));
+  webhooks.map(bundleOf);
 
 const lacking = (wanted: readonly X509Certificate[], present: readonly X509Certificate[]) =>
   wanted.filter(({ raw }) => !present.some((each) => each.raw.equals(raw)));

@@ -1,7 +1,7 @@
 import 'reflect-metadata';
 import { createPrivateKey, KeyObject, X509Certificate } from 'node:crypto';
 import * as x509 from '@peculiar/x509';
-import type { KeyPair } from './pem.ts';
+import type { KeyPair } from '../../lib/pem.ts';
 
 const ECDSA = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 /** The fork's authority has such a key. */

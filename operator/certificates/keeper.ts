@@ -1,11 +1,12 @@
 import { isApiError } from '../../lib/kube/api-error.ts';
 import type { Api } from '../../lib/kube/api.ts';
 import type { Logger } from '../../lib/log.ts';
+import { CONFIGURATIONS, type WebhookConfiguration } from '../../lib/records/webhook-configuration.ts';
 import { messageOf } from '../../lib/unknown.ts';
 import type { Flags } from '../flags.ts';
 import { repeat } from '../runtime/pause.ts';
-import { bundlesIn, CONFIGURATIONS, type WebhookConfiguration, withAuthorities } from './ca-bundle.ts';
-import { isSignedBy, type KeyPair } from './pem.ts';
+import { bundlesIn, withAuthorities } from './ca-bundle.ts';
+import { isSignedBy, type KeyPair } from '../../lib/pem.ts';
 import { type Certificates, ensureSecret, readCertificateDir } from './secret.ts';
 
 const SHORTEST_ROUND_MS = 500;

@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Api } from '../../lib/kube/api.ts';
 import type { KubeObject, Resource } from '../../lib/kube/resource.ts';
-import { certificatesIn, fromBase64, isSignedBy, type KeyPair, keyPairOf, toBase64 } from './pem.ts';
+import { certificatesIn, fromBase64, isSignedBy, type KeyPair, keyPairOf, toBase64 } from '../../lib/pem.ts';
 
 const RENEW_AHEAD_MS = 90 * 86_400_000;
 

@@ -9,11 +9,11 @@ import { isHold } from '../../lib/records/hold.ts';
 import type { IPPool } from '../../lib/records/kinds.ts';
 import type { Pool } from '../../lib/records/pool.ts';
 import { type Progress, withProgress } from '../runtime/conditions.ts';
+import { asInt32 } from '../runtime/status-count.ts';
 import type { PoolCopy } from './view.ts';
 
 /** The status is part of the pool, so each line of it makes every allocation a little slower. */
 const MOST_LISTED = 64;
-const LARGEST_INT32 = 2n ** 31n - 1n;
 
 export interface StatusInput {
   readonly copy: PoolCopy;
@@ -79,8 +79,7 @@ function progressOf(
 
 function countsOf({ range, entries }: Pool, l3: boolean) {
   const span = l3 ? spanOf(range) : usableSpan(range);
-  const size = sizeOf([span]);
-  const totalIPs = Number(size < LARGEST_INT32 ? size : LARGEST_INT32);
+  const totalIPs = asInt32(sizeOf([span]));
   const lowest = [...entries.values()].sort((a, b) => compareValues(a.address.value, b.address.value));
   return {
     firstIP: formatAddress({ family: range.family, value: span.first }),

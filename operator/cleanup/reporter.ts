@@ -11,13 +11,13 @@ import type { EventRecorder, EventText } from '../runtime/events.ts';
 import type { CleanupMetrics } from './metrics.ts';
 import type { View } from './view.ts';
 
-/** Of one kind at one time. The log and `whereaboutsctl check` have them all. */
+/** Of one kind at one time. `whereaboutsctl check` lists them all. */
 const MOST_EVENTS = 10;
 /** One for every pod of a lost node would cost the API server as much as the clean-up itself. */
 const MOST_POD_EVENTS = 3;
 const CHECK = 'see "whereaboutsctl check"';
 
-const WARNINGS: Partial<Record<Finding['kind'], { reason: string; remedy: string }>> = {
+const WARNINGS = {
   duplicate: { reason: 'DuplicateAddress', remedy: 'delete all of these pods but one' },
   malformed: { reason: 'MalformedEntry', remedy: `it is left as it is; ${CHECK}` },
   'missing-entry': { reason: 'UnrecordedAddress', remedy: '"whereaboutsctl check --fix" records it' },
@@ -48,10 +48,12 @@ export class Reporter {
 
   /** Warns of what is left to a person. */
   warn(findings: readonly Finding[]): void {
-    const left = findings.filter((each) => !isRoutine(each));
-    for (const [kind, same] of Map.groupBy(left, (each) => each.kind)) {
-      const { reason, remedy } = WARNINGS[kind] ?? { reason: 'NeedsRepair', remedy: CHECK };
-      for (const finding of same.slice(0, MOST_EVENTS))
+    const left = Map.groupBy(
+      findings.filter((each) => !isRoutine(each)),
+      ({ kind }): string => kind,
+    );
+    for (const [kind, { reason, remedy }] of Object.entries(WARNINGS)) {
+      for (const finding of left.get(kind)?.slice(0, MOST_EVENTS) ?? [])
         this.#about(finding, { type: 'Warning', reason, message: `${finding.message}: ${remedy}` });
     }
   }

@@ -1,7 +1,7 @@
 import { audit } from '../../lib/cleanup/audit.ts';
 import { spacesIn } from '../../lib/cleanup/capacity.ts';
 import { keyOf, nameOf } from '../../lib/cleanup/facts.ts';
-import { type Finding, isDue, isRoutine, KINDS } from '../../lib/cleanup/finding.ts';
+import { isDue, isRoutine, KINDS } from '../../lib/cleanup/finding.ts';
 import { repair } from '../../lib/cleanup/repair.ts';
 import { PATIENCE_MS, QUIET_MS } from './activity.ts';
 import type { Parts } from './parts.ts';
@@ -55,8 +55,12 @@ async function sweep(
 
   const byKind = Map.groupBy(findings, ({ kind }) => kind);
   for (const kind of KINDS) metrics.findings.set({ kind }, byKind.get(kind)?.length ?? 0);
-  const poolKey = ({ namespace, poolName = '' }: Finding): string => keyOf({ namespace, name: poolName });
-  const duplicates = Map.groupBy(byKind.get('duplicate') ?? [], poolKey);
+  const duplicates = Map.groupBy(
+    findings.flatMap((each) =>
+      each.kind === 'duplicate' ? each.poolNames.map((poolName) => ({ ...each, poolName })) : [],
+    ),
+    ({ namespace, poolName: name }) => keyOf({ namespace, name }),
+  );
   const unavailable = new Map(spacesIn(snapshot).map((each) => [keyOf(nameOf(each.pool)), each.unavailable]));
   for (const key of view.heads.keys()) {
     pools.setSwept(key, { duplicates: duplicates.get(key) ?? [], unavailable: unavailable.get(key) ?? [] });

@@ -5,7 +5,7 @@ import { type KubeObject, pathOf, type Resource } from '../../lib/kube/resource.
 import type { Logger } from '../../lib/log.ts';
 import { messageOf } from '../../lib/unknown.ts';
 import { repeat } from './pause.ts';
-import type { Watch, WatchEvent } from './watch-stream.ts';
+import { type Watch, type WatchEvent, WatchRefused } from './watch-stream.ts';
 
 /** The net under a watch that the server keeps open but no longer feeds. */
 const RELIST_MS = 15 * 60_000;
@@ -80,10 +80,6 @@ export class WatchCache<Kept> {
     return this.#state;
   }
 
-  get size(): number {
-    return this.#items.size;
-  }
-
   get(key: string): Kept | undefined {
     return this.#items.get(key)?.kept;
   }
@@ -117,6 +113,7 @@ export class WatchCache<Kept> {
       // A server that ends each watch at once must not be asked in a tight loop.
       if (api.clock.now() - startedMs >= 1000) return (this.#failures = 0);
     } catch (error) {
+      if (error instanceof WatchRefused) this.#version = undefined;
       if (!signal.aborted) this.#failed(error);
     }
     return backoffMs(api.clock, ++this.#failures, 200, LONGEST_PAUSE_MS);

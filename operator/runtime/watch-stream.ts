@@ -23,6 +23,9 @@ export interface WatchEvent {
   readonly object: object;
 }
 
+/** The server will not serve this watch, so only a new list can tell why, or what has changed. */
+export class WatchRefused extends Error {}
+
 /** `ended`: watch again from the last version. `expired`: only a new list can tell what holds. Rejects on a break. */
 export type Watch = (
   request: WatchRequest,
@@ -64,12 +67,10 @@ function stream(
     const read = (response: IncomingMessage): void => {
       const status = response.statusCode ?? 0;
       response.on('error', reject);
-      if (status === 429 || status >= 500) {
-        reject(new Error(`the watch got HTTP ${status}`));
-        return;
-      }
       if (status !== 200) {
-        resolve('expired');
+        const Failure = status === 429 || status >= 500 ? Error : WatchRefused;
+        if (status === 410) resolve('expired');
+        else reject(new Failure(`the watch got HTTP ${status}`));
         return;
       }
       const lines = createInterface({ input: response }).on('error', reject);

@@ -9,12 +9,11 @@ import type { Slicing } from '../../lib/allocation/slicing.ts';
 import type { NodeSlicePool } from '../../lib/records/kinds.ts';
 import { describeSlicing, SLICE_POOL_ANNOTATIONS } from '../../lib/records/slice-pool.ts';
 import type { Progress } from '../runtime/conditions.ts';
+import { asInt32 } from '../runtime/status-count.ts';
 import { definitionKey, type SlicedNetwork } from './definitions.ts';
 import type { Content } from './writer.ts';
 
 const NODES_NAMED = 5;
-
-const asInt32 = (count: bigint): number => Math.min(Number(count), 2 ** 31 - 1);
 
 /** A NodeSlicePool that a network asks for. */
 export function servedContent(

@@ -1,6 +1,7 @@
 import { type Cidr, formatCidr, parseCidr, sameSubnet } from '../../lib/address/cidr.ts';
 import { type DefinitionFacts, definitionFacts } from '../../lib/cleanup/facts.ts';
 import type { Range } from '../../lib/config/network.ts';
+import { readSliceSize } from '../../lib/config/parse.ts';
 import type { Metadata } from '../../lib/kube/resource.ts';
 import type { NetworkAttachmentDefinition } from '../../lib/records/definition.ts';
 import type { NodeSlicePool } from '../../lib/records/kinds.ts';
@@ -62,5 +63,7 @@ function hasRange(pool: NodeSlicePool | undefined, subnet: Cidr): boolean {
   return range !== undefined && sameSubnet(range, subnet);
 }
 
-export const isCutAs = (pool: NodeSlicePool | undefined, { range, prefix }: SlicedNetwork): boolean =>
-  hasRange(pool, range.subnet) && Number(pool?.spec?.sliceSize.replace('/', '')) === prefix;
+export function isCutAs(pool: NodeSlicePool | undefined, { range, prefix }: SlicedNetwork): boolean {
+  const size = readSliceSize(pool?.spec?.sliceSize ?? '', range.subnet);
+  return hasRange(pool, range.subnet) && 'prefix' in size && size.prefix === prefix;
+}

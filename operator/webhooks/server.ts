@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { Gauge, type Registry } from 'prom-client';
 import { CertificateKeeper, type KeeperParts } from '../certificates/keeper.ts';
-import type { BindAddress } from '../flags.ts';
+import type { ListenAddress } from '../../lib/serve/listen-address.ts';
 import { listen } from '../listen.ts';
 import { admissionHandler } from './admission.ts';
 
@@ -18,7 +18,7 @@ export interface Webhooks {
 }
 
 export async function serveWebhooks(
-  address: BindAddress,
+  address: ListenAddress,
   registry: Registry,
   parts: Omit<KeeperParts, 'serve'>,
 ): Promise<Webhooks> {

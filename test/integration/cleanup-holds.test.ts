@@ -63,12 +63,11 @@ describe('on events alone', () => {
     return () => operator.stop();
   });
 
-  /** The status is written after a look, so the operator has judged the pool as it is now. */
-  const judged = ({ ns }) =>
-    eventually(async () => {
-      const { metadata, status } = await ns.get('ippools', POOL);
-      expect(status.conditions[0].observedGeneration).toBe(metadata.generation);
-    });
+  /** Only a look at the pool frees the planted entry, so the operator has judged the others as they are now. */
+  async function judged(net) {
+    await net.seed({ 200: 'dead' });
+    await eventually(async () => expect((await net.held())[0]).not.toContain('200'));
+  }
 
   test.concurrent(
     "a force-deleted pod's sticky address waits for it, and is freed when its ordinal or its set goes",
@@ -100,7 +99,7 @@ describe('on events alone', () => {
     await judged(net);
     expect((await net.launcher('target')).ips).toEqual(first.ips);
     await net.ns.delete('ipamclaims', 'vm');
-    await net.seed({ 200: 'dead' });
+    await judged(net);
     await expectHeld(net, ONE);
     await net.ns.setPodStatus('target', { phase: 'Succeeded' });
     await expectHeld(net, EMPTY);

@@ -91,8 +91,10 @@ describe('records that have drifted apart', { concurrent: true }, () => {
     await expectHeld(net, [['1'], ['10.20.0.1', '10.20.0.7']]);
     await expectEvent(net, 'OrphanedReservationDeleted');
     expect((await expectEvent(net, 'ReservationWithoutEntry')).message).toContain('10.20.0.7');
-    expect(await operator.metric('whereabouts_overlappingrange_reservations_cleaned_total')).toBeGreaterThan(
-      1,
+    await eventually(async () =>
+      expect(
+        await operator.metric('whereabouts_overlappingrange_reservations_cleaned_total'),
+      ).toBeGreaterThan(1),
     );
   });
 

@@ -2,7 +2,7 @@
 import { describe, expect, test } from 'vitest';
 import { isRepairable } from '../../lib/cleanup/finding.ts';
 import { DOUBT_MS, Memory } from '../../lib/cleanup/memory.ts';
-import { sweep } from '../../lib/cleanup/sweep.ts';
+import { sweep } from '../simulation/sweep.ts';
 import { DEFAULT_POLICY } from '../../lib/cleanup/verdict.ts';
 import { Api } from '../../lib/kube/api.ts';
 import { systemClock } from '../../lib/kube/transport.ts';

@@ -1,6 +1,6 @@
 import { isRoutine } from '../../lib/cleanup/finding.ts';
 import { Memory } from '../../lib/cleanup/memory.ts';
-import { sweep } from '../../lib/cleanup/sweep.ts';
+import { sweep } from './sweep.ts';
 import { DEFAULT_POLICY } from '../../lib/cleanup/verdict.ts';
 import { Api } from '../../lib/kube/api.ts';
 import { ApiError } from '../../lib/kube/api-error.ts';

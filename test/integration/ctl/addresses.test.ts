@@ -163,6 +163,27 @@ describe.concurrent('who', () => {
       'reservation-only',
     ]);
   });
+
+  test('calls only the parties to a duplicate that, whoever else has the address', async () => {
+    const ns = await freshNamespace();
+    await (await defineNetwork(ns, 'net', { range: '10.176.0.0/24' })).startAll('first');
+    await runningPod(ns, 'web-1', 'net', ['10.176.0.1']);
+    const status = JSON.stringify([{ name: 'another-plugin', ips: ['10.176.0.1'] }]);
+    await ns.createPod('web', {
+      annotations: { 'k8s.v1.cni.cncf.io/network-status': status },
+      status: { phase: 'Running' },
+    });
+    const apart = { range: '10.176.0.0/25', enable_overlapping_ranges: false };
+    await (await defineNetwork(ns, 'apart', apart)).startAll('apart');
+
+    const { addresses } = await ctlFor(ns).json('who', '10.176.0.1');
+    expect(Object.fromEntries(addresses.map(({ pod, state }) => [pod.split('/')[1], state]))).toEqual({
+      first: 'duplicate',
+      'web-1': 'duplicate',
+      web: 'foreign',
+      apart: 'in-use',
+    });
+  });
 });
 
 describe.concurrent('release', () => {

@@ -191,6 +191,20 @@ describe.concurrent('a replica', () => {
     expect(lists.filter((resource) => shared.includes(resource)).sort()).toEqual(shared);
   });
 
+  test('that may list but not watch says so, and goes on by listing', async () => {
+    const ns = await plane.cluster.createNamespace();
+    await using proxy = await startProxy(ns.access, {
+      hook: ({ watch }) => (watch ? { kind: 'status', status: 403 } : undefined),
+    });
+    await using operator = await start(proxy.through(ns), LONG_LEASE);
+    await eventually(() => said(operator, 'the watch broke: starting again')?.error.includes('HTTP 403'));
+    await (await newWork(ns)).done();
+    const restarts = (reason: string) =>
+      operator.metric('whereabouts_watch_restarts_total', { resource: 'nodes', reason });
+    expect(await restarts('failed')).toBeGreaterThan(0);
+    expect(await restarts('expired')).toBeUndefined();
+  });
+
   test('replaces a watch that has gone silent', async () => {
     const ns = await plane.cluster.createNamespace();
     const listed = await newWork(ns);

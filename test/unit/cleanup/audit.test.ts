@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { judgeLone } from '../../../lib/cleanup/lone-reservations.ts';
+import { DEFAULT_POLICY } from '../../../lib/cleanup/verdict.ts';
 import { capacityOf, spacesIn } from '../../../lib/cleanup/capacity.ts';
 import { isRoutine } from '../../../lib/cleanup/finding.ts';
 import { PoolDraft } from '../../../lib/records/pool-draft.ts';
@@ -87,6 +89,17 @@ describe('a reservation without an entry', () => {
     expect(make().found()).toEqual([found]);
   });
 
+  test('of a claim that does not list it is kept by a pod that reports it, also when a repair asks again', () => {
+    const { snapshot, memory } = lone({ id: 'hold:claim:net:c1', podref: 'n/ipamclaim:vm' })
+      .claim('vm')
+      .pod('p', { ...has, claim: 'vm' });
+    const [reservation] = snapshot.reservations.values();
+    const ask = () => judgeLone(reservation, [], snapshot, { policy: DEFAULT_POLICY, memory }, 0);
+    expect(ask()).toBeUndefined();
+    snapshot.pods.clear();
+    expect(ask()).toEqual({});
+  });
+
   test('is not kept by a pod that has the same address in another address space', () => {
     const cluster = lone()
       .pod('q', has)
@@ -158,7 +171,9 @@ describe('a duplicate', () => {
   });
 
   test('is two live entries in overlapping pools, where reservations are used', () => {
-    expect(overlapping(sound()).pod('q').found()).toEqual(['duplicate']);
+    expect(overlapping(sound()).pod('q').audit().findings).toMatchObject([
+      { kind: 'duplicate', poolNames: [POOL, '10.0.0.0-25'] },
+    ]);
     expect(overlapping(sound()).found()).toEqual(['pod-gone']);
     expect(
       overlapping(sound())

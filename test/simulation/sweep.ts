@@ -1,9 +1,9 @@
-import type { Api } from '../kube/api.ts';
-import { audit } from './audit.ts';
-import { type Finding, isRoutine } from './finding.ts';
-import { type Outcome, repair } from './repair.ts';
-import { takeSnapshot } from './snapshot.ts';
-import type { Rules } from './verdict.ts';
+import type { Api } from '../../lib/kube/api.ts';
+import { audit } from '../../lib/cleanup/audit.ts';
+import { type Finding, isRoutine } from '../../lib/cleanup/finding.ts';
+import { type Outcome, repair } from '../../lib/cleanup/repair.ts';
+import { takeSnapshot } from '../../lib/cleanup/snapshot.ts';
+import type { Rules } from '../../lib/cleanup/verdict.ts';
 
 /**
  * One pass over a namespace's records: list, audit, repair. `chosen` picks what to repair, by default what the

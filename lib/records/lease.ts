@@ -1,0 +1,21 @@
+import type { KubeObject, Resource } from '../kube/resource.ts';
+import { GROUP } from './kinds.ts';
+
+/** The fork's, so that its operator and ours never lead together. */
+export const LEASE_NAME = `whereabouts-controller.${GROUP}`;
+
+export interface Lease extends KubeObject {
+  spec?: {
+    holderIdentity?: string;
+    leaseDurationSeconds?: number;
+    acquireTime?: string;
+    renewTime?: string;
+    leaseTransitions?: number;
+  };
+}
+
+export const LEASES: Resource<Lease> = {
+  apiVersion: 'coordination.k8s.io/v1',
+  kind: 'Lease',
+  plural: 'leases',
+};
