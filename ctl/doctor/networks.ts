@@ -1,7 +1,7 @@
 import { keyOf, nameOf } from '../../lib/cleanup/facts.ts';
-import { networksIn } from '../../lib/config/definition.ts';
+import { withVersionChecked } from '../../lib/config/definition.ts';
 import { isApiError } from '../../lib/kube/api-error.ts';
-import { DEFINITIONS } from '../../lib/records/definition.ts';
+import { DEFINITIONS, networksOf } from '../../lib/records/definition.ts';
 import { counted } from '../output/words.ts';
 import { collect, type Session } from '../session.ts';
 import { error, type Finding, note, orOk, warning } from './finding.ts';
@@ -9,11 +9,8 @@ import { error, type Finding, note, orOk, warning } from './finding.ts';
 export async function checkNetworks({ api }: Session): Promise<Finding[]> {
   const definitions = await collect(api, DEFINITIONS, undefined, (definition) => {
     const { config } = definition.spec ?? {};
-    // Another plugin's config is not ours to judge, even if it is not JSON.
-    const ours = typeof config === 'string' && config.includes('whereabouts');
-    return ours
-      ? { ...nameOf(definition), networks: networksIn(config, definition.metadata.name) }
-      : undefined;
+    if (typeof config !== 'string') return undefined;
+    return { ...nameOf(definition), networks: withVersionChecked(config, networksOf(definition)) };
   }).catch((failure: unknown) => {
     if (isApiError(failure, 'no-such-kind')) return undefined;
     throw failure;

@@ -2,7 +2,7 @@ import { NODES, PODS } from '../../lib/records/pod.ts';
 import { counted, some } from '../output/words.ts';
 import { collect, type Session } from '../session.ts';
 import { error, type Finding, note, orOk } from './finding.ts';
-import type { Workload } from '../workloads.ts';
+import { selectorOf, type Workload } from '../workloads.ts';
 
 /** Whether each node has a ready installer. A DaemonSet's own status omits the nodes that its taints keep it off. */
 export async function checkNodes(session: Session, workloads: readonly Workload[]): Promise<Finding[]> {
@@ -29,18 +29,18 @@ export async function checkNodes(session: Session, workloads: readonly Workload[
     const names = byState.get(state)?.map(({ metadata }) => metadata.name);
     return names ? [make(`${counted(names.length, 'node')} (${some(names)})`)] : [];
   };
-  const kubectl = `kubectl -n ${first.namespace}`;
+  const [failing] = pods.get(byState.get('unready')?.[0]?.metadata.name) ?? [];
   const findings = [
     ...about('missing', (which) =>
       error(
         `No installer runs on ${which}`,
-        `Compare the nodes' taints with the tolerations, and read the events: ${kubectl} describe ${first.ref}`,
+        `Compare the nodes' taints with the tolerations, and read the events: kubectl -n ${first.namespace} describe ${first.ref}`,
       ),
     ),
     ...about('unready', (which) =>
       error(
         `The installer is not ready on ${which}`,
-        `Read its log: ${kubectl} logs --all-pods ${first.ref}`,
+        `Read its log: kubectl -n ${failing?.namespace ?? first.namespace} logs ${failing?.name ?? first.ref}`,
       ),
     ),
     ...about('unselected', (which) => note(`The nodeSelector leaves out ${which}`)),
@@ -57,18 +57,18 @@ export async function checkNodes(session: Session, workloads: readonly Workload[
   return orOk(findings, `${titles} is ready on ${counted(byState.get('ready')?.length ?? 0, 'node')}`);
 }
 
-function podsOf(session: Session, { object, namespace }: Workload) {
-  const labelSelector = Object.entries(object.spec.selector.matchLabels ?? {})
-    .map((pair) => pair.join('='))
-    .join(',');
+function podsOf(session: Session, workload: Workload) {
+  const { namespace } = workload;
   return collect(
     session.api,
     PODS,
     namespace,
-    ({ spec, status }) => ({
+    ({ metadata: { name }, spec, status }) => ({
+      namespace,
+      name,
       node: spec?.nodeName,
       ready: status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True') ?? false,
     }),
-    { labelSelector },
+    { labelSelector: selectorOf(workload) },
   );
 }

@@ -117,6 +117,11 @@ test('a new installation has nothing ready, and a Go controller beside it is an 
     webhook: like(/^warning: .*has no caBundle/),
     'go-programs': like(/^error: .*ip-reconciler/),
   });
+  const { findings } = await ctlFor(system).json('doctor');
+  expect(findings.flatMap(({ remedy }) => remedy?.match(/kubectl .* logs .*/) ?? [])).toEqual([
+    'kubectl -n kube-system logs installer',
+    expect.stringMatching(/^kubectl -n kube-system logs --prefix --tail=50 -l app=\S+-operator$/),
+  ]);
   await system.patch('deployments', `${NAME}-operator/status`, { status: { replicas: 2, readyReplicas: 2 } });
   expect((await diagnose()).operator).toEqual(like(/^error: .*but none leads/));
 });
@@ -150,6 +155,7 @@ test('a working installation has no problems, also from a context in another nam
   expect(screen).toMatch(
     /^Using namespace kube-system, where Whereabouts is installed\.\n[^]*No problems found\.\n$/,
   );
+  expect((await diagnose()).operator).toEqual(like(/^ok: .*2 of 2 replicas ready, and a leader$/));
   expect(screen.split('\n').filter((line) => line.length > 80)).toEqual([]);
   expect(exitCode).toBe(0);
   expect(await system.list('ippools')).toEqual([]);
@@ -186,6 +192,10 @@ test('lost permissions, mistakes in networks and pools near a limit are each nam
       spec: { config: JSON.stringify(networkConfig(ipam)) },
     });
   }
+  await system.create('NetworkAttachmentDefinition', {
+    metadata: { name: 'version' },
+    spec: { config: JSON.stringify({ ...networkConfig({ range: '10.5.0.0/24' }), cniVersion: '0.5.0' }) },
+  });
   const entries = (count: number, id = 'c') =>
     Object.fromEntries(Array.from({ length: count }, (_, index) => [index + 1, { id, podref: 'a/b' }]));
   await eventually(() => storePool(system, '10.1.0.0-24', '10.1.0.0/24', entries(9)));
@@ -198,6 +208,7 @@ test('lost permissions, mistakes in networks and pools near a limit are each nam
       networks: like(
         /^error: kube-system\/bad: invalid range/,
         /^warning: kube-system\/typo: .*did you mean "exclude"/,
+        /^error: kube-system\/version: unsupported cniVersion "0.5.0"/,
       ),
       pools: like(
         /^warning: 10.1.0.0-24 has 1 of 10 addresses free/,
@@ -206,6 +217,13 @@ test('lost permissions, mistakes in networks and pools near a limit are each nam
       ),
     }),
   );
+});
+
+test("pools are completed from the installer's namespace, unless another is asked for", async () => {
+  await storePool(system, '10.9.0.0-24', '10.9.0.0/24', {});
+  const ctl = ctlFor({ kubeconfig: writeKubeconfig(system.access, { namespace: 'default' }) });
+  expect((await ctl.text('__complete', 'pools', '10.9')).stdout).toBe('10.9.0.0-24\n:4\n');
+  expect((await ctl.text('__complete', '-n', 'default', 'pools', '10.9')).stdout).toBe(':4\n');
 });
 
 test('what the caller may not read is reported as not checked', async () => {
