@@ -1,6 +1,7 @@
 import type { Logger } from '../lib/log.ts';
 import { VERSION } from '../lib/version.ts';
 import { startAgent } from './agent/agent.ts';
+import { startStandIn } from './agent/stand-in.ts';
 import { watchCredentials } from './credential-watch.ts';
 import { readCa, readToken } from './credentials.ts';
 import { activatePlugin, prepareHost, usesAgent } from './host-files.ts';
@@ -17,13 +18,16 @@ export async function install(settings: Settings, stopped: Promise<unknown>, log
     log.warn({ path: settings.relaySource }, 'no relay found; every call will run the single-file plugin');
   }
   await activatePlugin(settings, agent !== undefined, log);
-  const watch = settings.staysRunning
-    ? await watchCredentials(settings, credentials, () => agent?.inCharge() ?? true, log)
-    : undefined;
-  log.info({ version: VERSION, node: settings.nodeName, agent: agent !== undefined }, 'ready');
-  if (!watch) return;
+  const ready = { version: VERSION, node: settings.nodeName, agent: agent !== undefined };
+  if (!settings.staysRunning) {
+    log.info(ready, 'ready');
+    return;
+  }
 
+  const holder = agent ?? (await startStandIn(settings.configDir, log));
+  const watch = await watchCredentials(settings, credentials, () => holder.inCharge(), log);
+  log.info(ready, 'ready');
   await stopped;
-  await Promise.all([watch.close(), agent?.stop()]);
+  await Promise.all([watch.close(), holder.stop()]);
   log.info('stopped');
 }

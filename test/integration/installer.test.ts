@@ -4,6 +4,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { VARIABLES } from '../../install-cni/settings.ts';
 import { VERSION } from '../../lib/version.ts';
+import { AccountFolder } from '../harness/installed-node.ts';
 import {
   callPlugin,
   Daemon,
@@ -143,7 +144,7 @@ test('without a relay the single file is the plugin, and a changed one of the sa
   expect(node.logs).toContainEqual(
     expect.objectContaining({ level: 'warn', msg: expect.stringContaining('no relay') }),
   );
-  expect(fs.existsSync(node.socket)).toBe(false);
+  expect(node.logs).toContainEqual(expect.objectContaining({ msg: 'ready', agent: false }));
   expect((await check(node)).exitCode).toBe(0);
   fs.writeFileSync(node.env.CNI_BIN_SRC, '#!/bin/v2\n');
   await node.restart();
@@ -290,6 +291,31 @@ test('of two installers on one node the newer serves, and either may stop first'
   expect(await node.stop()).toBe(0);
   fs.rmSync(node.directBinary);
   expect((await node.call({ config, pod: 'a' })).json.ips).toHaveLength(1);
+});
+
+test('without an agent too, the older of two installers leaves the kubeconfig to the newer', async () => {
+  await using node = smallNode({ WHEREABOUTS_AGENT: 'false' });
+  await node.start();
+  const tokenIn = () => parse(read(node.kubeconfig)).users[0].user.token;
+  const account = new AccountFolder(scratchDir(), { ...node.accountFolder.files, token: 'newer' });
+  const newer = new Daemon(dist('install-cni'), [], { ...node.env, SERVICE_ACCOUNT_PATH: account.path });
+  await newer.until(() => newer.logs.some((line) => line.msg === 'ready'));
+
+  // The warning shows that the older one has read its new token, and it finishes that refresh before it exits.
+  const before = node.logs.length;
+  node.accountFolder.update({ token: 'older', 'ca.crt': '' });
+  await eventually(() => node.daemon.output.includes('keeping the last good credentials'));
+  expect(await node.stop()).toBe(0);
+  expect(node.logs.slice(before).map(({ msg }) => msg)).not.toContain('kubeconfig updated');
+  await eventually(() => tokenIn() === 'newer');
+
+  // A third comes and goes, as when an upgrade is rolled back.
+  node.accountFolder.update({ token: 'third', 'ca.crt': ns.access.ca });
+  await node.start();
+  await eventually(() => tokenIn() === 'third');
+  expect(await node.stop()).toBe(0);
+  await eventually(() => tokenIn() === 'newer');
+  expect(await newer.stop()).toBe(0);
 });
 
 test('--version and --help need no variables, and the manual lists each one', async () => {
