@@ -59,7 +59,7 @@ test('the free slices are exactly those in which the plugin would find an addres
   );
 });
 
-test("an assignment keeps what was listed, overlaps nothing of another's, and leaves no node waiting beside a free slice", () => {
+test("an assignment keeps what was listed, overlaps nothing of another's, and leaves no node waiting beside a free slice", async () => {
   const slicing = new Slicing(rangeOf({ range: '10.0.0.0/26' }), 29);
   await fc.assert(
     fc.property(

@@ -173,7 +173,7 @@ describe.concurrent('who', () => {
       annotations: { 'k8s.v1.cni.cncf.io/network-status': status },
       status: { phase: 'Running' },
     });
-    const apart = { range: '10.176.0.0/25', enable_overlapping_ranges: false };
+    const apart = { range: '10.176.0.0/25', network_name: 'apart' };
     await (await defineNetwork(ns, 'apart', apart)).startAll('apart');
 
     const { addresses } = await ctlFor(ns).json('who', '10.176.0.1');

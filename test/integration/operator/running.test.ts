@@ -186,7 +186,9 @@ describe.concurrent('a replica', () => {
         void (method === 'GET' && !name && !watch && lists.push(resource)),
     });
     await using operator = await start(proxy.through(ns), LONG_LEASE);
-    await eventually(() => operator.metric('whereabouts_cleanup_last_sweep_timestamp_seconds'));
+    const lastSweep = () => operator.metric('whereabouts_cleanup_last_sweep_timestamp_seconds');
+    await eventually(async () => expect(await lastSweep()).toBeGreaterThan(0));
+    await (await newWork(ns)).done();
     const shared = ['network-attachment-definitions', 'nodeslicepools'];
     expect(lists.filter((resource) => shared.includes(resource)).sort()).toEqual(shared);
   });
