@@ -199,7 +199,9 @@ describe.concurrent('a replica', () => {
       hook: ({ watch }) => (watch ? { kind: 'status', status: 403 } : undefined),
     });
     await using operator = await start(proxy.through(ns), LONG_LEASE);
-    await eventually(() => said(operator, 'the watch broke: starting again')?.error.includes('HTTP 403'));
+    await eventually(() =>
+      expect(said(operator, 'the watch broke: starting again')?.error).toContain('HTTP 403'),
+    );
     await (await newWork(ns)).done();
     const restarts = (reason: string) =>
       operator.metric('whereabouts_watch_restarts_total', { resource: 'nodes', reason });
