@@ -1,5 +1,5 @@
 // Starts plugins from bash. A spawn from Node.js takes longer than a whole call through the relay, and blocks the proxy.
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
@@ -26,8 +26,14 @@ const PRELUDE = `call() {
 }`;
 
 const dir = scratchDir();
+const gate = join(dir, 'gate');
+execFileSync('mkfifo', [gate]);
 const configFiles = new Map<string, string>();
 const quoted = (word: string) => `'${word.replaceAll("'", `'\\''`)}'`;
+
+// Every lane waits on a pipe until its last writer is gone, so that all exist before the first call starts.
+const CLOSE_GATE = `exec 4<>${quoted(gate)} 3<${quoted(gate)}`;
+const OPEN_GATE = 'exec 4>&-';
 
 function fileOf(config: Json) {
   const content = JSON.stringify(config);
@@ -53,15 +59,14 @@ function laneScript({ binary, node, pod, configs }: Lane, command: string, sandb
   const calls = configs.map(
     (config, index) => `CNI_IFNAME=net${index + 1} call ${quoted(binary)} ${quoted(fileOf(config))}`,
   );
-  return `(export ${exported.join(' ')}; ${calls.join('; ')}) &`;
+  return `(exec 4>&-; export ${exported.join(' ')}; read -ru 3; exec 3<&-; ${calls.join('; ')}) &`;
 }
 
 /** Times whole calls, process start included. An ADD and its DEL share `sandbox`. */
 export async function runLanes(lanes: Lane[], command: 'ADD' | 'DEL', sandbox: string, limitMs = 600_000) {
   const script = join(dir, 'lanes.sh');
   const lines = lanes.map((lane) => laneScript(lane, command, sandbox));
-  // In braces, so that all of it is parsed before the first call starts.
-  writeFileSync(script, [PRELUDE, '{', ...lines, 'wait', '}'].join('\n'));
+  writeFileSync(script, [PRELUDE, CLOSE_GATE, ...lines, OPEN_GATE, 'wait'].join('\n'));
   const shell = spawn('/bin/bash', [script], {
     env: {},
     detached: true,
