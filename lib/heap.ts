@@ -13,3 +13,8 @@ export function keepMemorySmall(): void {
   // The top-tier compiler costs 6 MiB, and as much processor time as it saves.
   setFlagsFromString('--no-turbofan');
 }
+
+/** For a program that mostly waits. The other optimising compiler keeps 14 MiB to save a tenth of the processor time. */
+export function neverOptimise(): void {
+  setFlagsFromString('--no-maglev');
+}

@@ -1,9 +1,9 @@
+import { keepMemorySmall, neverOptimise } from '../../lib/heap.ts';
 import type { Logger } from '../../lib/log.ts';
 import { createPlugin } from '../../lib/plugin/plugin.ts';
 import type { Settings } from '../settings.ts';
 import { createCallDesk, type Served } from './calls.ts';
 import { hostView } from './host-view.ts';
-import { keepMemorySmall } from '../../lib/heap.ts';
 import type { AgentMetrics } from './metrics.ts';
 import { listen } from './socket.ts';
 
@@ -44,6 +44,7 @@ export async function startAgent(settings: Settings, log: Logger): Promise<Agent
   }
   const plugin = createPlugin(hostView(settings), metrics);
   keepMemorySmall();
+  neverOptimise();
   const socket = await listen(settings.configDir, desk.accept, log);
 
   return {

@@ -5,7 +5,10 @@ import { hostPathOf, type Settings } from '../settings.ts';
 
 /** The host as the agent's container sees it: the installer's own directories, and nothing else. */
 export function hostView({ configDir, stateDir }: Pick<Settings, 'configDir' | 'stateDir'>): Host {
-  const mounts = [configDir, ...(stateDir === undefined ? [] : [stateDir])];
+  const mounts = [configDir, ...(stateDir === undefined ? [] : [stateDir])].map((mount) => ({
+    mount,
+    prefix: join(hostPathOf(mount), '/'),
+  }));
   return {
     installedDir: hostPathOf(configDir),
     hostname,
@@ -13,8 +16,7 @@ export function hostView({ configDir, stateDir }: Pick<Settings, 'configDir' | '
       // On the host, ".." after a symlink could lead anywhere.
       if (hostPath.startsWith('/') && !hostPath.split('/').includes('..')) {
         const path = join(hostPath, '/');
-        for (const mount of mounts) {
-          const prefix = join(hostPathOf(mount), '/');
+        for (const { mount, prefix } of mounts) {
           if (path.startsWith(prefix)) return join(mount, path.slice(prefix.length, -1));
         }
       }

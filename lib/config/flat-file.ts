@@ -30,9 +30,15 @@ const FIXED_DIRS = [
   '/host/etc/cni/net.d/whereabouts.d',
 ];
 
+/** The agent reads the file for every call, and nearly always finds what it found before. */
+let last: { readonly text: string; readonly file: FlatFile } | undefined;
+
 export function parseFlatFile(path: string, text: string): FlatFile {
-  const value = readJsonObject(text, `the flat file ${path}`);
-  return { path, tried: [path], fields: Fields.of({ path: '', value, file: path }) };
+  if (last?.text !== text || last.file.path !== path) {
+    const value = readJsonObject(text, `the flat file ${path}`);
+    last = { text, file: { path, tried: [path], fields: Fields.of({ path: '', value, file: path }) } };
+  }
+  return last.file;
 }
 
 /** The first flat file that exists. It is used alone. */

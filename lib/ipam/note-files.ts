@@ -1,5 +1,12 @@
-import { appendFileSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import {
+  appendFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+} from 'node:fs';
 import { codeOf } from '../unknown.ts';
 
 /** Where notes are kept. Nothing here throws: a node that cannot keep notes works without them. */
@@ -36,12 +43,15 @@ function attempt<T>(action: () => T): T | undefined {
 export function noteFilesIn(directory: string): NoteFiles {
   const retiredFolder = (periodsAgo: number): string =>
     `retired-${Math.floor(Date.now() / PERIOD_MS) - periodsAgo}`;
-  const read = (...path: string[]) => attempt(() => readFileSync(join(directory, ...path), 'utf8'));
+  const at = (...names: string[]): string => `${directory}/${names.join('/')}`;
+  const read = (path: string) => attempt(() => readFileSync(path, 'utf8'));
+  // Most attachments have no retired note, and an exception costs more than a look.
+  const readIfThere = (path: string) => (existsSync(path) ? read(path) : undefined);
   const list = (): string[] => attempt(() => readdirSync(directory)) ?? [];
   return {
     append(name, line) {
       // The leading newline ends whatever a full disk left unfinished.
-      const write = (): true => (appendFileSync(join(directory, name), `\n${line}`, { mode: 0o600 }), true);
+      const write = (): true => (appendFileSync(at(name), `\n${line}`, { mode: 0o600 }), true);
       try {
         return write();
       } catch (error) {
@@ -50,17 +60,17 @@ export function noteFilesIn(directory: string): NoteFiles {
         return attempt(write) ?? false;
       }
     },
-    read: (name) => read(name),
+    read: (name) => read(at(name)),
     retire(name) {
       const kept = [retiredFolder(0), retiredFolder(1)] as const;
-      const newPeriod = attempt(() => mkdirSync(join(directory, kept[0]), { recursive: true, mode: 0o700 }));
-      attempt(() => renameSync(join(directory, name), join(directory, kept[0], name)));
+      const newPeriod = attempt(() => mkdirSync(at(kept[0]), { recursive: true, mode: 0o700 }));
+      attempt(() => renameSync(at(name), at(kept[0], name)));
       if (!newPeriod) return;
       for (const folder of list().filter((each) => /^retired-\d+$/.test(each) && !kept.includes(each))) {
-        attempt(() => rmSync(join(directory, folder), { recursive: true, force: true }));
+        attempt(() => rmSync(at(folder), { recursive: true, force: true }));
       }
     },
-    readRetired: (name) => read(retiredFolder(0), name) ?? read(retiredFolder(1), name),
+    readRetired: (name) => readIfThere(at(retiredFolder(0), name)) ?? readIfThere(at(retiredFolder(1), name)),
     names: () => list().filter((name) => name.endsWith('.jsonl')),
   };
 }

@@ -50,6 +50,19 @@ export function formatEvent(event: NoteEvent): string {
 export const parseEvents = (note: string | undefined): NoteEvent[] =>
   (note ?? '').split('\n').flatMap((line) => (line && parseEvent(tryJson(line))) || []);
 
+/** `parseEvents` for a note that is read again and again. It parses only the lines that are new. */
+export function growingNoteParser(): (note: string | undefined) => readonly NoteEvent[] {
+  let seen = '';
+  let events: readonly NoteEvent[] = [];
+  return (note = '') => {
+    if (note === seen) return events;
+    const grown = note.startsWith(seen) && note[seen.length] === '\n';
+    events = grown ? [...events, ...parseEvents(note.slice(seen.length))] : parseEvents(note);
+    seen = note;
+    return events;
+  };
+}
+
 const text = (value: unknown): string => (typeof value === 'string' ? value : '');
 const object = (value: unknown) => (isObject(value) ? value : {});
 const objects = (value: unknown) => (Array.isArray(value) ? value.filter(isObject) : []);

@@ -7,6 +7,7 @@ import {
   type Afterlife,
   formatEvent,
   type Grant,
+  growingNoteParser,
   type NoteEvent,
   type NoteSubject,
   parseEvents,
@@ -110,6 +111,7 @@ export class Ticket {
   readonly #name: string;
   readonly #opposite: 'add' | 'del';
   readonly #kept: boolean;
+  readonly #parse = growingNoteParser();
   #moves = false;
 
   constructor(files: NoteFiles, name: string, begin: NoteEvent) {
@@ -118,7 +120,7 @@ export class Ticket {
     this.call = begin.call;
     this.#opposite = begin.event === 'add' ? 'del' : 'add';
     this.#kept = files.append(name, formatEvent(begin));
-    this.before = summarise(parseEvents(files.read(name)).filter(({ call }) => call !== this.call));
+    this.before = summarise(this.#parse(files.read(name)).filter(({ call }) => call !== this.call));
   }
 
   /** Whether a call with the opposite aim has begun for this attachment. */
@@ -184,7 +186,7 @@ export class Ticket {
   /** Undefined for an ADD whose note a DEL has retired. */
   #laterEvents(): NoteEvent[] | undefined {
     if (!this.#kept) return [];
-    const events = parseEvents(this.#files.read(this.#name));
+    const events = this.#parse(this.#files.read(this.#name));
     const start = events.findIndex(
       ({ call, event }) => call === this.call && (event === 'add' || event === 'del'),
     );

@@ -2,7 +2,7 @@ import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { formatAddress, parseAddress } from '../../../lib/address/address.ts';
 import { contains, formatCidr, masked, spanOf } from '../../../lib/address/cidr.ts';
-import { formatEvent, parseEvents } from '../../../lib/ipam/note-format.ts';
+import { formatEvent, growingNoteParser, parseEvents } from '../../../lib/ipam/note-format.ts';
 import { holdId, holdOf, isHold } from '../../../lib/records/hold.ts';
 import { describeOwner, ownerOf, podrefOf, restingPodref } from '../../../lib/records/owner.ts';
 import { claimReferences, POD_ANNOTATIONS, reportedInterfaces } from '../../../lib/records/pod.ts';
@@ -155,6 +155,20 @@ describe('a note', () => {
       const line = formatEvent(first);
       const lines = [line, line.slice(0, cut % line.length), '{"call":"c","event":"new"}', formatEvent(last)];
       expect(parseEvents(lines.join('\n'))).toMatchObject([first, last]);
+    });
+    await fc.assert(property, seeded);
+  });
+
+  test('reads the same piece by piece as whole, wherever a read ends and even if the file is replaced', async () => {
+    const note = fc.array(event, { maxLength: 4 }).map((all) => all.map((each) => `\n${formatEvent(each)}`));
+    const read = fc.record({ which: fc.nat(1), lines: fc.nat(4), torn: fc.nat(2) });
+    const property = fc.property(fc.tuple(note, note), fc.array(read), (notes, reads) => {
+      const parse = growingNoteParser();
+      for (const { which, lines, torn } of reads) {
+        const whole = notes[which].slice(0, lines).join('');
+        const text = whole.slice(0, whole.length - torn) || undefined;
+        expect(parse(text)).toEqual(parseEvents(text));
+      }
     });
     await fc.assert(property, seeded);
   });
