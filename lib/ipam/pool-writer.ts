@@ -12,6 +12,8 @@ const LONGEST_PAUSE_MS = 1500;
 const PAUSE_GROWTH = 1.4;
 /** From this size on it pays to ask first whether a pool has changed at all. */
 const LARGE_POOL_BYTES = 20_000;
+/** A pause in which the operator may have written the pool's status. */
+const REST_MS = 2000;
 
 export interface WriterOptions {
   readonly observer?: Observer;
@@ -89,6 +91,9 @@ class PoolQueue {
   #known: Pool | undefined;
   /** Whether someone else wrote between our last two looks. If so, a read is cheaper than a write that fails. */
   #shared = false;
+  /** The same for the last rest. A run of our own changes says nothing of the rest that follows it. */
+  #sharedAtRest = false;
+  #idleSinceMs = -Infinity;
   #conflicts = 0;
   #batchLimit = Infinity;
 
@@ -105,6 +110,8 @@ class PoolQueue {
 
   async #drain(onIdle: () => void): Promise<void> {
     this.#running = true;
+    let rested = this.#api.clock.now() - this.#idleSinceMs >= REST_MS;
+    this.#shared ||= rested && this.#sharedAtRest;
     let mustRead = false;
     for (let jobs = this.#liveJobs(); jobs[0]; jobs = this.#liveJobs()) {
       const involved = new Set(jobs);
@@ -114,8 +121,11 @@ class PoolQueue {
         mustRead = true;
         this.#recover(error, [...involved]);
       }
+      if (rested) this.#sharedAtRest = this.#shared;
+      rested = false;
     }
     this.#running = false;
+    this.#idleSinceMs = this.#api.clock.now();
     this.#conflicts = 0;
     this.#batchLimit = Infinity;
     onIdle();
