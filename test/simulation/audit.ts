@@ -17,7 +17,9 @@ export class Audit {
   readonly #server: ApiServer;
   readonly #ledger: Ledger;
   readonly #restored = new Set<string>();
-  /** Infinity for a reservation that its maker could not know of, or that was made without an entry. */
+  /** The reservations that were absent when the operator last read them. */
+  readonly #missed = new Map<string, Request>();
+  /** Infinity for a reservation that its maker or its entry's remover could not know of, or that had no entry. */
   readonly #createdAt = new Map<string, number>();
 
   constructor(scheduler: Scheduler, server: ApiServer, ledger: Ledger) {
@@ -65,6 +67,20 @@ export class Audit {
   /** The operator restores what a running pod still reports, even after a DEL. Such a record lasts as long as the pod. */
   noteOperatorRequest({ body }: Request): void {
     for (const entry of Object.values<Json>(body?.spec?.allocations ?? {})) this.#restored.add(entry?.id);
+  }
+
+  /** An ADD that outlives its pod may create the reservation while the operator is freeing the entry. */
+  noteOperatorReply(request: Request, status: number): void {
+    if (request.plural === RESERVATIONS && request.method === 'GET') {
+      if (status === 404) this.#missed.set(keyOf(request), request);
+      else this.#missed.delete(keyOf(request));
+    }
+    if (request.plural !== 'ippools' || request.method !== 'PATCH' || status !== 200) return;
+    for (const [key, target] of this.#missed) {
+      const reservation = this.#server.find(target);
+      if (reservation && placeOf(reservation)[0] === request.name && !this.#entryOf(reservation))
+        this.#createdAt.set(key, Infinity);
+    }
   }
 
   /** Its sender went on without it, and may have looked for it in vain while rolling back. */

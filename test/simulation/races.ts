@@ -39,6 +39,11 @@ export const RACES = {
     ...PLAIN,
     scripts: { ant: [create(0), start, report, deletePod, create(1), start], 'operator-1': sweeps },
   },
+  'sweep-beside-the-add-of-a-deleted-pod': {
+    layout: 'dual-stack',
+    feature: 'plain',
+    scripts: { ant: [create(0), meanwhile(start), deletePod], 'operator-1': sweeps },
+  },
   'add-of-a-replaced-pod': {
     ...PLAIN,
     scripts: { ant: [create(0), meanwhile(start), create(1), start, add(1)] },

@@ -63,6 +63,7 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
       if (!byNode) audit.noteOperatorRequest(request);
       if (byNode && plan.forkRole && forkForbids(request)) return refusal(403, 'Forbidden');
       const response = weakness?.serve?.(request, server, sender.host) ?? server.handle(request, lag);
+      if (!byNode) audit.noteOperatorReply(request, response.status);
       if (fault === 'late' && response.status === 201) audit.noteLateCreate(request);
       return response;
     },
