@@ -40,12 +40,12 @@ export async function del(
     sticky: note.afterlife?.sticky ?? false,
     reuseDelayMs: (network ?? note.afterlife)?.reuseDelayMs ?? 0,
   };
-  const kept: Holding[] = [];
+  const verdicts = new Set<'free' | 'keep'>();
   const approve = async (holding: Holding): Promise<boolean> => {
     if (!isOnInterface(holding, ifName, note)) return false;
-    if (!options.approve || (await options.approve(holding))) return true;
-    kept.push(holding);
-    return false;
+    const frees = !options.approve || (await options.approve(holding));
+    verdicts.add(frees ? 'free' : 'keep');
+    return frees;
   };
   const releaseFrom = (pool: PoolRef) =>
     release(store, {
@@ -70,7 +70,8 @@ export async function del(
     // Where the CRDs are missing nothing is stored, unless the note knows better.
     if (!isApiError(error, 'no-such-kind') || note.grants.length > 0) throw error;
   }
-  if (kept.length === 0) ticket.retire();
+  if (!verdicts.has('keep')) ticket.retire();
+  else if (!verdicts.has('free')) ticket.spare();
 }
 
 async function candidatePools(

@@ -28,7 +28,7 @@ export type NoteEvent = { readonly call: string } & (
   | { readonly event: 'add'; readonly atMs: number; readonly subject: NoteSubject }
   | { readonly event: 'plan'; readonly pools: readonly PoolRef[]; readonly afterlife: Afterlife }
   | { readonly event: 'granted'; readonly grants: readonly Grant[] }
-  | { readonly event: 'moves' | 'undone' }
+  | { readonly event: 'moves' | 'undone' | 'spared' }
   | { readonly event: 'del'; readonly atMs: number }
 );
 
@@ -86,6 +86,7 @@ function parseEvent(line: unknown): NoteEvent | undefined {
       return { call, event, grants: objects(line.grants).flatMap(parseGrant) };
     case 'moves':
     case 'undone':
+    case 'spared':
       return { call, event };
     case 'del':
       return { call, event, atMs };

@@ -38,11 +38,13 @@ function summarise(events: readonly NoteEvent[]): Note {
   const plans = events.filter((each) => each.event === 'plan');
   const someLacks = (...endings: NoteEvent['event'][]): boolean =>
     plans.some((plan) => !events.some(({ call, event }) => call === plan.call && endings.includes(event)));
+  const spared = new Set(events.filter(({ event }) => event === 'spared').map(({ call }) => call));
+  const lastDel = events.findLastIndex(({ call, event }) => event === 'del' && !spared.has(call));
   return {
     subject: events.findLast((each) => each.event === 'add')?.subject,
     pools: plans.flatMap(({ pools }) => pools),
     grants: grantsIn(events),
-    intact: grantsIn(events.slice(events.findLastIndex(({ event }) => event === 'del') + 1)),
+    intact: grantsIn(events.slice(lastDel + 1)),
     afterlife: plans.at(-1)?.afterlife,
     unsettled: someLacks('granted'),
     open: someLacks('granted', 'undone'),
@@ -172,6 +174,11 @@ export class Ticket {
 
   undone(): void {
     if (this.stands()) this.#add({ event: 'undone', call: this.call });
+  }
+
+  /** Ends a DEL that has not tried to free anything, and so has no delete in flight. */
+  spare(): void {
+    this.#add({ event: 'spared', call: this.call });
   }
 
   /** Ends a DEL that has freed everything. */

@@ -59,7 +59,10 @@ export class Placement {
 
   /** Undefined when the range has nothing within reach. */
   async run(reach: Reach): Promise<Address | undefined> {
-    const { store, network, survey, warn } = this.#addition;
+    const { store, network, survey, ticket, warn } = this.#addition;
+    // The agent's memory of the pool may be older than the grant, whose entry would then pass for a new one.
+    if (ticket.before.intact.some(({ pool }) => pool === this.#pool.name))
+      await store.changePool(this.#pool, () => undefined, { onlyReads: true });
     const options = { allocates: reach !== 'held', pauseMs: network.sleepForRaceMs };
     for (;;) {
       const decision = await store.changePool(this.#pool, (draft) => this.#decide(draft, reach), options);
