@@ -140,6 +140,11 @@ async function rollBack({ store, tenant, ticket, made, warn }: Addition): Promis
         id === tenant.holder.id &&
         ifname === tenant.holder.ifname &&
         expected.some(({ value }) => value === address.value),
+      // The notes know only this node's calls. Any other that has answered with the address has rewritten these.
+      approve: ({ reservations }) =>
+        reservations.every(
+          ({ writer, restingUntilMs }) => writer === ticket.call || restingUntilMs !== undefined,
+        ),
       afterlife: 'outright',
       guard,
     });

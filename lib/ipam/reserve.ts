@@ -41,6 +41,9 @@ export async function reserve(
 
   let found = made.has(pool, entry.address) ? await create() : await read();
   if (isIntact(addition, pool, entry, found)) return undefined;
+  /** The UIDs of reservations that were in use before we wrote them, and that a DEL therefore finds. */
+  const older = new Set<string | undefined>();
+  const isNew = ({ object }: Reservation): boolean => !older.has(object.metadata.uid);
   for (;;) {
     const rival = found.find((each) => !isWritten(each) && !mayAdopt(addition, pool, entry, each, requested));
     const stale = found.filter((each) => !isWritten(each));
@@ -50,10 +53,12 @@ export async function reserve(
       await Promise.all(ours.map((each) => deleteReservation(store, each)));
       return rival;
     }
-    if (found.length > 0 && stale.length === 0) return withdrawIfCancelled(addition, found);
+    if (found.length > 0 && stale.length === 0) return withdrawIfCancelled(addition, found.filter(isNew));
 
     // An earlier call reserved it, so the entry may not be new, though a stale view of the pool said so.
-    if (stale.some((each) => each.restingUntilMs === undefined)) made.disown(pool, entry.address);
+    const inUse = stale.filter((each) => each.restingUntilMs === undefined);
+    if (inUse.length > 0) made.disown(pool, entry.address);
+    for (const { object } of inUse) older.add(object.metadata.uid);
     if (addition.tenant.unseen && stale.some((each) => each.sticky)) throw goneError(entry);
     await confirmEntry(addition, pool, entry);
     if (found.length === 0) {
