@@ -11,6 +11,8 @@ const FOREIGN = { annotation: 'example.test/owner', key: 'not-an-offset' };
 const placeOf = ({ metadata }: Json): string[] =>
   ['pool', 'address'].map((key) => metadata.annotations[`whereabouts.cni.cncf.io/${key}`]);
 
+const rests = ({ spec }: Json): boolean => spec.containerid.startsWith('hold:rest:');
+
 /** Watches the stored records for what must never be lost, and for what must not be left. */
 export class Audit {
   readonly #scheduler: Scheduler;
@@ -59,7 +61,10 @@ export class Audit {
   /** With every pod, set and claim gone and the operator done, only retained addresses remain. */
   checkAfterSweeps(): void {
     for (const { what, id, object } of this.#records()) {
-      if (id.startsWith('hold:retain:') && (!object || this.#isHeld(object))) continue;
+      if (id.startsWith('hold:retain:') && (!object || this.#isHeld(object) || this.#isOrphaned(object)))
+        continue;
+      // An ADD that died after writing a retained entry has left it the reservation that was resting there.
+      if (object && rests(object) && this.#entryAt(object)?.id.startsWith('hold:retain:')) continue;
       this.#scheduler.fail('leak', `${what} of ${id} is left after the operator's sweeps`);
     }
   }
@@ -109,6 +114,15 @@ export class Audit {
     return this.#entryOf(reservation)?.id.startsWith('hold:') ?? false;
   }
 
+  /** A retained reservation that came late, or that one ADD made while another undid the entry. It stays retained. */
+  #isOrphaned({ metadata, spec }: Json): boolean {
+    const port = this.#ledger.ports.find(({ attachment }) =>
+      spec.containerid.endsWith(`:${attachment.containerId}`),
+    );
+    const late = this.#createdAt.get(keyOf({ plural: RESERVATIONS, ...metadata })) === Infinity;
+    return late || port?.pod.node.plan.notes === false;
+  }
+
   /** A node without notes may leave a takeover's entry to the operator, and the old reservation is then that entry's. */
   #isInherited(reservation: Json): boolean {
     const id = this.#entryOf(reservation)?.id;
@@ -118,9 +132,14 @@ export class Audit {
   }
 
   #entryOf(reservation: Json) {
+    const entry = this.#entryAt(reservation);
+    return entry?.podref === reservation.spec.podref ? entry : undefined;
+  }
+
+  #entryAt(reservation: Json) {
     const [name, text] = placeOf(reservation);
     return entriesOf(this.#server.find({ plural: 'ippools', namespace: NAMESPACE, name })).find(
-      ({ podref, address }) => podref === reservation.spec.podref && formatAddress(address) === text,
+      ({ address }) => formatAddress(address) === text,
     );
   }
 
@@ -140,9 +159,9 @@ export class Audit {
 
   #observe(change: Change): void {
     const { plural, before, after } = change;
-    if (plural === RESERVATIONS && !before && after)
+    if (plural === RESERVATIONS && (!before || rests(before)) && after && !rests(after))
       this.#createdAt.set(keyOf(change), this.#entryOf(after) ? this.#ledger.tick() : Infinity);
-    if (plural === RESERVATIONS && before && after?.spec.containerid.startsWith('hold:rest:'))
+    if (plural === RESERVATIONS && before && after && rests(after))
       this.#ledger.mustRest.delete(`${placeOf(before).join(' ')} ${before.spec.containerid}`);
     if (plural !== 'ippools' || !before) return;
     for (const { id, address } of entriesOf(before)) {

@@ -25,6 +25,8 @@ const sameSlot = (a: Port, b: Port) =>
 
 /** What callers were told and may rely on. It knows the calls and the stored objects, and nothing of the protocol. */
 export class Ledger {
+  /** The nodes on which a GC failed, and so may have left a delete in flight. */
+  readonly failedGcs = new Set<string>();
   readonly ports: Port[] = [];
   /** Pool, address and container ID of what was given out on a network with `reuse_delay`. */
   readonly mustRest = new Set<string>();
@@ -190,7 +192,8 @@ export class Ledger {
   #mayUndo({ pod, calls }: Port, add: CallRecord): boolean {
     const overlaps = (other: CallRecord) => other !== add && other.verb === 'ADD' && other.ended > add.began;
     const { notes } = pod.node.plan;
-    return calls.some(overlaps) ? this.#forkRole || !notes : this.#forkRole && !notes;
+    if (calls.some(overlaps)) return this.#forkRole || !notes;
+    return this.#forkRole && (!notes || this.failedGcs.has(pod.node.name));
   }
 
   #mayRely(port: Port): boolean {

@@ -35,6 +35,13 @@ export const RACES = {
     feature: 'rest',
     scripts: { ant: [create(0), start, meanwhile(del()), create(1), start] },
   },
+  'del-beside-two-takeovers': {
+    ...PLAIN,
+    feature: 'rest',
+    scripts: {
+      ant: [create(0), start, meanwhile({ ...start, direct: true }), { ...add(), direct: true }, del()],
+    },
+  },
   'takeover-beside-sweep': {
     ...PLAIN,
     scripts: { ant: [create(0), start, report, deletePod, create(1), start], 'operator-1': sweeps },
@@ -54,6 +61,16 @@ export const RACES = {
     ...PLAIN,
     forkRole: true,
     scripts: { ant: [create(0), start, add()] },
+  },
+  'repeated-add-past-the-agent-with-the-forks-role': {
+    ...PLAIN,
+    forkRole: true,
+    scripts: { ant: [create(0), start, del(), { ...start, direct: true }, add()] },
+  },
+  'repeated-add-after-a-gc-with-the-forks-role': {
+    ...PLAIN,
+    forkRole: true,
+    scripts: { ant: [create(0), start, report, { do: 'gc', forgetful: true }, add()] },
   },
   'two-pools-one-address': {
     layout: 'overlapping',
@@ -107,6 +124,14 @@ export const RACES = {
       ant: [claimed(0), meanwhile(start), { do: 'delete-claim' }],
       bee: [claimed(1), start],
       'operator-1': sweeps,
+    },
+  },
+  'rollback-beside-a-shared-claim': {
+    layout: 'single',
+    feature: 'claims',
+    scripts: {
+      ant: [create(0, { claim: 'kept' }), meanwhile({ ...start, direct: true }), { ...add(), direct: true }],
+      bee: [create(1, { claim: 'kept' }), start, { do: 'delete-claim' }],
     },
   },
   'two-requests-for-one-claim': {

@@ -176,6 +176,7 @@ export class Runtime {
         );
       },
     });
+    if (!ok) ledger.failedGcs.add(node.name);
     count(`GC ${ok ? 'succeeded' : 'failed'}`);
   }
 }
