@@ -471,6 +471,8 @@ spec:
           labelSelector:
             matchLabels:
               app: whereabouts-operator
+          matchLabelKeys:
+            - pod-template-hash
       containers:
         - name: controller
           image: localhost/whereabouts-ts:0.1.0

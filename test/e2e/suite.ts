@@ -17,7 +17,7 @@ import {
   uninstallKeepsRecords,
   webhookRefuses,
 } from './scenarios/release.ts';
-import { helmUpgrade, rollingRestart } from './scenarios/upgrades.ts';
+import { helmUpgrade, operatorStaysSpread, rollingRestart } from './scenarios/upgrades.ts';
 import { clear, type Stage } from './workloads.ts';
 
 const { dir, pluginDir, short, keep, only } = JSON.parse(process.argv[2]);
@@ -42,6 +42,7 @@ const MULTUS_ONLY = [
   { title: 'a burst of pods starts while the agent is down', play: burstWithoutAgent },
 ];
 const RELEASE_CHECKS = [
+  { title: "a rollout keeps the operator's replicas on different nodes", play: operatorStaysSpread },
   { title: 'the webhook refuses a bad pool', play: webhookRefuses, short: true },
   { title: 'the image runs whereaboutsctl', play: imageHasCommandLine, short: true },
   { title: 'RBAC refused nothing', play: nothingWasForbidden, short: true, machines: true },

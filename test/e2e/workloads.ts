@@ -9,7 +9,7 @@ export interface Stage {
   network: Network;
 }
 
-const template = ({ cluster, network }: Stage, app: string, node?: string) => ({
+const template = ({ cluster, network }: Stage, app: string, node?: string, requests = {}) => ({
   metadata: { labels: { app, workload: 'true' }, annotations: network.annotations },
   spec: {
     automountServiceAccountToken: false,
@@ -20,6 +20,7 @@ const template = ({ cluster, network }: Stage, app: string, node?: string) => ({
         name: 'idle',
         image: cluster.busyboxImage,
         command: ['sh', '-c', 'trap exit TERM; sleep 2147483647 & wait'],
+        resources: { requests },
         securityContext: { capabilities: { add: ['NET_RAW'] } },
       },
     ],
@@ -27,9 +28,9 @@ const template = ({ cluster, network }: Stage, app: string, node?: string) => ({
 });
 
 /** Starts one pod on each of `nodes`, and returns them once they are ready. */
-export async function startPods(stage: Stage, app: string, nodes = stage.cluster.nodeNames) {
+export async function startPods(stage: Stage, app: string, nodes = stage.cluster.nodeNames, requests = {}) {
   const pods = nodes.map((node, i) => {
-    const { metadata, spec } = template(stage, app, node);
+    const { metadata, spec } = template(stage, app, node, requests);
     return { apiVersion: 'v1', kind: 'Pod', metadata: { ...metadata, name: `${app}-${i}` }, spec };
   });
   await apply(...pods);

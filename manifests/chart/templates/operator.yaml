@@ -44,6 +44,8 @@ spec:
           labelSelector:
             matchLabels:
               app: {{ $name }}
+          # Counting the pods that a rollout replaces could leave every new one on the same node.
+          matchLabelKeys: [pod-template-hash]
         {{- end }}
       containers:
         - name: controller

@@ -6,6 +6,13 @@ import { installChart, operatorReady, RELEASE, rolledOut } from '../release.ts';
 import { type Stage, startPods } from '../workloads.ts';
 import { assertStartedAtFirstTry } from './first-try.ts';
 
+const OPERATOR = `deployment/${RELEASE}-operator`;
+
+async function operatorRolledOut() {
+  await kubectl(['rollout', 'status', OPERATOR, '--timeout=4m']);
+  return operatorReady();
+}
+
 /** Starts and deletes pods on every node, round after round, for as long as `change` takes to roll out. */
 async function startPodsThrough(stage: Stage, change: () => Promise<unknown>) {
   const old = (await rolledOut(stage.cluster)).map((pod) => pod.metadata.uid);
@@ -45,6 +52,16 @@ export async function helmUpgrade(stage: Stage) {
   const podAnnotations = { upgrade: randomUUID() };
   const operator = { ...stage.cluster.values.operator, podAnnotations };
   await startPodsThrough(stage, () => installChart(stage.cluster, { podAnnotations, operator }));
-  await kubectl(['rollout', 'status', `deployment/${RELEASE}-operator`, '--timeout=4m']);
-  await operatorReady();
+  await operatorRolledOut();
+}
+
+/** The scheduler favours the emptier node. With both replicas there, its loss would stop the clean-up. */
+export async function operatorStaysSpread(stage: Stage) {
+  await startPods(stage, 'ballast', [stage.cluster.nodeNames[0]], { cpu: '300m', memory: '300Mi' });
+  // Where new replicas go depends on where the old ones are, so one rollout can be lucky.
+  for (let round = 0; round < 2; round++) {
+    await kubectl(['rollout', 'restart', OPERATOR]);
+    const [first, second] = await operatorRolledOut();
+    assert.notEqual(first.spec.nodeName, second.spec.nodeName, 'both replicas are on one node');
+  }
 }
