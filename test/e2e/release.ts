@@ -5,6 +5,7 @@ import { get, NAMESPACE, readyPods } from './kubectl.ts';
 
 export const RELEASE = 'whereabouts';
 export const NODE_PODS = 'name=whereabouts';
+export const OPERATOR = `deployment/${RELEASE}-operator`;
 const OPERATOR_PODS = 'control-plane=controller-manager';
 
 export const helm = (args: string[], input?: string) =>

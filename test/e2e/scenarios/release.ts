@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { eventually } from '../commands.ts';
 import { kubectl, list, NAMESPACE } from '../kubectl.ts';
-import { helm, RELEASE } from '../release.ts';
+import { helm, OPERATOR, RELEASE } from '../release.ts';
 import type { Stage } from '../workloads.ts';
 
 export async function webhookRefuses() {
@@ -16,7 +16,7 @@ export async function webhookRefuses() {
 }
 
 export async function imageHasCommandLine() {
-  const help = await kubectl(['exec', `deployment/${RELEASE}-operator`, '--', '/whereaboutsctl', '--help']);
+  const help = await kubectl(['exec', OPERATOR, '--', '/whereaboutsctl', '--help']);
   assert.match(help, /^Usage: whereaboutsctl/);
 }
 

@@ -2,11 +2,9 @@ import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { kubectl } from '../kubectl.ts';
 import { audit } from '../networks.ts';
-import { installChart, operatorReady, RELEASE, rolledOut } from '../release.ts';
+import { installChart, OPERATOR, operatorReady, RELEASE, rolledOut } from '../release.ts';
 import { type Stage, startPods } from '../workloads.ts';
 import { assertStartedAtFirstTry } from './first-try.ts';
-
-const OPERATOR = `deployment/${RELEASE}-operator`;
 
 async function operatorRolledOut() {
   await kubectl(['rollout', 'status', OPERATOR, '--timeout=4m']);
