@@ -1,6 +1,6 @@
-import type { Address } from '../address/address.ts';
+import type { Address, Family } from '../address/address.ts';
 import type { Cidr } from '../address/cidr.ts';
-import type { Spans } from '../address/spans.ts';
+import type { Span, Spans } from '../address/spans.ts';
 
 export interface Route {
   readonly dst: Cidr;
@@ -58,12 +58,18 @@ export interface Network {
   readonly rangeSelection: 'all' | 'first-available';
   /** `addresses`. */
   readonly staticAddresses: readonly ResultAddress[];
+  /** `shared_addresses`: any number of pods may request these, so they are never recorded. */
+  readonly sharedAddresses: readonly (Span & { readonly family: Family })[];
   readonly routes: readonly Route[];
   readonly dns: Dns;
   /** `enable_overlapping_ranges`: whether each address also gets a reservation. */
   readonly reservations: boolean;
   /** `node_slice_size`, as a prefix length and as written. With it there is exactly one range. */
   readonly slice?: { readonly prefix: number; readonly text: string };
+  /** With `container`, the pod names in a call are ignored. */
+  readonly owner: 'pod' | 'container';
+  /** `fail_status_when_full`. */
+  readonly failsStatusWhenFull: boolean;
   readonly sticky: boolean;
   /** 0 when a freed address does not rest. */
   readonly reuseDelayMs: number;

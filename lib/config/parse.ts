@@ -3,6 +3,7 @@ import { type Cidr, formatCidr } from '../address/cidr.ts';
 import { isIdentifier } from '../cni/environment.ts';
 import { CniError, Code, quote } from '../cni/error.ts';
 import { whyResultCannotFit } from '../cni/result.ts';
+import { asExclusion } from './bounds.ts';
 import { asResultAddress, type Document } from './document.ts';
 import { parseDurationMs } from './duration.ts';
 import { asBoolean, asInteger, asText, type Field, Fields, invalid, required } from './field.ts';
@@ -10,7 +11,7 @@ import type { FlatFile } from './flat-file.ts';
 import { knownFields, type Warn } from './keys.ts';
 import { checkLimit, LIMITS } from './limits.ts';
 import type { Network, Range, ResultAddress } from './network.ts';
-import { canHandOut, parseRanges } from './ranges.ts';
+import { canHandOut, listed, parseRanges } from './ranges.ts';
 import { parseDns, parseRoutes } from './routing.ts';
 import { checkSettings } from './settings.ts';
 
@@ -43,10 +44,13 @@ export function parseNetwork(document: Document, flatFile: FlatFile): Network {
     ranges,
     rangeSelection: ipam.read('range_selection', asRangeSelection) ?? 'all',
     staticAddresses: parseStatics(ipam, ranges, warn),
+    sharedAddresses: listed(ipam, 'shared_addresses').map(asExclusion),
     routes: parseRoutes(ipam, warn),
     dns: parseDns(nested('dns')),
     reservations,
     slice,
+    owner: ipam.read('owner', (field) => asOwner(field, ipam)) ?? 'pod',
+    failsStatusWhenFull: ipam.read('fail_status_when_full', asBoolean) ?? true,
     sticky: ipam.read('sticky', (field) => asSticky(field, reservations, slice !== undefined)) ?? false,
     reuseDelayMs: ipam.read('reuse_delay', asDurationMs) ?? 0,
     sleepForRaceMs: sleepS * 1000,
@@ -120,6 +124,15 @@ function asSticky(field: Field, reservations: boolean, sliced: boolean): boolean
     );
   }
   return true;
+}
+
+function asOwner(field: Field, ipam: Fields): Network['owner'] {
+  const text = asText(field).toLowerCase();
+  if (text !== 'pod' && text !== 'container')
+    throw invalid(field, 'not a kind of owner (expected "pod" or "container")');
+  if (text === 'container' && ipam.read('sticky', asBoolean))
+    throw invalid(field, "a sticky address is kept for a pod's name (remove sticky or owner)");
+  return text;
 }
 
 function asRangeSelection(field: Field): Network['rangeSelection'] {

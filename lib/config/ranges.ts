@@ -110,7 +110,7 @@ function parsePicks(fields: Fields, family: Family, allowed: Spans, warn: Warn):
   return [...picks];
 }
 
-function listed(fields: Fields, key: string): Field[] {
+export function listed(fields: Fields, key: string): Field[] {
   const items = fields.items(key);
   checkLimit(`items in ${key}`, items.length, LIMITS.listedAddresses, 'use bounds, subnets or spans');
   return items;
