@@ -1,9 +1,9 @@
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
-import { rmSync, writeFileSync } from 'node:fs';
+import { renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Cluster } from './cluster.ts';
 import { CRDS, scratchDir } from './paths.ts';
-import { Daemon, freePort } from './processes.ts';
+import { Daemon, freePort, output } from './processes.ts';
 import { findTool } from './tools.ts';
 
 const flags = (values: Record<string, string | number>) =>
@@ -58,13 +58,17 @@ export async function startControlPlane({ crds = [CRDS], apiServerArgs = [] }: O
 
   const etcdUrl = `http://127.0.0.1:${await freePort()}`;
   const peerUrl = `http://127.0.0.1:${await freePort()}`;
+  const member = (dataDir: string) => ({
+    'data-dir': dataDir,
+    'initial-advertise-peer-urls': peerUrl,
+    'initial-cluster': `default=${peerUrl}`,
+  });
+  const dataDir = join(dir, 'etcd');
   const etcdFlags = flags({
-    'data-dir': join(dir, 'etcd'),
+    ...member(dataDir),
     'listen-client-urls': etcdUrl,
     'advertise-client-urls': etcdUrl,
     'listen-peer-urls': peerUrl,
-    'initial-advertise-peer-urls': peerUrl,
-    'initial-cluster': `default=${peerUrl}`,
   });
   const etcd = restartable(etcdPath, etcdFlags, async () => (await fetch(`${etcdUrl}/health`)).ok);
 
@@ -91,11 +95,28 @@ export async function startControlPlane({ crds = [CRDS], apiServerArgs = [] }: O
     'disable-admission-plugins': 'ServiceAccount',
     'allow-privileged': 'true',
   });
-  const apiServer = restartable(
-    apiServerPath,
-    [...apiServerFlags, ...apiServerArgs],
-    async () => (await cluster.request('GET', '/readyz')).status === 200,
-  );
+  const apiServerReady = async () => (await cluster.request('GET', '/readyz')).status === 200;
+  const apiServer = restartable(apiServerPath, [...apiServerFlags, ...apiServerArgs], apiServerReady);
+
+  const etcdctl = async (...args: string[]) => output(await findTool('etcdctl'), args);
+
+  /** Saves a snapshot of etcd, and gives its path. */
+  async function snapshot() {
+    const path = join(dir, `${randomUUID()}.snapshot`);
+    await etcdctl('snapshot', 'save', path, `--endpoints=${etcdUrl}`);
+    return path;
+  }
+
+  /** Takes etcd back to a snapshot. Kubernetes' procedure stops the API server meanwhile; not everyone follows it. */
+  async function restore(snapshotPath: string, { keepApiServer = false } = {}) {
+    const restored = join(dir, 'etcd-restored');
+    await etcdctl('snapshot', 'restore', snapshotPath, ...flags(member(restored)));
+    await Promise.all([keepApiServer || apiServer.stop(), etcd.stop()]);
+    rmSync(dataDir, { recursive: true });
+    renameSync(restored, dataDir);
+    await etcd.start();
+    await (keepApiServer ? apiServer.daemon!.until(apiServerReady) : apiServer.start());
+  }
 
   async function stop() {
     await Promise.all([apiServer.stop(), etcd.stop()]);
@@ -110,7 +131,7 @@ export async function startControlPlane({ crds = [CRDS], apiServerArgs = [] }: O
     await stop();
     throw error;
   }
-  return { cluster, etcd, apiServer, stop, [Symbol.asyncDispose]: stop };
+  return { cluster, etcd, apiServer, snapshot, restore, stop, [Symbol.asyncDispose]: stop };
 }
 
 export type ControlPlane = Awaited<ReturnType<typeof startControlPlane>>;

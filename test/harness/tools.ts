@@ -8,6 +8,7 @@ const KUBERNETES = '1.34.3';
 /** Each tool's pinned conda-forge package, and its folder in there. */
 const PACKAGES = {
   etcd: ['etcd=3.4.16', 'bin'],
+  etcdctl: ['etcd=3.4.16', 'bin'],
   'kube-apiserver': [`kubernetes-server=${KUBERNETES}`, 'bin'],
   'kube-controller-manager': [`kubernetes-server=${KUBERNETES}`, 'bin'],
   'kube-scheduler': [`kubernetes-server=${KUBERNETES}`, 'bin'],
