@@ -47,6 +47,7 @@ rules:
       - get
       - list
       - watch
+      - create
       - patch
       - delete
   - apiGroups:
@@ -252,6 +253,7 @@ rules:
     verbs:
       - get
       - list
+      - watch
       - create
       - update
       - delete

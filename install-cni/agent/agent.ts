@@ -1,5 +1,6 @@
 import { keepMemorySmall, neverOptimise } from '../../lib/heap.ts';
 import type { Logger } from '../../lib/log.ts';
+import { Connections } from '../../lib/plugin/connections.ts';
 import { createPlugin } from '../../lib/plugin/plugin.ts';
 import type { Settings } from '../settings.ts';
 import { createCallDesk, type Served } from './calls.ts';
@@ -42,7 +43,7 @@ export async function startAgent(settings: Settings, log: Logger): Promise<Agent
     const { serveMetrics } = await import('./metrics.ts');
     metrics = await serveMetrics(settings.metrics, () => desk.inHand(), log);
   }
-  const plugin = createPlugin(hostView(settings), metrics);
+  const plugin = createPlugin(hostView(settings), new Connections(metrics));
   keepMemorySmall();
   neverOptimise();
   const socket = await listen(settings.configDir, desk.accept, log);

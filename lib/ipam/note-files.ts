@@ -39,8 +39,23 @@ function attempt<T>(action: () => T): T | undefined {
   }
 }
 
-/** Notes only grow, by appends, so that processes share them without a lock and see one order of events. */
-export function noteFilesIn(directory: string): NoteFiles {
+function appendLine(directory: string, name: string, line: string): void {
+  // The leading newline ends whatever a full disk left unfinished.
+  const write = (): void => appendFileSync(`${directory}/${name}`, `\n${line}`, { mode: 0o600 });
+  try {
+    write();
+  } catch (error) {
+    if (codeOf(error) !== 'ENOENT') throw error;
+    mkdirSync(directory, { recursive: true, mode: 0o700 });
+    write();
+  }
+}
+
+/**
+ * Notes only grow, by appends, so that processes share them without a lock and see one order of events.
+ * `onWrite` hears of each append, with the error if it failed.
+ */
+export function noteFilesIn(directory: string, onWrite?: (failure?: unknown) => void): NoteFiles {
   const retiredFolder = (periodsAgo: number): string =>
     `retired-${Math.floor(Date.now() / PERIOD_MS) - periodsAgo}`;
   const at = (...names: string[]): string => `${directory}/${names.join('/')}`;
@@ -50,15 +65,14 @@ export function noteFilesIn(directory: string): NoteFiles {
   const list = (): string[] => attempt(() => readdirSync(directory)) ?? [];
   return {
     append(name, line) {
-      // The leading newline ends whatever a full disk left unfinished.
-      const write = (): true => (appendFileSync(at(name), `\n${line}`, { mode: 0o600 }), true);
       try {
-        return write();
+        appendLine(directory, name, line);
       } catch (error) {
-        if (codeOf(error) !== 'ENOENT') return false;
-        attempt(() => mkdirSync(directory, { recursive: true, mode: 0o700 }));
-        return attempt(write) ?? false;
+        onWrite?.(error);
+        return false;
       }
+      onWrite?.();
+      return true;
     },
     read: (name) => read(at(name)),
     retire(name) {

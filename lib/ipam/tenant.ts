@@ -3,6 +3,7 @@ import type { Attachment } from '../cni/call.ts';
 import { CniError, Code } from '../cni/error.ts';
 import type { Network } from '../config/network.ts';
 import type { Api } from '../kube/api.ts';
+import type { KubeObject } from '../kube/resource.ts';
 import { type IPAMClaim, isRetained } from '../records/claim.ts';
 import { holdId, holdOf, isHold } from '../records/hold.ts';
 import { podrefFor, podrefOf } from '../records/owner.ts';
@@ -16,6 +17,8 @@ export interface Tenant {
   readonly attachment: Attachment;
   /** What its entries say. */
   readonly holder: Holder;
+  /** The metadata of the caller's pod, if it could be read. */
+  readonly pod?: KubeObject;
   readonly claim?: IPAMClaim;
   readonly inStatefulSet: boolean;
   /** Its addresses are kept when the sandbox goes. */
@@ -42,12 +45,12 @@ export async function identifyTenant(api: Api, network: Network, attachment: Att
     );
   }
   const preferred = preferredAddress(pod);
-  if (!claimName) return { ...plain, sticky, inStatefulSet: inStatefulSet(pod), preferred };
+  if (!claimName) return { ...plain, pod, sticky, inStatefulSet: inStatefulSet(pod), preferred };
 
   const claim = await awaitClaim(api, network, identity.namespace, claimName);
   const id = holdId({ kind: 'claim', network: network.name, retain: isRetained(claim), containerId });
   const podref = podrefOf({ kind: 'ipamclaim', namespace: identity.namespace, name: claimName });
-  return { ...plain, holder: { id, podref }, claim, preferred };
+  return { ...plain, pod, holder: { id, podref }, claim, preferred };
 }
 
 /**

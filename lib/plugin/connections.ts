@@ -4,7 +4,7 @@ import type { Observer } from '../ipam/observer.ts';
 import { Store } from '../ipam/store.ts';
 import { Survey } from '../ipam/survey.ts';
 import { Api } from '../kube/api.ts';
-import type { Credentials } from '../kube/credentials.ts';
+import type { Access, Credentials } from '../kube/credentials.ts';
 import { readKubeconfig } from '../kube/kubeconfig.ts';
 import { leanTransport } from '../kube/lean-transport.ts';
 import { codeOf, messageOf } from '../unknown.ts';
@@ -12,6 +12,8 @@ import { codeOf, messageOf } from '../unknown.ts';
 export interface Connection {
   readonly store: Store;
   readonly survey: Survey;
+  /** The current credentials, for a watch. */
+  readonly access: () => Promise<Access>;
 }
 
 /** One warm connection for each kubeconfig. It follows the file, so a new token or CA is used by the next request. */
@@ -20,7 +22,7 @@ export class Connections {
   readonly #connections = new Map<string, Connection>();
   readonly #observer: Observer | undefined;
 
-  constructor(observer: Observer | undefined) {
+  constructor(observer?: Observer) {
     this.#observer = observer;
   }
 
@@ -37,15 +39,15 @@ export class Connections {
     const key = JSON.stringify([path, credentials.namespace]);
     let connection = this.#connections.get(key);
     if (!connection) {
-      const transport = leanTransport(async () => {
+      const access = async (): Promise<Access> => {
         credentials = await this.#read(path).catch(() => credentials);
         return credentials.access();
-      });
-      const store = Store.open(new Api(transport), credentials.namespace, {
+      };
+      const store = Store.open(new Api(leanTransport(access)), credentials.namespace, {
         remember: true,
         observer: this.#observer,
       });
-      connection = { store, survey: new Survey() };
+      connection = { store, survey: new Survey(), access };
       this.#connections.set(key, connection);
     }
     return connection;

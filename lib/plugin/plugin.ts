@@ -5,7 +5,6 @@ import { formatError } from '../cni/result.ts';
 import { checkVersion, SUPPORTED_VERSIONS, versionReply } from '../cni/versions.ts';
 import { type Document, readDocument } from '../config/document.ts';
 import { NO_FLAT_FILE } from '../config/flat-file.ts';
-import type { Observer } from '../ipam/observer.ts';
 import { ApiError } from '../kube/api-error.ts';
 import { messageOf } from '../unknown.ts';
 import { VERSION } from '../version.ts';
@@ -27,8 +26,7 @@ export interface Plugin {
 }
 
 /** The whole plugin. The single file serves one call with it, and the agent all calls of a node. */
-export function createPlugin(host: Host, observer?: Observer): Plugin {
-  const connections = new Connections(observer);
+export function createPlugin(host: Host, connections = new Connections()): Plugin {
   const turns = new Turns();
 
   function connector(setup: NodeSetup, log: CallLog, signal: AbortSignal | undefined): Invocation['connect'] {

@@ -4,13 +4,13 @@ import { Api } from '../../lib/kube/api.ts';
 import type { Credentials } from '../../lib/kube/credentials.ts';
 import { httpsTransport } from '../../lib/kube/https.ts';
 import type { KubeObject } from '../../lib/kube/resource.ts';
+import { httpsWatch } from '../../lib/kube/watch.ts';
 import type { Logger } from '../../lib/log.ts';
 import { messageOf } from '../../lib/unknown.ts';
 import type { Flags } from '../flags.ts';
 import { type EventRecorder, eventRecorder } from './events.ts';
 import { runtimeMetrics } from './metrics.ts';
 import { type CacheSpec, WatchCache } from './watch-cache.ts';
-import { httpsWatch } from './watch-stream.ts';
 import { type Reconcile, WorkQueue } from './work-queue.ts';
 
 /** One stretch of leadership. */

@@ -2,10 +2,10 @@ import { isApiError, isForbidden } from '../../lib/kube/api-error.ts';
 import type { Api } from '../../lib/kube/api.ts';
 import { backoffMs } from '../../lib/kube/budget.ts';
 import { type KubeObject, pathOf, type Resource } from '../../lib/kube/resource.ts';
+import { type Watch, type WatchEvent, WatchRefused } from '../../lib/kube/watch.ts';
 import type { Logger } from '../../lib/log.ts';
 import { messageOf } from '../../lib/unknown.ts';
 import { repeat } from './pause.ts';
-import { type Watch, type WatchEvent, WatchRefused } from './watch-stream.ts';
 
 /** The net under a watch that the server keeps open but no longer feeds. */
 const RELIST_MS = 15 * 60_000;

@@ -19,7 +19,7 @@
 {{- define "whereabouts.operatorClusterRules" }}
 - apiGroups: [whereabouts.cni.cncf.io]
   resources: [ippools]
-  verbs: [get, list, watch, patch, delete]
+  verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [whereabouts.cni.cncf.io]
   resources: [overlappingrangeipreservations, nodeslicepools]
   verbs: [get, list, watch, create, update, delete]

@@ -4,7 +4,7 @@
   verbs: [get, create, patch]
 - apiGroups: [whereabouts.cni.cncf.io]
   resources: [overlappingrangeipreservations]
-  verbs: [get, list, create, update, delete]
+  verbs: [get, list, watch, create, update, delete]
 - apiGroups: [whereabouts.cni.cncf.io]
   resources: [nodeslicepools]
   verbs: [get]

@@ -1,8 +1,8 @@
 import type { Agent, IncomingMessage } from 'node:http';
 import { createInterface } from 'node:readline';
-import type { Access } from '../../lib/kube/credentials.ts';
-import { agentFor, startRequest } from '../../lib/kube/https.ts';
-import { isObject, tryJson } from '../../lib/unknown.ts';
+import type { Access } from './credentials.ts';
+import { agentFor, startRequest } from './https.ts';
+import { isObject, tryJson } from '../unknown.ts';
 
 /** How long after the agreed end of a watch its silence means a dead connection. */
 const GRACE_MS = 5000;
@@ -12,6 +12,7 @@ export interface WatchRequest {
   /** Of the collection. */
   readonly path: string;
   readonly resourceVersion: string;
+  readonly labelSelector?: string;
   readonly metadataOnly?: boolean;
   /** The server ends the watch after this long, so that a longer silence can only be a stall. */
   readonly seconds: number;
@@ -58,6 +59,7 @@ function stream(
     resourceVersion,
     timeoutSeconds: String(seconds),
   });
+  if (request.labelSelector) query.set('labelSelector', request.labelSelector);
   const headers = { accept: request.metadataOnly ? METADATA_ONLY : 'application/json' };
   const path = `${request.path}?${query.toString()}`;
   let silence: NodeJS.Timeout | undefined;
