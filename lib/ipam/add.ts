@@ -1,6 +1,7 @@
-import { type Address, type Family, formatAddress } from '../address/address.ts';
-import { type Cidr, formatCidr } from '../address/cidr.ts';
+import type { Address, Family } from '../address/address.ts';
+import type { Cidr } from '../address/cidr.ts';
 import { type Demand, planDemands, type Source } from '../allocation/demand.ts';
+import { exhaustion } from '../allocation/exhaustion.ts';
 import type { Attachment } from '../cni/call.ts';
 import { CniError, Code } from '../cni/error.ts';
 import type { Network } from '../config/network.ts';
@@ -112,16 +113,6 @@ async function satisfy(
     }
   }
   throw new CniError(Code.tryLater, exhaustion(demand));
-}
-
-export function exhaustion({ sources }: Demand): string {
-  const describe = ({ range: { subnet, allowed, picks }, pool }: Source): string => {
-    const ends = [allowed[0]?.first, allowed.at(-1)?.last].flatMap((value) =>
-      value === undefined ? [] : formatAddress({ family: subnet.family, value }),
-    );
-    return `${formatCidr(subnet)} (${picks ? 'pick_addresses' : ends.join(' to ') || 'all excluded'}, pool ${pool.name})`;
-  };
-  return `Could not allocate IP in range ${sources.map(describe).join(' or ')}: no address is free; free one, or widen the range`;
 }
 
 async function rollBack({ store, tenant, ticket, made, warn }: Addition): Promise<void> {
