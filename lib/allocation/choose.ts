@@ -6,7 +6,9 @@ import type { Entry } from '../records/pool.ts';
 
 interface Occupancy {
   readonly entries: ReadonlyMap<bigint, Entry>;
-  /** Addresses without an entry that still cannot be had. */
+  /** No address below this one can be had. */
+  readonly lowest?: bigint;
+  /** Addresses without an entry that still cannot be had. They are passed one by one, so they must be few. */
   readonly avoided: (value: bigint) => boolean;
   readonly nowMs: number;
 }
@@ -18,9 +20,9 @@ const restOf = (entry: Entry) => {
 
 export const isResting = (entry: Entry): boolean => restOf(entry) !== undefined;
 
-function isFree({ entries, avoided, nowMs }: Occupancy, value: bigint): boolean {
+function isFree({ entries, lowest = 0n, avoided, nowMs }: Occupancy, value: bigint): boolean {
   const entry = entries.get(value);
-  return (!entry || (restOf(entry)?.untilMs ?? Infinity) <= nowMs) && !avoided(value);
+  return value >= lowest && (!entry || (restOf(entry)?.untilMs ?? Infinity) <= nowMs) && !avoided(value);
 }
 
 /** The preferred address if it is free, else the first free pick or the lowest free address. */
@@ -28,8 +30,10 @@ export function firstFree(range: Range, occupancy: Occupancy, preferred?: Addres
   if (preferred && canHandOut(range, preferred) && isFree(occupancy, preferred.value)) return preferred.value;
   if (range.picks) return range.picks.find((value) => isFree(occupancy, value));
   // Each step passes one taken address, so the search is as long as the pool, however wide the range.
+  const { lowest = 0n } = occupancy;
   for (const { first, last } of range.allowed) {
-    for (let value = first; value <= last; value++) if (isFree(occupancy, value)) return value;
+    for (let value = first > lowest ? first : lowest; value <= last; value++)
+      if (isFree(occupancy, value)) return value;
   }
   return undefined;
 }

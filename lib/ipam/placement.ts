@@ -111,7 +111,12 @@ export class Placement {
     const unusable = (value: bigint): boolean => value < written.value || blocked.has(value);
     const avoided = (value: bigint) =>
       unusable(value) || spokenFor.has(value) || this.#lost.has(value) || this.#reserved(value);
-    const occupancy = { entries: draft.entries, avoided, nowMs: store.api.clock.now() };
+    const occupancy = {
+      entries: draft.entries,
+      lowest: written.value,
+      avoided,
+      nowMs: store.api.clock.now(),
+    };
 
     const occupant = exact && draft.entries.get(exact.value);
     if (exact && (unusable(exact.value) || (occupant && !isResting(occupant)))) {
