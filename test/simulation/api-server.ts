@@ -47,17 +47,21 @@ export function parseRequest({
   };
 }
 
-export const refusal = (code: number, reason: string, name?: string): HttpResponse => ({
+export const refusal = (code: number, reason: string, name?: string, message = reason): HttpResponse => ({
   status: code,
-  body: JSON.stringify({
-    kind: 'Status',
-    status: 'Failure',
-    reason,
-    message: reason,
-    details: { name },
-    code,
-  }),
+  body: JSON.stringify({ kind: 'Status', status: 'Failure', reason, message, details: { name }, code }),
 });
+
+const VERBS = { GET: 'get', POST: 'create', PUT: 'update', PATCH: 'patch', DELETE: 'delete' };
+
+/** What RBAC answers when a role lacks the verb on one of our resources. */
+export function forbidden({ method, plural, namespace, name }: Request): HttpResponse {
+  const group = 'whereabouts.cni.cncf.io';
+  const subject = `${plural}.${group}${name === undefined ? '' : ` "${name}"`}`;
+  const action = `${name === undefined ? 'list' : VERBS[method]} resource "${plural}" in API group "${group}"`;
+  const message = `${subject} is forbidden: User "x" cannot ${action} in the namespace "${namespace}"`;
+  return refusal(403, 'Forbidden', name, message);
+}
 
 export const keyOf = ({ plural, namespace = '', name }: Target) => `${plural}/${namespace}/${name}`;
 
@@ -120,6 +124,11 @@ export class ApiServer {
     return method === 'DELETE' ? this.#delete(request, stored) : this.#update(request, stored);
   }
 
+  /** A dry run stores nothing, and so answers with the version that was there. */
+  #commit(request: Request, object: Json): Json {
+    return isDryRun(request) ? object : this.put(request, object);
+  }
+
   #list(request: Request, lag: number): HttpResponse {
     const selectors = ['labelSelector', 'fieldSelector'].flatMap((kind) =>
       (request.query?.get(kind)?.split(',') ?? []).map((term) => [kind, ...term.split('=')]),
@@ -147,7 +156,7 @@ export class ApiServer {
       uid: `0000-${this.version + 1}`,
       managedFields: [{ manager: 'test' }],
     };
-    return answer(request, this.put(request, tidy({ ...body, metadata, status: undefined })), 201);
+    return answer(request, this.#commit(request, tidy({ ...body, metadata, status: undefined })), 201);
   }
 
   #update(request: Request, stored: Json): HttpResponse {
@@ -166,8 +175,8 @@ export class ApiServer {
       request.status ? { ...stored, status: sent.status } : { ...sent, metadata, status: stored.status },
     );
     if (isDeepStrictEqual(next, stored)) return answer(request, stored);
-    if (!deletionTimestamp || next.metadata.finalizers) return answer(request, this.put(request, next));
-    this.put(request, undefined);
+    if (!deletionTimestamp || next.metadata.finalizers) return answer(request, this.#commit(request, next));
+    this.#commit(request, undefined);
     return answer(request, next);
   }
 
@@ -179,9 +188,9 @@ export class ApiServer {
     if (metadata.deletionTimestamp) return answer(request, stored);
     if (metadata.finalizers) {
       const terminating = { ...stored, metadata: { ...metadata, deletionTimestamp: this.#timestamp() } };
-      return answer(request, this.put(request, terminating));
+      return answer(request, this.#commit(request, terminating));
     }
-    this.put(request, undefined);
+    this.#commit(request, undefined);
     return { status: 200, body: JSON.stringify({ kind: 'Status', status: 'Success' }) };
   }
 
@@ -193,6 +202,10 @@ export class ApiServer {
     return new Date(this.now()).toISOString().replace(/\.\d+Z$/, 'Z');
   }
 }
+
+/** A DELETE with a body takes its options from there alone. */
+export const isDryRun = ({ method, query, body }: Request): boolean =>
+  method === 'DELETE' && body ? (body.dryRun?.includes('All') ?? false) : query?.get('dryRun') === 'All';
 
 const shown = ({ metadataOnly }: Request, object: Json) =>
   metadataOnly ? { metadata: object.metadata } : object;

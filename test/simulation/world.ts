@@ -4,7 +4,7 @@ import { NO_FLAT_FILE } from '../../lib/config/flat-file.ts';
 import { parseNetwork } from '../../lib/config/parse.ts';
 import { NO_NOTE_FILES } from '../../lib/ipam/note-files.ts';
 import { RESERVATIONS } from '../harness/client.ts';
-import { ApiServer, refusal, type Request } from './api-server.ts';
+import { ApiServer, forbidden, type Request } from './api-server.ts';
 import { Audit } from './audit.ts';
 import { Cluster, configOf, nodeName } from './cluster.ts';
 import { Ledger } from './ledger.ts';
@@ -61,7 +61,7 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
       const offence = offenceOf(request, byNode);
       if (offence) scheduler.fail('request', `${sender.name} ${offence}`);
       if (!byNode) audit.noteOperatorRequest(request);
-      if (byNode && plan.forkRole && forkForbids(request)) return refusal(403, 'Forbidden');
+      if (byNode && plan.forkRole && forkForbids(request)) return forbidden(request);
       const response = weakness?.serve?.(request, server, sender.host) ?? server.handle(request, lag);
       if (!byNode) audit.noteOperatorReply(request, response.status);
       if (fault === 'late' && response.status === 201) audit.noteLateCreate(request);
