@@ -42,6 +42,7 @@ export class Api {
   readonly clock: Clock;
   readonly #transport: Transport;
   readonly #budget: Budget | undefined;
+  #failed = { requests: 0 };
 
   constructor(transport: Transport, clock: Clock = systemClock, budget?: Budget) {
     this.#transport = transport;
@@ -51,7 +52,17 @@ export class Api {
 
   /** The same connection, with all requests inside one budget. Without one, each request has a minute. */
   within(budget: Budget): Api {
-    return new Api(this.#transport, this.clock, budget);
+    const view = new Api(this.#transport, this.clock, budget);
+    view.#failed = this.#failed;
+    return view;
+  }
+
+  /**
+   * Grows when a request gets no reply or a 5xx, and when a connection closes. The server may then have come back
+   * from a backup, where a remembered resourceVersion names other content.
+   */
+  get interruptions(): number {
+    return this.#failed.requests + (this.#transport.closedConnections?.() ?? 0);
   }
 
   get budget(): Budget {
@@ -180,6 +191,7 @@ export class Api {
           stallMs,
           timeoutMs: budget.deadlineMs - clock.now(),
         });
+        if (response.status >= 500) this.#failed.requests++;
         const answer = definiteAnswer(response);
         if (answer) return answer;
         problem = reasonOf(response);
@@ -187,6 +199,7 @@ export class Api {
         if (response.status === 429 && response.retryAfterMs)
           pauseMs = response.retryAfterMs * (1 + clock.random() / 4);
       } catch (error) {
+        this.#failed.requests++;
         if (error instanceof ApiError) throw error;
         problem = messageOf(error);
       }

@@ -1,7 +1,8 @@
 import http from 'node:http';
 import https from 'node:https';
+import type { Socket } from 'node:net';
 import type { Access } from './credentials.ts';
-import { MAX_CONNECTIONS, Silence, transportError, USER_AGENT } from './networking.ts';
+import { GO_TRUST, MAX_CONNECTIONS, Silence, transportError, USER_AGENT } from './networking.ts';
 import type { HttpRequest, HttpResponse, Transport } from './transport.ts';
 
 /** Starts a request. The caller ends it and handles its events. */
@@ -13,6 +14,7 @@ export function startRequest(
   const url = new URL(access.server);
   return (url.protocol === 'http:' ? http : https).request(url, {
     ...access.tls,
+    ...GO_TRUST,
     agent,
     signal,
     method,
@@ -31,13 +33,22 @@ export function agentFor({ server, proxyUrl }: Access, maxSockets = MAX_CONNECTI
 /** Sends requests over connections that are kept open. */
 export function httpsTransport(currentAccess: () => Promise<Access>): Transport {
   let pool: { route: string; agent: http.Agent } | undefined;
-  return async (request) => {
+  let closed = 0;
+  const open = new WeakSet<Socket>();
+  const observe = (socket: Socket): void => {
+    if (open.has(socket)) return;
+    open.add(socket);
+    // The agent stops using a socket at its end or error, which come before its close.
+    const count = (): number => (closed += Number(open.delete(socket)));
+    socket.once('end', count).once('error', count).once('close', count);
+  };
+  const send: Transport = async (request) => {
     const access = await currentAccess();
     const route = `${access.server} ${access.proxyUrl ?? ''}`;
     if (pool?.route !== route) pool = { route, agent: agentFor(access) };
     const { agent } = pool;
     try {
-      return await exchange(startRequest(access, request, agent), request);
+      return await exchange(startRequest(access, request, agent).once('socket', observe), request);
     } catch (error) {
       // When a server vanishes without a word, its idle connections are as dead as this one.
       if (error instanceof Silence)
@@ -47,6 +58,7 @@ export function httpsTransport(currentAccess: () => Promise<Access>): Transport 
       throw transportError(access.server, error);
     }
   };
+  return Object.assign(send, { closedConnections: () => closed });
 }
 
 function exchange(

@@ -14,29 +14,31 @@ interface Route {
 /** Sends requests over connections that are kept open. It ignores a request's `signal`. */
 export function leanTransport(currentAccess: () => Promise<Access>): Transport {
   let route: Route | undefined;
-  let general: Promise<Transport> | undefined;
-  return async (request) => {
+  let general: Transport | undefined;
+  let closed = 0;
+  const send: Transport = async (request) => {
     const access = await currentAccess();
     // A proxy, or a password in the URL, is left to Node.js.
     if (access.proxyUrl || access.server.includes('@')) {
-      general ??= import('./https.ts').then(({ httpsTransport }) => httpsTransport(currentAccess));
-      return (await general)(request);
+      const { httpsTransport } = await import('./https.ts');
+      return (general ??= httpsTransport(currentAccess))(request);
     }
     try {
       if (!route || !sameRoute(route.access, access)) {
         route?.links.retire();
-        route = routeFor(access);
+        route = routeFor(access, () => closed++);
       }
       return await route.links.send(messageFor(route, access, request), request);
     } catch (error) {
       throw transportError(access.server, error);
     }
   };
+  return Object.assign(send, { closedConnections: () => closed + (general?.closedConnections?.() ?? 0) });
 }
 
-function routeFor(access: Access): Route {
+function routeFor(access: Access, onClose: () => void): Route {
   const url = new URL(access.server);
-  const links = new LinkPool(url, access.tls);
+  const links = new LinkPool(url, access.tls, onClose);
   return { access, links, host: url.host, pathPrefix: url.pathname.replace(/\/$/, '') };
 }
 

@@ -2,19 +2,20 @@ import { connect as connectTcp, isIP } from 'node:net';
 import { connect as connectTls, createSecureContext } from 'node:tls';
 import type { Access } from './credentials.ts';
 import { type Dial, Link } from './link.ts';
-import { MAX_CONNECTIONS, Silence } from './networking.ts';
+import { GO_TRUST, MAX_CONNECTIONS, Silence } from './networking.ts';
 import type { HttpRequest, HttpResponse } from './transport.ts';
 
 /** The connections to one server under one set of certificates. */
 export class LinkPool {
-  readonly #dial: Dial;
+  readonly #connect: () => Link;
   readonly #idle: Link[] = [];
   readonly #waiting = new Set<() => void>();
   #busy = 0;
   #retired = false;
 
-  constructor(url: URL, tls: Access['tls']) {
-    this.#dial = dialer(url, tls);
+  constructor(url: URL, tls: Access['tls'], onClose: () => void) {
+    const dial = dialer(url, tls);
+    this.#connect = () => new Link(dial, onClose);
   }
 
   async send(message: string, { timeoutMs, stallMs }: HttpRequest): Promise<HttpResponse> {
@@ -39,7 +40,7 @@ export class LinkPool {
   async #exchange(message: string, limitMs: number): Promise<HttpResponse> {
     let idle = this.#idle.pop();
     while (idle && !idle.open) idle = this.#idle.pop();
-    const link = idle ?? new Link(this.#dial);
+    const link = idle ?? this.#connect();
     const timer = setTimeout(() => {
       link.close(new Silence(limitMs));
       // When a server vanishes without a word, its idle connections are as dead as this one.
@@ -85,7 +86,7 @@ function dialer(url: URL, { ca, cert, key, servername, rejectUnauthorized }: Acc
     port: Number(url.port || 443),
     servername: servername ?? (isIP(host) ? undefined : host),
     rejectUnauthorized,
-    secureContext: createSecureContext({ ca, cert, key }),
+    secureContext: createSecureContext({ ca, cert, key, ...GO_TRUST }),
   };
   return (onread, ready) => connectTls({ ...options, ...{ onread } }, ready);
 }

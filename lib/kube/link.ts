@@ -18,8 +18,10 @@ export class Link {
   readonly #socket: Socket;
   #ready = false;
   #pending: Pending | undefined;
+  #onClose: (() => void) | undefined;
 
-  constructor(dial: Dial) {
+  constructor(dial: Dial, onClose: () => void) {
+    this.#onClose = onClose;
     const callback = (length: number): boolean => {
       this.#receive(Buffer.from(READ_BUFFER.subarray(0, length)));
       return true;
@@ -51,6 +53,8 @@ export class Link {
 
   close(reason?: unknown): void {
     this.#socket.destroy();
+    this.#onClose?.();
+    this.#onClose = undefined;
     this.#pending?.reject(reason ?? new Error('the connection was closed before the reply was whole'));
     this.#pending = undefined;
   }

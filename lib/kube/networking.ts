@@ -5,6 +5,8 @@ import { ApiError } from './api-error.ts';
 
 export const USER_AGENT = `whereabouts-ts/${VERSION}`;
 export const MAX_CONNECTIONS = 32;
+/** Go trusts every certificate that it is given as an authority. OpenSSL would want a self-signed one. */
+export const GO_TRUST = { allowPartialTrustChain: true };
 
 const HOPELESS = /CERT|^UNABLE_TO_(VERIFY|GET)|^ERR_OSSL|^ERR_INVALID_CHAR$|UNKNOWN_CA/;
 

@@ -18,8 +18,12 @@ export interface HttpResponse {
   readonly retryAfterMs?: number;
 }
 
-/** One exchange with the API server. It rejects when no reply came, so the request may or may not have acted. */
-export type Transport = (request: HttpRequest) => Promise<HttpResponse>;
+export interface Transport {
+  /** One exchange with the API server. It rejects when no reply came, so the request may or may not have acted. */
+  (request: HttpRequest): Promise<HttpResponse>;
+  /** How many of its connections have closed, for any reason, idle ones too. */
+  readonly closedConnections?: () => number;
+}
 
 /** Time and chance, injected so that the simulation can own them. */
 export interface Clock {

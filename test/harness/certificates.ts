@@ -11,12 +11,15 @@ const validity = () => ({
   notAfter: new Date(Date.now() + 30 * DAY_MS),
 });
 
-/** A new certificate authority. Certificates and keys are PEM text. */
-export async function createAuthority() {
+/** A new certificate authority: a root, or an intermediate under the `signer` of another. Certificates and keys are PEM text. */
+export async function createAuthority(parent?: { name: string; key: CryptoKey }) {
   const authorityKeys = await newKeys();
-  const authority = await x509.X509CertificateGenerator.createSelfSigned({
-    name: `CN=test-ca-${crypto.randomUUID()}`,
-    keys: authorityKeys,
+  const signer = { name: `CN=test-ca-${crypto.randomUUID()}`, key: authorityKeys.privateKey };
+  const authority = await x509.X509CertificateGenerator.create({
+    subject: signer.name,
+    issuer: (parent ?? signer).name,
+    publicKey: authorityKeys.publicKey,
+    signingKey: (parent ?? signer).key,
     signingAlgorithm: ALGORITHM,
     extensions: [
       new x509.BasicConstraintsExtension(true, undefined, true),
@@ -42,5 +45,5 @@ export async function createAuthority() {
     return { cert: `${certificate.toString('pem')}\n`, key };
   }
 
-  return { ca: `${authority.toString('pem')}\n`, issue };
+  return { ca: `${authority.toString('pem')}\n`, issue, signer };
 }

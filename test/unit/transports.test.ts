@@ -4,14 +4,18 @@ import type { RequestListener, ServerResponse } from 'node:http';
 import { createServer } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { Api } from '../../lib/kube/api.ts';
 import { httpsTransport } from '../../lib/kube/https.ts';
 import { leanTransport } from '../../lib/kube/lean-transport.ts';
 import { MAX_CONNECTIONS } from '../../lib/kube/networking.ts';
+import { RESERVATIONS } from '../../lib/records/kinds.ts';
 import { createAuthority } from '../harness/certificates.ts';
 import type { Json } from '../harness/client.ts';
 import { eventually } from '../harness/eventually.ts';
 
-const [authority, stranger] = [await createAuthority(), await createAuthority()];
+const root = await createAuthority();
+// The server's authority is an intermediate, and its root is not given to the client.
+const [authority, stranger] = [await createAuthority(root.signer), await createAuthority(root.signer)];
 const identity = await authority.issue('CN=server', ['127.0.0.1']);
 const REFUSED = { kind: 'refused', message: expect.stringContaining('certificate authority') };
 
@@ -31,7 +35,7 @@ describe.each(Object.entries({ httpsTransport, leanTransport }))('%s', (_, trans
     const transport = transportFor(async () => structuredClone(access));
     const send = (request = {}) =>
       transport({ method: 'GET', path: '/', headers: {}, timeoutMs: 60_000, stallMs: 60_000, ...request });
-    return { seen, access, send };
+    return { seen, access, send, server, api: new Api(transport) };
   }
 
   test("requests share a connection, and carry the token of the moment and the server's path", async () => {
@@ -60,6 +64,22 @@ describe.each(Object.entries({ httpsTransport, leanTransport }))('%s', (_, trans
     expect(seen.requests).toBe(1);
     access.tls.rejectUnauthorized = false;
     expect((await send()).status).toBe(200);
+  });
+
+  test('an idle connection that the server closes is an interruption before any request follows', async () => {
+    const { api, server } = await serve((_, response) => response.end('{}'));
+    await api.get(RESERVATIONS, 'a', 'b');
+    await api.get(RESERVATIONS, 'a', 'b');
+    expect(api.interruptions).toBe(0);
+    server.closeAllConnections();
+    await eventually(() => expect(api.interruptions).toBe(1));
+  });
+
+  test('a 5xx is an interruption for every view of the client', async () => {
+    const statuses = [503, 429, 200];
+    const { api } = await serve((_, response) => response.writeHead(statuses.shift()!).end('{}'));
+    await api.within({ deadlineMs: Date.now() + 60_000 }).get(RESERVATIONS, 'a', 'b');
+    expect(api.interruptions).toBe(1);
   });
 
   test('a token with a line break is refused, and not shown', async () => {
