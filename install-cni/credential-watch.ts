@@ -1,10 +1,7 @@
 import { watch } from 'chokidar';
-import { dirname, join } from 'node:path';
-import { KUBECONFIG_FILE } from '../lib/cni/node-files.ts';
-import { renderKubeconfig } from '../lib/kube/installed-kubeconfig.ts';
+import { dirname } from 'node:path';
 import type { Logger } from '../lib/log.ts';
 import { messageOf } from '../lib/unknown.ts';
-import { putFile } from './atomic-file.ts';
 import { readCa, readToken, type Credentials } from './credentials.ts';
 import type { Settings } from './settings.ts';
 
@@ -16,17 +13,13 @@ interface CredentialWatch {
   close(): Promise<void>;
 }
 
-/**
- * Keeps the kubeconfig in step with the token and the CA. While `inCharge` is false a newer installer
- * has the node, and our token, which dies with our pod, must not replace its own.
- */
+/** Gives `publish`, which never rejects, the last good token and CA: after each change, and at each poll. */
 export async function watchCredentials(
   settings: Settings,
   installed: Credentials,
-  inCharge: () => boolean,
+  publish: (credentials: Credentials) => Promise<void>,
   log: Logger,
 ): Promise<CredentialWatch> {
-  const path = join(settings.configDir, KUBECONFIG_FILE);
   let good = installed;
   let reported = '';
 
@@ -44,11 +37,7 @@ export async function watchCredentials(
     const problem = problems.join('; ');
     if (problem !== '' && problem !== reported) log.warn({ problem }, 'keeping the last good credentials');
     reported = problem;
-
-    // Compared with the file, not with our last write: another installer may have come and gone since.
-    if (inCharge() && (await putFile(path, renderKubeconfig(settings, good), settings.configMode))) {
-      log.info({ path }, 'kubeconfig updated');
-    }
+    await publish(good);
   }
 
   // One refresh at a time, so that an older token is never written after a newer one.
@@ -57,9 +46,7 @@ export async function watchCredentials(
   function schedule(): void {
     settling ??= setTimeout(() => {
       settling = undefined;
-      refreshed = refreshed.then(refresh).catch((error: unknown) => {
-        log.error({ path, problem: messageOf(error) }, 'cannot update the kubeconfig; will try again');
-      });
+      refreshed = refreshed.then(refresh);
     }, SETTLE_MS);
   }
 

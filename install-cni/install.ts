@@ -1,19 +1,24 @@
 import type { Logger } from '../lib/log.ts';
+import { Connections } from '../lib/plugin/connections.ts';
 import { VERSION } from '../lib/version.ts';
 import { startAgent } from './agent/agent.ts';
 import { startStandIn } from './agent/stand-in.ts';
 import { watchCredentials } from './credential-watch.ts';
-import { readCa, readToken } from './credentials.ts';
+import { type Credentials, readCa, readToken } from './credentials.ts';
+import { Health } from './health.ts';
 import { activatePlugin, prepareHost, usesAgent } from './host-files.ts';
+import { kubeconfigWriter } from './kubeconfig-writer.ts';
 import type { Settings } from './settings.ts';
 
 /** Installs the plugin and serves the node until `stopped`. Nothing is removed afterwards. */
 export async function install(settings: Settings, stopped: Promise<unknown>, log: Logger): Promise<void> {
   const credentials = { token: await readToken(settings.tokenFile), ca: await readCa(settings.caFile) };
   await prepareHost(settings, credentials, log);
+  const connections = new Connections();
+  const health = new Health(settings, connections, log);
 
   // The agent listens before the relay is in place, so that the first calls already take the fast path.
-  const agent = usesAgent(settings) ? await startAgent(settings, log) : undefined;
+  const agent = usesAgent(settings) ? await startAgent(settings, connections, health, log) : undefined;
   if (!agent && settings.wantsAgent && settings.staysRunning) {
     log.warn({ path: settings.relaySource }, 'no relay found; every call will run the single-file plugin');
   }
@@ -24,8 +29,11 @@ export async function install(settings: Settings, stopped: Promise<unknown>, log
     return;
   }
 
-  const holder = agent ?? (await startStandIn(settings.configDir, log));
-  const watch = await watchCredentials(settings, credentials, () => holder.inCharge(), log);
+  const holder = agent ?? (await startStandIn(settings.configDir, health, log));
+  const write = kubeconfigWriter(settings, connections, health.disk, log);
+  // While a newer installer has the node, our token, which dies with our pod, must not replace its own.
+  const publish = (latest: Credentials) => (holder.inCharge() ? write(latest) : Promise.resolve());
+  const watch = await watchCredentials(settings, credentials, publish, log);
   log.info(ready, 'ready');
   await stopped;
   await Promise.all([watch.close(), holder.stop()]);

@@ -2,7 +2,7 @@ import { Command } from 'commander';
 import { createLogger } from '../lib/log.ts';
 import { codeOf, messageOf } from '../lib/unknown.ts';
 import { VERSION } from '../lib/version.ts';
-import { findProblems } from './check.ts';
+import { livenessProblems, readinessProblems } from './check.ts';
 import { readSettings, VARIABLES } from './settings.ts';
 
 const NOT_WRITABLE = new Set(['EACCES', 'EPERM', 'EROFS']);
@@ -25,8 +25,8 @@ async function run(): Promise<void> {
   }
 }
 
-async function check(): Promise<void> {
-  const problems = await findProblems(readSettings(process.env));
+async function check({ ready }: { ready?: true }): Promise<void> {
+  const problems = await (ready ? readinessProblems : livenessProblems)(readSettings(process.env));
   if (problems.length > 0) throw new Error(problems.join('\n'));
   console.log('ok');
 }
@@ -39,7 +39,11 @@ const program = new Command('install-cni')
   .version(VERSION)
   .addHelpText('after', `\nEnvironment:\n${variables.join('\n')}`)
   .action(run);
-program.command('check').description('exit 0 if the files are in place and the agent answers').action(check);
+program
+  .command('check')
+  .description('exit 0 if the files are in place and the agent answers')
+  .option('--ready', 'and only if this installer can use the API server and write its files')
+  .action(check);
 program.parseAsync().catch((error: unknown) => {
   console.error(messageOf(error));
   process.exitCode = 1;

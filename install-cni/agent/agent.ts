@@ -1,14 +1,14 @@
 import { keepMemorySmall, neverOptimise } from '../../lib/heap.ts';
 import type { Logger } from '../../lib/log.ts';
-import { Connections } from '../../lib/plugin/connections.ts';
+import type { Connections } from '../../lib/plugin/connections.ts';
 import { createPlugin } from '../../lib/plugin/plugin.ts';
+import type { Health } from '../health.ts';
 import type { Settings } from '../settings.ts';
-import { createCallDesk, type Served } from './calls.ts';
+import { logCall } from './call-log.ts';
+import { createCallDesk } from './calls.ts';
 import { hostView } from './host-view.ts';
 import type { AgentMetrics } from './metrics.ts';
 import { listen } from './socket.ts';
-
-const MAX_REASON_LENGTH = 1000;
 
 export interface Agent {
   /** False while a newer installer serves the node. */
@@ -17,33 +17,34 @@ export interface Agent {
   stop(): Promise<void>;
 }
 
-function logCall(log: Logger, { call, result, reason }: Served): void {
-  if (result === 'ok') return;
-  const short = (text: string | undefined) => text?.slice(0, MAX_REASON_LENGTH);
-  const fields = {
-    verb: short(call?.env.CNI_COMMAND),
-    containerId: short(call?.env.CNI_CONTAINERID),
-    result,
-    reason: short(reason),
-  };
-  if (result === 'declined') log.info(fields, 'call left to the single-file plugin');
-  else log.warn(fields, 'call failed');
-}
-
-export async function startAgent(settings: Settings, log: Logger): Promise<Agent> {
+export async function startAgent(
+  settings: Settings,
+  connections: Connections,
+  health: Health,
+  log: Logger,
+): Promise<Agent> {
   let metrics: AgentMetrics | undefined;
-  const desk = createCallDesk(
-    (call, signal) => plugin.handle(call, signal),
-    (served) => {
+  const desk = createCallDesk({
+    handle: (call, signal) => plugin.handle(call, signal),
+    answerPing: (fields) => health.answer(fields),
+    report(served) {
       logCall(log, served);
       metrics?.served(served);
+      if (served.result === 'error') health.callFailed();
     },
-  );
+  });
   if (settings.metrics) {
     const { serveMetrics } = await import('./metrics.ts');
-    metrics = await serveMetrics(settings.metrics, () => desk.inHand(), log);
+    metrics = await serveMetrics(settings.metrics, () => desk.inHand(), health.disk, log);
   }
-  const plugin = createPlugin(hostView(settings), new Connections(metrics));
+  connections.observer = metrics;
+  const plugin = createPlugin(
+    {
+      ...hostView(settings),
+      wroteJournal: (directory, failure) => health.disk.wroteJournal(directory, failure),
+    },
+    connections,
+  );
   keepMemorySmall();
   neverOptimise();
   const socket = await listen(settings.configDir, desk.accept, log);

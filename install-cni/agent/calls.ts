@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Call, Reply } from '../../lib/cni/call.ts';
+import { Code } from '../../lib/cni/error.ts';
 import { callOf, decodeFrame, encodeFrame, Kind, replyFrame, type Frame } from '../../lib/cni/frame.ts';
 import { Declined } from '../../lib/plugin/host.ts';
 import { messageOf } from '../../lib/unknown.ts';
@@ -21,6 +22,8 @@ export interface Served {
   /** Undefined when the request was not understood. */
   readonly call?: Call;
   readonly result: 'ok' | 'error' | 'declined' | 'busy' | 'abandoned';
+  /** The CNI error code that the runtime gets. */
+  readonly code?: number;
   readonly reason?: string;
   readonly seconds: number;
 }
@@ -32,10 +35,23 @@ export interface CallDesk {
   drain(): void;
 }
 
-type Handle = (call: Call, signal: AbortSignal) => Promise<Reply>;
+interface Handlers {
+  readonly handle: (call: Call, signal: AbortSignal) => Promise<Reply>;
+  /** From the fields of a ping to those of its answer. Never rejects. */
+  readonly answerPing: (fields: readonly string[]) => Promise<string[]>;
+  readonly report?: (served: Served) => void;
+}
+
+type Outcome = Omit<Served, 'seconds'>;
+
+function outcomeOf(call: Call, { exitCode, stdout }: Reply): Outcome {
+  if (exitCode === 0) return { call, result: 'ok' };
+  const { code, msg } = JSON.parse(stdout) as { code: number; msg: string };
+  return { call, result: 'error', code, reason: msg };
+}
 
 /** Serves one call per connection, within the limits. */
-export function createCallDesk(handle: Handle, report: (served: Served) => void, limits = LIMITS): CallDesk {
+export function createCallDesk({ handle, answerPing, report }: Handlers, limits = LIMITS): CallDesk {
   const receiving = new Set<Socket>();
   const waiting: (() => void)[] = [];
   let calls = 0;
@@ -55,13 +71,15 @@ export function createCallDesk(handle: Handle, report: (served: Served) => void,
       socket.setTimeout(limits.stallMs);
       socket.end(encodeFrame(frame), () => socket.destroy());
     }
-    function finish(frame: Frame, result: Served['result'], call?: Call, reason?: string): void {
+    function finish(frame: Frame, outcome: Outcome): void {
       const seconds = (performance.now() - startMs) / 1000;
-      report({ call, result: callerGone.signal.aborted ? 'abandoned' : result, reason, seconds });
+      report?.({ ...outcome, ...(callerGone.signal.aborted && { result: 'abandoned' }), seconds });
       send(frame);
     }
-    const refuse = (result: 'declined' | 'busy', reason: string, call?: Call): void =>
-      finish({ kind: Kind[result], fields: [reason] }, result, call, reason);
+    function refuse(result: 'declined' | 'busy', reason: string, call?: Call): void {
+      const code = result === 'busy' ? Code.tryLater : undefined;
+      finish({ kind: Kind[result], fields: [reason] }, { call, result, code, reason });
+    }
 
     async function work(call: Call): Promise<void> {
       calls++;
@@ -73,13 +91,16 @@ export function createCallDesk(handle: Handle, report: (served: Served) => void,
         if (calls > limits.working) await new Promise<void>((begin) => waiting.push(begin));
         callerGone.signal.throwIfAborted();
         const reply = await handle(call, callerGone.signal);
-        const failed = reply.exitCode !== 0;
-        finish(replyFrame(reply), failed ? 'error' : 'ok', call, failed ? reply.stdout.trim() : undefined);
+        finish(replyFrame(reply), outcomeOf(call, reply));
       } catch (error) {
         const reason = messageOf(error);
         if (error instanceof Declined) refuse('declined', reason, call);
         // It may have written, so the relay must not try again beside it.
-        else finish({ kind: Kind.busy, fields: [`the node agent failed: ${reason}`] }, 'error', call, reason);
+        else
+          finish(
+            { kind: Kind.busy, fields: [`the node agent failed: ${reason}`] },
+            { call, result: 'error', code: Code.tryLater, reason },
+          );
       } finally {
         calls--;
         waiting.shift()?.();
@@ -87,9 +108,13 @@ export function createCallDesk(handle: Handle, report: (served: Served) => void,
       }
     }
 
+    async function pong({ fields }: Frame): Promise<void> {
+      send({ kind: Kind.ping, fields: await answerPing(fields) });
+    }
+
     function dispatch(frame: Frame): void {
       const call = callOf(frame);
-      if (frame.kind === Kind.ping) send({ kind: Kind.ping, fields: [] });
+      if (frame.kind === Kind.ping) void pong(frame);
       else if (!call) refuse('declined', `a frame of kind ${frame.kind} is not a call`);
       else if (calls < limits.calls) void work(call);
       else refuse('busy', `the node agent already has ${limits.calls} calls in hand; try again later`, call);

@@ -5,6 +5,7 @@ import type { Logger } from '../../lib/log.ts';
 import type { ListenAddress } from '../../lib/serve/listen-address.ts';
 import { metricsPage, pageServer } from '../../lib/serve/pages.ts';
 import { messageOf } from '../../lib/unknown.ts';
+import { type DiskHealth, WRITTEN_FILES } from '../disk-health.ts';
 import type { Served } from './calls.ts';
 
 /** Any other text becomes "other", so that callers cannot add series. */
@@ -19,6 +20,7 @@ export interface AgentMetrics extends Observer {
 export async function serveMetrics(
   address: ListenAddress,
   inHand: () => number,
+  disk: DiskHealth,
   log: Logger,
 ): Promise<AgentMetrics> {
   const registry = new Registry();
@@ -54,6 +56,15 @@ export async function serveMetrics(
     registers,
     collect() {
       this.set(inHand());
+    },
+  });
+  new Gauge({
+    name: 'whereabouts_agent_write_failing',
+    help: "1 while the node's kubeconfig or journal cannot be written.",
+    labelNames: ['file'],
+    registers,
+    collect() {
+      for (const file of WRITTEN_FILES) this.set({ file }, Number(disk.isFailing(file)));
     },
   });
 

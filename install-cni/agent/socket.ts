@@ -24,25 +24,39 @@ async function withShortPath<T>(dir: string, name: string, use: (path: string) =
   }
 }
 
-/** What the agent in that directory does with a ping. */
-export function ping(dir: string): Promise<'answers' | 'silent' | 'absent'> {
+type NoAnswer = 'silent' | 'absent';
+
+/** Sends a ping with these fields to the installer in that directory, and gives the fields of its answer. */
+export function ask(dir: string, fields: string[], timeoutMs: number): Promise<string[] | NoAnswer> {
   const exchange = (path: string) =>
-    new Promise<'answers' | 'silent' | 'absent'>((resolve) => {
-      const socket = connect(path).setTimeout(PING_TIMEOUT_MS);
-      const finish = (state: 'answers' | 'silent' | 'absent'): void => {
-        resolve(state);
+    new Promise<string[] | NoAnswer>((resolve) => {
+      const socket = connect(path).setTimeout(timeoutMs);
+      const finish = (answer: string[] | NoAnswer): void => {
+        resolve(answer);
         socket.destroy();
       };
-      socket.on('data', (bytes) => finish(decodeFrame(bytes).status === 'invalid' ? 'silent' : 'answers'));
+      let received = Buffer.alloc(0);
+      socket.on('data', (bytes: Buffer) => {
+        received = Buffer.concat([received, bytes]);
+        const decoded = decodeFrame(received);
+        if (decoded.status === 'complete') finish(decoded.frame.fields);
+        else if (decoded.status !== 'partial') finish(decoded.status === 'foreign' ? [] : 'silent');
+      });
       socket.on('timeout', () => finish('silent'));
       // EAGAIN is a full backlog.
       socket.on('error', (error: NodeJS.ErrnoException) =>
         finish(error.code === 'EAGAIN' ? 'silent' : 'absent'),
       );
       socket.on('close', () => finish('absent'));
-      socket.write(encodeFrame({ kind: Kind.ping, fields: [] }));
+      socket.write(encodeFrame({ kind: Kind.ping, fields }));
     });
   return withShortPath(dir, SOCKET_FILE, exchange).catch(() => 'absent');
+}
+
+/** What the agent in that directory does with a ping. */
+export async function ping(dir: string): Promise<'answers' | NoAnswer> {
+  const answer = await ask(dir, [], PING_TIMEOUT_MS);
+  return typeof answer === 'string' ? answer : 'answers';
 }
 
 export interface AgentSocket {

@@ -20,10 +20,14 @@ export interface Connection {
 export class Connections {
   readonly #credentials = new Map<string, { stamp: string; loaded: Promise<Credentials> }>();
   readonly #connections = new Map<string, Connection>();
-  readonly #observer: Observer | undefined;
+  readonly #overrides = new Map<string, Credentials>();
+  /** Hears of the writes of connections that are opened from now on. */
+  observer: Observer | undefined;
 
-  constructor(observer?: Observer) {
-    this.#observer = observer;
+  /** Uses these credentials in place of the file's, until called with none. */
+  override(path: string, credentials: Credentials | undefined): void {
+    if (credentials) this.#overrides.set(path, credentials);
+    else this.#overrides.delete(path);
   }
 
   async open(path: string): Promise<Connection> {
@@ -45,7 +49,7 @@ export class Connections {
       };
       const store = Store.open(new Api(leanTransport(access)), credentials.namespace, {
         remember: true,
-        observer: this.#observer,
+        observer: this.observer,
       });
       connection = { store, survey: new Survey(), access };
       this.#connections.set(key, connection);
@@ -54,12 +58,16 @@ export class Connections {
   }
 
   async #read(path: string): Promise<Credentials> {
+    const override = this.#overrides.get(path);
+    if (override) return override;
     const { ino, ctimeMs, size } = statSync(path);
     const stamp = `${ino} ${ctimeMs} ${size}`;
     let known = this.#credentials.get(path);
     if (known?.stamp !== stamp) {
       known = { stamp, loaded: readKubeconfig(path) };
       this.#credentials.set(path, known);
+      // The cause may pass while the file stays as it is: a CA file that it names, or a lack of descriptors.
+      known.loaded.catch(() => this.#credentials.delete(path));
     }
     return known.loaded;
   }

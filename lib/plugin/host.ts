@@ -5,6 +5,8 @@ export interface Host {
   /** Where this process finds a file of the host. Throws `Declined` when it cannot see it. */
   localPath(hostPath: string): string;
   hostname(): string;
+  /** Hears of each write to the journal in that local directory, with the error if it failed. */
+  wroteJournal?(directory: string, failure?: unknown): void;
 }
 
 /** This process cannot serve the call, and has written nothing for it. */

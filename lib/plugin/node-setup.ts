@@ -63,7 +63,12 @@ export class NodeSetup {
       (configDir
         ? join(configDir, 'attachments')
         : kubeconfig && join(dirname(kubeconfig), 'whereabouts-attachments'));
-    return new Notes(directory ? noteFilesIn(this.#host.localPath(directory)) : NO_NOTE_FILES, systemClock);
+    if (!directory) return new Notes(NO_NOTE_FILES, systemClock);
+    const local = this.#host.localPath(directory);
+    return new Notes(
+      noteFilesIn(local, (failure) => this.#host.wroteJournal?.(local, failure)),
+      systemClock,
+    );
   }
 
   #flatFileDir(): string | undefined {

@@ -17,11 +17,17 @@ async function openDesk(limits = {}) {
   const held = [];
   const results = [];
   const desk = createCallDesk(
-    (call, signal) =>
-      new Promise((resolve, reject) => {
-        held.push({ signal, reject, answer: () => resolve({ exitCode: 0, stdout: call.stdin, stderr: '' }) });
-      }),
-    ({ result }) => results.push(result),
+    {
+      handle: (call, signal) =>
+        new Promise((resolve, reject) => {
+          held.push({
+            signal,
+            reject,
+            answer: () => resolve({ exitCode: 0, stdout: call.stdin, stderr: '' }),
+          });
+        }),
+      report: ({ result }) => results.push(result),
+    },
     { ...LIMITS, ...limits },
   );
   const path = join(scratchDir(), 'socket');

@@ -10,7 +10,7 @@ spec:
   selector:
     matchLabels:
       {{- include "whereabouts.nodeSelectorLabels" . | nindent 6 }}
-  # Time for a new pod to write its token, should its probe have been answered by the old one.
+  # A pod that fails just after its first probe must not let the rollout go on.
   minReadySeconds: 5
   updateStrategy:
     type: {{ .Values.updateStrategy }}
@@ -78,6 +78,12 @@ spec:
             exec: *check
             periodSeconds: 30
             timeoutSeconds: 10
+          readinessProbe:
+            exec:
+              command: [/install-cni, check, --ready]
+            periodSeconds: 30
+            timeoutSeconds: 25
+            failureThreshold: 2
           securityContext:
             {{- include "whereabouts.securityContext" (.Values.securityContext | default dict) | nindent 12 }}
           resources:
