@@ -13,6 +13,7 @@ import {
   type ReportedInterface,
   reportedInterfaces,
 } from '../records/pod.ts';
+import { isMarkedReleased, releaseMarks } from '../records/release-mark.ts';
 import type { StatefulSet } from '../records/stateful-set.ts';
 
 export interface Named {
@@ -36,6 +37,8 @@ export interface PodFacts extends Named {
   readonly terminating: boolean;
   /** Evicted from, or lost with, a node that cannot be reached. It may still run. */
   readonly disrupted: boolean;
+  /** Kubelet says that it has no sandbox now, so its network status is that of the last one. */
+  readonly sandboxless?: boolean;
   readonly inStatefulSet: boolean;
   /** Its network status. */
   readonly interfaces: readonly ReportedInterface[];
@@ -43,10 +46,14 @@ export interface PodFacts extends Named {
   readonly primary: readonly Address[];
   /** The IPAMClaim of each interface that has one. */
   readonly claims?: ReadonlyMap<string, string>;
+  /** Addresses that were freed by force. Its word no longer brings them back. */
+  readonly released?: readonly Address[];
 }
 
 const addressesIn = (texts: readonly string[]): Address[] =>
   texts.flatMap((text) => parseAddress(text.split('/')[0] ?? '') ?? []);
+
+const unlessEmpty = <T>(items: T[]): T[] | undefined => (items.length > 0 ? items : undefined);
 
 export function podFacts(pod: Pod): PodFacts {
   const { metadata, spec, status = {} } = pod;
@@ -65,26 +72,40 @@ export function podFacts(pod: Pod): PodFacts {
     phase: isFinished(pod) ? 'finished' : started ? 'running' : 'pending',
     terminating: metadata.deletionTimestamp !== undefined,
     disrupted: evicted === true || (status.phase === 'Unknown' && status.reason === 'NodeLost'),
+    sandboxless: status.conditions?.some(
+      (each) => each.type === 'PodReadyToStartContainers' && each.status === 'False',
+    ),
     inStatefulSet: inStatefulSet(pod),
     interfaces: reportedInterfaces(pod),
     primary: addressesIn(status.podIPs?.map(({ ip }) => ip) ?? []),
     claims: claims.size > 0 ? claims : undefined,
+    released: unlessEmpty(releaseMarks(metadata).map(({ address }) => address)),
   };
 }
 
 export interface ClaimFacts extends Named {
+  readonly uid?: string;
   /** Empty for any network. */
   readonly network: string;
   readonly retain: boolean;
   readonly addresses: readonly Address[];
+  /** Those of its addresses that were freed by force, and that no pod has been given since. */
+  readonly released?: readonly Address[];
 }
 
-export const claimFacts = (claim: IPAMClaim): ClaimFacts => ({
-  ...nameOf(claim),
-  network: claim.spec?.network ?? '',
-  retain: isRetained(claim),
-  addresses: addressesIn(claim.status?.ips ?? []),
-});
+export function claimFacts(claim: IPAMClaim): ClaimFacts {
+  const { metadata, spec, status } = claim;
+  const addresses = addressesIn(status?.ips ?? []);
+  const lastPod = status?.ownerPod?.name ?? '';
+  return {
+    ...nameOf(claim),
+    uid: metadata.uid,
+    network: spec?.network ?? '',
+    retain: isRetained(claim),
+    addresses,
+    released: unlessEmpty(addresses.filter((address) => isMarkedReleased(metadata, address, lastPod))),
+  };
+}
 
 export interface SetFacts extends Named {
   readonly firstOrdinal: number;

@@ -1,5 +1,6 @@
 import type { Address, Family } from '../address/address.ts';
 import type { Cidr } from '../address/cidr.ts';
+import { additionalSource } from '../allocation/additional.ts';
 import { type Demand, planDemands, type Source } from '../allocation/demand.ts';
 import { exhaustion } from '../allocation/exhaustion.ts';
 import type { Attachment } from '../cni/call.ts';
@@ -24,6 +25,7 @@ export interface Lease {
 
 /**
  * Gives an attachment its addresses, in the order of the network's ranges.
+ * A requested address that no range hands out is recorded too, but is not in the result.
  * `admit` sees their families before anything is stored, and may throw.
  */
 export async function add(
@@ -36,23 +38,32 @@ export async function add(
   const { store, notes, node, kubeconfig } = context;
   const { containerId, ifName } = attachment;
   // Before the first wait, so that a DEL can cancel this call wherever it is held up.
-  const ticket = notes.beginAdd({ containerId, ifName, network: network.name, node, kubeconfig });
+  const subject = { containerId, ifName, network: network.name, node, kubeconfig };
+  const ticket = notes.beginAdd(subject);
   const [tenant, sources] = await Promise.all([
     identifyTenant(store.api, network, attachment),
     sourcesFor(store, network, node, SLICE_WAIT_MS),
   ]);
-  const claimed = tenant.claim ? claimedAddresses(tenant.claim, requested) : [];
+  const additional = requested.flatMap((exact): Demand[] => {
+    const source = additionalSource(network, exact);
+    return source ? [{ sources: [source], exact }] : [];
+  });
+  const inRange = requested.filter((address) => !additional.some(({ exact }) => exact === address));
+  const claimed = tenant.claim ? claimedAddresses(tenant.claim, inRange) : [];
   const demands =
     claimed.length > 0
       ? planDemands(sources, network.rangeSelection, claimed).filter(({ exact }) => exact)
-      : planDemands(sources, network.rangeSelection, requested);
+      : planDemands(sources, network.rangeSelection, inRange);
   admit?.(demands.map(({ sources: [source] }) => source.range.subnet.family));
-  const pools = new Map(sources.map(({ pool }) => [pool.name, pool]));
+  const pools = new Map(
+    [...sources, ...additional.flatMap((each) => each.sources)].map(({ pool }) => [pool.name, pool]),
+  );
   ticket.plan([...pools.values()], { sticky: tenant.sticky, reuseDelayMs: network.reuseDelayMs });
 
   const addition = { ...context, network, tenant, ticket, made: new Made() };
   try {
-    const leases = await satisfyAll(addition, demands);
+    const recorded = await satisfyAll(addition, [...additional, ...demands]);
+    const leases = recorded.slice(additional.length);
     await Promise.all(leases.map(({ source }) => confirmSlice(store, network, source.pool)));
     if (tenant.claim && attachment.pod) {
       await recordInClaim(
@@ -63,11 +74,14 @@ export async function add(
       );
     }
     ticket.check();
-    ticket.granted(leases.map(({ address, source }) => ({ pool: source.pool.name, address })));
+    const places = recorded.map(({ address, source }) => ({ pool: source.pool, address }));
+    const pod = attachment.pod && { ...attachment.pod, uid: attachment.pod.uid ?? tenant.pod?.metadata.uid };
+    notes.grant(ticket, subject, places, { holder: tenant.holder, pod });
     return leases;
   } catch (error) {
+    if (!addition.made.wrote) ticket.refused();
     // Without an API server there is no rolling back. The DEL that follows a failed ADD clears up.
-    if (!isApiError(error, 'unavailable')) await rollBack(addition);
+    else if (!isApiError(error, 'unavailable')) await rollBack(addition);
     if (isApiError(error, 'too-large'))
       throw new CniError(Code.tryLater, `${error.message}: ${POOL_SIZE_REMEDY}`);
     throw error;

@@ -1,10 +1,11 @@
 import type { Address } from '../address/address.ts';
 import type { Network } from '../config/network.ts';
 import type { PoolRef } from '../records/pool.ts';
-import type { Notes, Ticket } from './notes.ts';
+import type { Notes } from './notes.ts';
 import type { Store } from './store.ts';
 import type { Survey } from './survey.ts';
 import type { Tenant } from './tenant.ts';
+import type { Ticket } from './ticket.ts';
 
 /** What every verb works with. The store is already inside the call's budget. */
 export interface Context {
@@ -27,6 +28,8 @@ export interface Addition extends Context {
 
 /** The entries that a call made, or tried to make, where there was none. A rollback removes only these. */
 export class Made {
+  /** Whether the call has tried to write any entry, new or not. */
+  wrote = false;
   readonly #pools = new Map<string, { pool: PoolRef; addresses: Map<bigint, Address> }>();
 
   add(pool: PoolRef, address: Address): void {

@@ -2,9 +2,11 @@ import { type Address, sameAddress } from '../address/address.ts';
 import type { Attachment } from '../cni/call.ts';
 import type { Network } from '../config/network.ts';
 import { isApiError } from '../kube/api-error.ts';
+import { inStatefulSet } from '../records/pod.ts';
 import type { PoolRef } from '../records/pool.ts';
 import type { Context } from './addition.ts';
-import type { Note } from './notes.ts';
+import type { Note } from './note-summary.ts';
+import { glimpsePod } from './pods.ts';
 import { type Holding, release } from './release.ts';
 import { allSettled } from './settle.ts';
 import { poolsFor } from './sources.ts';
@@ -37,7 +39,7 @@ export async function del(
     ...(options.also ?? []).map(({ pool, address }) => ({ pool: pool.name, address })),
   ];
   const afterlife = {
-    sticky: note.afterlife?.sticky ?? false,
+    sticky: note.afterlife?.sticky || (await becameSticky(context, network, attachment)),
     reuseDelayMs: (network ?? note.afterlife)?.reuseDelayMs ?? 0,
   };
   const verdicts = new Set<'free' | 'keep'>();
@@ -70,8 +72,18 @@ export async function del(
     // Where the CRDs are missing nothing is stored, unless the note knows better.
     if (!isApiError(error, 'no-such-kind') || note.grants.length > 0) throw error;
   }
-  if (!verdicts.has('keep')) ticket.retire();
+  if (!verdicts.has('keep')) notes.retire(ticket, attachment);
   else if (!verdicts.has('free')) ticket.spare();
+}
+
+/**
+ * For a sandbox that was added before its network became sticky. When the pod is gone, its name is all there is to go
+ * by: the operator ends a hold that no StatefulSet wants.
+ */
+async function becameSticky({ store }: Context, network: Network | undefined, { pod }: Attachment) {
+  if (!network?.sticky || !pod || !/-\d+$/.test(pod.name)) return false;
+  const found = await glimpsePod(store.api, pod);
+  return !found || inStatefulSet(found);
 }
 
 async function candidatePools(

@@ -38,7 +38,7 @@ export async function check(
   const problems: string[] = [];
   for (const demand of demands) {
     const pools = network.slice
-      ? await poolsFor(store, network, node)
+      ? (await poolsFor(store, network, node)).filter((pool) => pool.node !== undefined)
       : demand.sources.map(({ pool }) => pool);
     const held = await Promise.all(
       pools.map(async (pool) => {
@@ -79,6 +79,11 @@ export async function check(
 /** STATUS: throws when an ADD on this node could not be served now. */
 export async function status(context: Context, network: Network): Promise<void> {
   const sources = await sourcesFor(context.store, network, context.node);
+  if (!network.failsStatusWhenFull) {
+    // It still answers for the API server.
+    await Promise.all(sources.slice(0, 1).map(({ pool }) => context.store.readPool(pool)));
+    return;
+  }
   const spokenFor = new Set<string>();
   const hasRoom = async ({ sources: options }: Demand): Promise<boolean> => {
     for (const source of options) if (await claimVacancy(context, source, spokenFor)) return true;

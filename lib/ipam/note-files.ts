@@ -1,11 +1,15 @@
 import {
   appendFileSync,
   existsSync,
+  lstatSync,
   mkdirSync,
   readdirSync,
   readFileSync,
   renameSync,
+  readlinkSync,
   rmSync,
+  symlinkSync,
+  unlinkSync,
 } from 'node:fs';
 import { codeOf } from '../unknown.ts';
 
@@ -17,7 +21,16 @@ export interface NoteFiles {
   /** Moves a note aside, where it stays readable for a while. */
   retire(name: string): void;
   readRetired(name: string): string | undefined;
+  /** For a note that cannot be added to, which would go on showing its sandbox as live. */
+  discard(name: string): void;
   names(): string[];
+  /** Gives a note a second name, in place of any other note that had it. */
+  link(alias: string, name: string): void;
+  /** The note that has this second name. */
+  linked(alias: string): string | undefined;
+  unlink(alias: string): void;
+  /** Differs after each restart of the node. */
+  boot(): string;
 }
 
 export const NO_NOTE_FILES: NoteFiles = {
@@ -25,7 +38,12 @@ export const NO_NOTE_FILES: NoteFiles = {
   read: () => undefined,
   retire: () => undefined,
   readRetired: () => undefined,
+  discard: () => undefined,
   names: () => [],
+  link: () => undefined,
+  linked: () => undefined,
+  unlink: () => undefined,
+  boot: () => '',
 };
 
 /** A retired note lasts between one and two periods. */
@@ -38,6 +56,8 @@ function attempt<T>(action: () => T): T | undefined {
     return undefined;
   }
 }
+
+let bootId: string | undefined;
 
 function appendLine(directory: string, name: string, line: string): void {
   // The leading newline ends whatever a full disk left unfinished.
@@ -62,6 +82,11 @@ export function noteFilesIn(directory: string, onWrite?: (failure?: unknown) => 
   const read = (path: string) => attempt(() => readFileSync(path, 'utf8'));
   // Most attachments have no retired note, and an exception costs more than a look.
   const readIfThere = (path: string) => (existsSync(path) ? read(path) : undefined);
+  const isThere = (name: string) =>
+    attempt(() => lstatSync(at(name), { throwIfNoEntry: false })) !== undefined;
+  const remove = (name: string): void => {
+    if (isThere(name)) attempt(() => unlinkSync(at(name)));
+  };
   const list = (): string[] => attempt(() => readdirSync(directory)) ?? [];
   return {
     append(name, line) {
@@ -85,6 +110,14 @@ export function noteFilesIn(directory: string, onWrite?: (failure?: unknown) => 
       }
     },
     readRetired: (name) => readIfThere(at(retiredFolder(0), name)) ?? readIfThere(at(retiredFolder(1), name)),
+    discard: remove,
     names: () => list().filter((name) => name.endsWith('.jsonl')),
+    link(alias, name) {
+      remove(alias);
+      attempt(() => symlinkSync(name, at(alias)));
+    },
+    linked: (alias) => (isThere(alias) ? attempt(() => readlinkSync(at(alias))) : undefined),
+    unlink: remove,
+    boot: () => (bootId ??= read('/proc/sys/kernel/random/boot_id')?.trim() ?? ''),
   };
 }

@@ -1,6 +1,7 @@
 import { type Address, formatAddress, parseAddress } from '../address/address.ts';
 import { formatCidr, parseCidr } from '../address/cidr.ts';
-import { type PoolRef, poolRef } from '../records/pool.ts';
+import type { PodIdentity } from '../cni/call.ts';
+import { type Holder, type PoolRef, poolRef } from '../records/pool.ts';
 import { isObject, tryJson } from '../unknown.ts';
 
 /** Which attachment a note is for, and where its records are. */
@@ -23,12 +24,27 @@ export interface Grant {
   readonly address: Address;
 }
 
+/** Who an ADD answered: what the records say, and how to tell that the sandbox is still there. */
+export interface Recipient {
+  /** The kernel's boot ID. */
+  readonly boot: string;
+  readonly holder: Holder;
+  /** Undefined for a container that is no pod. */
+  readonly pod?: PodIdentity;
+}
+
 /** One line of a note. `call` ties together the lines of one CNI call. */
 export type NoteEvent = { readonly call: string } & (
   | { readonly event: 'add'; readonly atMs: number; readonly subject: NoteSubject }
   | { readonly event: 'plan'; readonly pools: readonly PoolRef[]; readonly afterlife: Afterlife }
-  | { readonly event: 'granted'; readonly grants: readonly Grant[] }
-  | { readonly event: 'moves' | 'undone' | 'spared' }
+  | { readonly event: 'granted'; readonly grants: readonly Grant[]; readonly recipient?: Recipient }
+  /** `refused`: the ADD failed before it wrote anything. */
+  | { readonly event: 'moves' | 'undone' | 'refused' | 'spared' }
+  // These three are added later, under the `call` of the ADD that they concern.
+  | { readonly event: 'identified'; readonly recipient?: Recipient }
+  | { readonly event: 'restoring' }
+  /** The address has gone to another sandbox of this node, or was released by force. */
+  | { readonly event: 'ceded'; readonly address: Address }
   | { readonly event: 'del'; readonly atMs: number }
 );
 
@@ -43,6 +59,7 @@ export function formatEvent(event: NoteEvent): string {
     const grants = event.grants.map(({ pool, address }) => ({ pool, address: formatAddress(address) }));
     return JSON.stringify({ ...event, grants });
   }
+  if (event.event === 'ceded') return JSON.stringify({ ...event, address: formatAddress(event.address) });
   return JSON.stringify(event);
 }
 
@@ -83,7 +100,20 @@ function parseEvent(line: unknown): NoteEvent | undefined {
       return { call, event, pools: objects(line.pools).flatMap(parsePool), afterlife };
     }
     case 'granted':
-      return { call, event, grants: objects(line.grants).flatMap(parseGrant) };
+      return {
+        call,
+        event,
+        grants: objects(line.grants).flatMap(parseGrant),
+        recipient: parseRecipient(line),
+      };
+    case 'identified':
+      return { call, event, recipient: parseRecipient(line) };
+    case 'ceded': {
+      const address = parseAddress(text(line.address));
+      return address && { call, event, address };
+    }
+    case 'refused':
+    case 'restoring':
     case 'moves':
     case 'undone':
     case 'spared':
@@ -102,6 +132,17 @@ const parseSubject = (subject: Record<string, unknown>): NoteSubject => ({
   node: text(subject.node),
   kubeconfig: text(subject.kubeconfig),
 });
+
+function parseRecipient({ recipient }: Record<string, unknown>): Recipient | undefined {
+  if (!isObject(recipient)) return undefined;
+  const { id, podref, ifname } = object(recipient.holder);
+  const { namespace, name, uid } = object(recipient.pod);
+  return {
+    boot: text(recipient.boot),
+    holder: { id: text(id), podref: text(podref), ifname: text(ifname) || undefined },
+    pod: name ? { namespace: text(namespace), name: text(name), uid: text(uid) || undefined } : undefined,
+  };
+}
 
 function parsePool(pool: Record<string, unknown>): PoolRef[] {
   const subnet = parseCidr(text(pool.subnet));

@@ -1,55 +1,21 @@
-import { CniError, Code } from '../cni/error.ts';
+import { type Address, formatAddress, sameAddress } from '../address/address.ts';
 import type { Clock } from '../kube/transport.ts';
+import { isHold } from '../records/hold.ts';
 import { digestOf } from '../records/names.ts';
 import type { PoolRef } from '../records/pool.ts';
 import type { NoteFiles } from './note-files.ts';
-import {
-  type Afterlife,
-  formatEvent,
-  type Grant,
-  growingNoteParser,
-  type NoteEvent,
-  type NoteSubject,
-  parseEvents,
-} from './note-format.ts';
+import { formatEvent, type NoteEvent, type NoteSubject, parseEvents, type Recipient } from './note-format.ts';
+import { liveSandboxIn, type LiveSandbox, type Note, summarise } from './note-summary.ts';
+import { Ticket } from './ticket.ts';
 
 type Key = Pick<NoteSubject, 'containerId' | 'ifName'>;
-
-/** What this node remembers of an attachment's ADDs. It is a hint: the API server has the truth. */
-export interface Note {
-  readonly subject?: NoteSubject;
-  readonly pools: readonly PoolRef[];
-  readonly grants: readonly Grant[];
-  /** The grants that no DEL has begun to undo. */
-  readonly intact: readonly Grant[];
-  readonly afterlife?: Afterlife;
-  /** Some ADD did not succeed, so one of its writes may still land. */
-  readonly unsettled: boolean;
-  /** Some ADD neither succeeded nor was rolled back, so it may still be running. */
-  readonly open: boolean;
-}
+type Place = LiveSandbox['addresses'][number];
 
 const fileName = ({ containerId, ifName }: Key): string => `${digestOf(`${containerId}/${ifName}`)}.jsonl`;
 
-const grantsIn = (events: readonly NoteEvent[]): Grant[] =>
-  events.flatMap((each) => (each.event === 'granted' ? each.grants : []));
-
-function summarise(events: readonly NoteEvent[]): Note {
-  const plans = events.filter((each) => each.event === 'plan');
-  const someLacks = (...endings: NoteEvent['event'][]): boolean =>
-    plans.some((plan) => !events.some(({ call, event }) => call === plan.call && endings.includes(event)));
-  const spared = new Set(events.filter(({ event }) => event === 'spared').map(({ call }) => call));
-  const lastDel = events.findLastIndex(({ call, event }) => event === 'del' && !spared.has(call));
-  return {
-    subject: events.findLast((each) => each.event === 'add')?.subject,
-    pools: plans.flatMap(({ pools }) => pools),
-    grants: grantsIn(events),
-    intact: grantsIn(events.slice(lastDel + 1)),
-    afterlife: plans.at(-1)?.afterlife,
-    unsettled: someLacks('granted'),
-    open: someLacks('granted', 'undone'),
-  };
-}
+/** The second name by which an address leads to its note. Without reservations, each pool is a space of its own. */
+const aliasOf = (kubeconfig: string, { pool, address }: Place): string =>
+  `${formatAddress(address)}@${digestOf(`${kubeconfig} ${pool.reservations ? pool.networkName : `/${pool.name}`}`)}`;
 
 /** This node's notes: one for each attachment, listing the calls made for it in the order that they began. */
 export class Notes {
@@ -67,6 +33,71 @@ export class Notes {
 
   all(): Note[] {
     return this.#files.names().map((name) => summarise(parseEvents(this.#files.read(name))));
+  }
+
+  liveSandbox(key: Key): LiveSandbox | undefined {
+    return this.#liveIn(fileName(key));
+  }
+
+  /** Of two sandboxes of one pod that both lack a DEL, only the newer can be running. */
+  live(): LiveSandbox[] {
+    const all = this.#files.names().flatMap((name) => this.#liveIn(name) ?? []);
+    const slotOf = ({ call, subject, recipient }: LiveSandbox): string =>
+      recipient?.pod?.uid ? `${subject.kubeconfig} ${recipient.pod.uid} ${subject.ifName}` : call;
+    return [...Map.groupBy(all, slotOf).values()].map((same) =>
+      same.reduce((newest, each) => (this.isOlder(newest.subject, each.subject) ? each : newest)),
+    );
+  }
+
+  /** The live sandbox that was last given this address, through this pool or one that must not share it. */
+  liveSandboxAt(kubeconfig: string, pool: PoolRef, address: Address): LiveSandbox | undefined {
+    const conflicts = (place: Place): boolean =>
+      sameAddress(place.address, address) &&
+      (place.pool.name === pool.name || (place.pool.reservations && pool.reservations));
+    return [true, false]
+      .flatMap(
+        (reservations) =>
+          this.#liveAs(aliasOf(kubeconfig, { pool: { ...pool, reservations }, address })) ?? [],
+      )
+      .find(({ addresses }) => addresses.some(conflicts));
+  }
+
+  /** Whether no DEL has begun, and no other ADD has succeeded, since the sandbox was read. */
+  isLive({ subject, call }: LiveSandbox): boolean {
+    return this.liveSandbox(subject)?.call === call;
+  }
+
+  /** Ends an ADD that has succeeded. */
+  grant(ticket: Ticket, subject: NoteSubject, places: readonly Place[], to: Omit<Recipient, 'boot'>): void {
+    const grants = places.map(({ pool, address }) => ({ pool: pool.name, address }));
+    if (ticket.granted(grants, { ...to, boot: this.#files.boot() })) this.#index(subject, places, to);
+  }
+
+  /** Completes a note of release 0.1. */
+  identify({ call, subject, addresses }: LiveSandbox, to: Omit<Recipient, 'boot'>): Recipient {
+    const recipient = { ...to, boot: this.#files.boot() };
+    if (this.#amend(subject, { event: 'identified', call, recipient })) this.#index(subject, addresses, to);
+    return recipient;
+  }
+
+  /** Makes every later DEL change the pool, so that no write of the restore lands after it. False if it cannot. */
+  beginRestore({ call, subject, restoring }: LiveSandbox): boolean {
+    return restoring || this.#amend(subject, { event: 'restoring', call });
+  }
+
+  cede({ call, subject }: LiveSandbox, address: Address): void {
+    this.#amend(subject, { event: 'ceded', call, address });
+  }
+
+  /** Ends a DEL that has freed everything. */
+  retire(ticket: Ticket, key: Key): void {
+    const { subject, pools, grants } = ticket.before;
+    if (!ticket.retire() || !subject) return;
+    for (const { pool: name, address } of grants) {
+      const pool = pools.findLast((each) => each.name === name);
+      const alias = pool && aliasOf(subject.kubeconfig, { pool, address });
+      if (alias && this.#files.linked(alias) === fileName(key)) this.#files.unlink(alias);
+    }
   }
 
   /** Whether this node first heard of `a` before `b`. False when it does not know. */
@@ -90,6 +121,32 @@ export class Notes {
     });
   }
 
+  #liveIn(name: string): LiveSandbox | undefined {
+    return liveSandboxIn(parseEvents(this.#files.read(name)), this.#files.boot());
+  }
+
+  #liveAs(alias: string): LiveSandbox | undefined {
+    const name = this.#files.linked(alias);
+    return name === undefined ? undefined : this.#liveIn(name);
+  }
+
+  #index(subject: NoteSubject, places: readonly Place[], { holder }: Pick<Recipient, 'holder'>): void {
+    for (const place of places) {
+      const alias = aliasOf(subject.kubeconfig, place);
+      const before = this.#liveAs(alias);
+      const sharesClaim = isHold(holder.id) && before?.recipient?.holder.podref === holder.podref;
+      if (before && fileName(before.subject) !== fileName(subject) && !sharesClaim)
+        this.cede(before, place.address);
+      this.#files.link(alias, fileName(subject));
+    }
+  }
+
+  /** Adds to a note, unless a DEL has retired it. */
+  #amend(key: Key, event: NoteEvent): boolean {
+    const name = fileName(key);
+    return this.#files.read(name) !== undefined && this.#files.append(name, formatEvent(event));
+  }
+
   #firstHeardMs(key: Key): number | undefined {
     const name = fileName(key);
     const events = [...parseEvents(this.#files.readRetired(name)), ...parseEvents(this.#files.read(name))];
@@ -101,102 +158,5 @@ export class Notes {
     return [this.#clock.random(), this.#clock.random()]
       .map((part) => part.toString(36).slice(2, 10))
       .join('');
-  }
-}
-
-/** One call's place in a note. When the node cannot keep notes, a ticket always stands and knows of no other call. */
-export class Ticket {
-  readonly call: string;
-  /** What earlier calls left. */
-  readonly before: Note;
-  readonly #files: NoteFiles;
-  readonly #name: string;
-  readonly #opposite: 'add' | 'del';
-  readonly #kept: boolean;
-  readonly #parse = growingNoteParser();
-  #moves = false;
-
-  constructor(files: NoteFiles, name: string, begin: NoteEvent) {
-    this.#files = files;
-    this.#name = name;
-    this.call = begin.call;
-    this.#opposite = begin.event === 'add' ? 'del' : 'add';
-    this.#kept = files.append(name, formatEvent(begin));
-    this.before = summarise(this.#parse(files.read(name)).filter(({ call }) => call !== this.call));
-  }
-
-  /** Whether a call with the opposite aim has begun for this attachment. */
-  isCancelled(): boolean {
-    return this.#laterEvents()?.some(({ event }) => event === this.#opposite) ?? true;
-  }
-
-  stands(): boolean {
-    const ends = ({ call, event }: NoteEvent): boolean =>
-      call !== this.call &&
-      (event === this.#opposite ||
-        event === 'moves' ||
-        (this.#moves && (event === 'add' || event === 'granted')));
-    return !(this.#laterEvents()?.some(ends) ?? true);
-  }
-
-  check(): void {
-    if (this.stands()) return;
-    throw new CniError(
-      Code.tryLater,
-      'another call for the same container and interface has superseded this one',
-    );
-  }
-
-  /** Whether no other call, earlier or later, can be relying on what this one made. */
-  isAlone(): boolean {
-    const later = this.#laterEvents();
-    return !this.before.open && (later?.every(({ call }) => call === this.call) ?? false);
-  }
-
-  plan(pools: readonly PoolRef[], afterlife: Afterlife): void {
-    this.check();
-    this.#add({ event: 'plan', call: this.call, pools, afterlife });
-  }
-
-  /**
-   * Comes before an ADD gives up an entry whose reservation someone else has. Another ADD of this attachment may be about
-   * to answer with that address, so from here on only one of them can stand.
-   */
-  move(): void {
-    this.#moves = true;
-    this.check();
-    this.#add({ event: 'moves', call: this.call });
-  }
-
-  granted(grants: readonly Grant[]): void {
-    this.#add({ event: 'granted', call: this.call, grants });
-  }
-
-  undone(): void {
-    if (this.stands()) this.#add({ event: 'undone', call: this.call });
-  }
-
-  /** Ends a DEL that has not tried to free anything, and so has no delete in flight. */
-  spare(): void {
-    this.#add({ event: 'spared', call: this.call });
-  }
-
-  /** Ends a DEL that has freed everything. */
-  retire(): void {
-    if (this.#kept && this.stands()) this.#files.retire(this.#name);
-  }
-
-  #add(event: NoteEvent): void {
-    if (this.#kept) this.#files.append(this.#name, formatEvent(event));
-  }
-
-  /** Undefined for an ADD whose note a DEL has retired. */
-  #laterEvents(): NoteEvent[] | undefined {
-    if (!this.#kept) return [];
-    const events = this.#parse(this.#files.read(this.#name));
-    const start = events.findIndex(
-      ({ call, event }) => call === this.call && (event === 'add' || event === 'del'),
-    );
-    return start < 0 && this.#opposite === 'del' ? undefined : events.slice(start + 1);
   }
 }

@@ -4,6 +4,7 @@ import { firstFree, isResting, longestRested } from '../allocation/choose.ts';
 import type { Source } from '../allocation/demand.ts';
 import { CniError, Code } from '../cni/error.ts';
 import { canHandOut } from '../config/ranges.ts';
+import type { Metadata } from '../kube/resource.ts';
 import { holdOf } from '../records/hold.ts';
 import { describeOwner } from '../records/owner.ts';
 import {
@@ -15,6 +16,7 @@ import {
 } from '../records/pool.ts';
 import type { PoolDraft } from '../records/pool-draft.ts';
 import type { Addition } from './addition.ts';
+import { LocalHolders } from './local-holders.ts';
 import { reserve } from './reserve.ts';
 import type { Reserved } from './survey.ts';
 import { mayTakeOver } from './takeover.ts';
@@ -35,6 +37,8 @@ export interface Wish {
 type Decision =
   | { readonly kind: 'placed'; readonly entry: Entry; readonly warnings: readonly string[] }
   | { readonly kind: 'related'; readonly entry: Entry }
+  /** The choice depends on what the node's journal says, which must be verified first. */
+  | { readonly kind: 'unverified'; readonly pool: Metadata }
   | { readonly kind: 'refused'; readonly error: CniError }
   | { readonly kind: 'none' };
 
@@ -49,12 +53,14 @@ export class Placement {
   readonly #verdicts = new Map<string, boolean>();
   /** Addresses whose entry we got but whose reservation someone else has. */
   readonly #lost = new Set<bigint>();
+  readonly #local: LocalHolders;
   #reserved: Reserved = () => false;
 
   constructor(addition: Addition, wish: Wish) {
     this.#addition = addition;
     this.#wish = wish;
     this.#pool = wish.source.pool;
+    this.#local = new LocalHolders(addition, this.#pool);
   }
 
   /** Undefined when the range has nothing within reach. */
@@ -68,6 +74,10 @@ export class Placement {
       const decision = await store.changePool(this.#pool, (draft) => this.#decide(draft, reach), options);
       if (decision.kind === 'none') return undefined;
       if (decision.kind === 'refused') throw decision.error;
+      if (decision.kind === 'unverified') {
+        await this.#local.verify(decision.pool);
+        continue;
+      }
       const { entry } = decision;
       if (decision.kind === 'related') {
         this.#verdicts.set(verdictKey(entry), await mayTakeOver(this.#addition, this.#pool, entry));
@@ -104,13 +114,17 @@ export class Placement {
   }
 
   #allocate(draft: PoolDraft, reach: Reach): Decision {
-    const { tenant, store, made } = this.#addition;
+    const { tenant, store, made, ticket } = this.#addition;
     const { exact, source, spokenFor } = this.#wish;
     const { blocked, range: written } = draft.stored;
     // An address below the one written in the pool's range would need a negative key, which the Go plugins erase.
     const unusable = (value: bigint): boolean => value < written.value || blocked.has(value);
     const avoided = (value: bigint) =>
-      unusable(value) || spokenFor.has(value) || this.#lost.has(value) || this.#reserved(value);
+      unusable(value) ||
+      spokenFor.has(value) ||
+      this.#lost.has(value) ||
+      this.#reserved(value) ||
+      this.#local.holderOf(value) !== undefined;
     const occupancy = {
       entries: draft.entries,
       lowest: written.value,
@@ -122,8 +136,13 @@ export class Placement {
     if (exact && (unusable(exact.value) || (occupant && !isResting(occupant)))) {
       return { kind: 'refused', error: takenError(exact, occupant) };
     }
-    let value = exact?.value ?? firstFree(source.range, occupancy, tenant.preferred);
+    // A repeated ADD whose records are lost gets what the sandbox already has.
+    const granted = ticket.before.intact.findLast(({ address }) => canHandOut(source.range, address));
+    let value = exact?.value ?? firstFree(source.range, occupancy, granted?.address ?? tenant.preferred);
     if (reach === 'resting') value ??= longestRested(source.range, occupancy);
+    const neighbour = exact && this.#local.holderOf(exact.value);
+    if (this.#local.needsVerifying) return { kind: 'unverified', pool: draft.stored.metadata };
+    if (neighbour) return { kind: 'refused', error: takenError(exact, neighbour) };
     if (value === undefined) return { kind: 'none' };
     if (draft.bytes > POOL_LIMIT_BYTES && !draft.entries.has(value)) {
       const problem = `pool ${this.#pool.name} has ${draft.entries.size} entries and is at etcd's limit for one object`;
@@ -136,6 +155,7 @@ export class Placement {
 
   /** Writes even an entry that is there already: a release that a dead caller left in flight must fail. */
   #put(draft: PoolDraft, address: Address): Decision {
+    this.#addition.made.wrote = true;
     const entry = draft.put(address, this.#addition.tenant.holder);
     this.#verdicts.set(verdictKey(entry), true);
     const warnings = draft.stored.problems.slice(0, 3).map((problem) => `${problem}; it is left as it is`);

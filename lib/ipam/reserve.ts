@@ -101,7 +101,7 @@ function contentFor(
     node,
     podUid: tenant.claim ? undefined : tenant.attachment.pod?.uid,
     writer: ticket.call,
-    sticky: tenant.sticky,
+    sticky: network.sticky ? tenant.sticky : undefined,
     reuseDelayMs: network.reuseDelayMs,
   };
 }

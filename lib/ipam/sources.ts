@@ -31,8 +31,10 @@ export async function sourcesFor(
 
 /** Every pool in which this node may have an entry for the network, whatever its labels are now. */
 export async function poolsFor(store: Store, network: Network, node: string): Promise<PoolRef[]> {
-  if (!network.slice) return network.ranges.map(({ subnet }) => poolFor(network, subnet));
-  return (await readSlices(store, network, node)).map((slice) => poolFor(network, slice, node));
+  const slices = network.slice ? await readSlices(store, network, node) : [];
+  // With slices, the whole subnet's pool has the requested addresses that no range hands out.
+  const whole = network.ranges.map(({ subnet }) => poolFor(network, subnet));
+  return [...slices.map((slice) => poolFor(network, slice, node)), ...whole];
 }
 
 /**

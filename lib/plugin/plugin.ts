@@ -5,6 +5,8 @@ import { formatError } from '../cni/result.ts';
 import { checkVersion, SUPPORTED_VERSIONS, versionReply } from '../cni/versions.ts';
 import { type Document, readDocument } from '../config/document.ts';
 import { NO_FLAT_FILE } from '../config/flat-file.ts';
+import type { LiveSandbox } from '../ipam/note-summary.ts';
+import { type Restoration, restoreAttachment } from '../ipam/restore.ts';
 import { ApiError } from '../kube/api-error.ts';
 import { messageOf } from '../unknown.ts';
 import { VERSION } from '../version.ts';
@@ -13,16 +15,24 @@ import { Connections } from './connections.ts';
 import { Declined, type Host } from './host.ts';
 import { flatFileOn, NodeSetup } from './node-setup.ts';
 import { Turns } from './turns.ts';
-import { type Invocation, serveDel, tolerate, VERBS } from './verbs.ts';
+import { type Invocation, serveDel, tolerate, turnOf, VERBS } from './verbs.ts';
 
 /** Under the minute that CRI-O gives a CNI call, so that the runtime hears why a call failed. */
 const CALL_LIMIT_MS = 50_000;
+
+/** A restore makes the calls of its attachment wait, and is soon tried again. */
+const RESTORE_LIMIT_MS = 10_000;
+const RESTORE_ATTEMPTS = 4;
 
 export const ABOUT = `CNI whereabouts plugin ${VERSION}\nCNI protocol versions supported: ${SUPPORTED_VERSIONS.join(', ')}\n`;
 
 export interface Plugin {
   /** Rejects only with `Declined`. The signal says that the caller has gone. */
   handle(call: Call, signal?: AbortSignal): Promise<Reply>;
+  /** The sandboxes that the node's journal shows as running. */
+  liveSandboxes(): LiveSandbox[];
+  /** Stores those of a sandbox's records that are lost, in its turn among the calls. */
+  restore(sandbox: LiveSandbox): Promise<Restoration[]>;
 }
 
 /** The whole plugin. The single file serves one call with it, and the agent all calls of a node. */
@@ -81,7 +91,18 @@ export function createPlugin(host: Host, connections = new Connections()): Plugi
     }
   }
 
-  return { handle };
+  const ownSetup = (): NodeSetup => new NodeSetup(host, {}, undefined, flatFileOn(host, undefined));
+
+  function restore({ subject, recipient }: LiveSandbox): Promise<Restoration[]> {
+    const attachment = { ...subject, pod: recipient?.pod };
+    const limits = { deadlineMs: Date.now() + RESTORE_LIMIT_MS, attempts: RESTORE_ATTEMPTS };
+    const connect = connector(ownSetup(), new CallLog(), undefined);
+    return connect({ kubeconfig: subject.kubeconfig, turn: turnOf(attachment), limits }, (context) =>
+      restoreAttachment(context, attachment),
+    );
+  }
+
+  return { handle, restore, liveSandboxes: () => ownSetup().notes().live() };
 }
 
 function asCniError(error: unknown): CniError {

@@ -1,5 +1,6 @@
 import type { Family } from '../address/address.ts';
 import { formatCidr } from '../address/cidr.ts';
+import { additionalSource } from '../allocation/additional.ts';
 import type { Attachment, Call } from '../cni/call.ts';
 import { type Command, readArguments, readAttachment } from '../cni/environment.ts';
 import { CniError, Code } from '../cni/error.ts';
@@ -43,17 +44,21 @@ export const VERBS: Record<
   (call: Invocation, document: Document) => Promise<string>
 > = {
   async ADD(call, document) {
-    const attachment = readAttachment(call.env, 'ADD');
+    const caller = readAttachment(call.env, 'ADD');
     const network = networkOf(call, document);
+    const attachment = asOwner(caller, network);
     const { ips, gateways } = readArguments(call.env);
     const { requested, statics } = sortRequested(network, [...ips, ...requestedIps(document)], gateways);
+    const additional = statics
+      .map(({ address }) => address)
+      .filter((each) => additionalSource(network, each));
     const admit = (families: Family[]): void =>
       checkResultFits(document.cniVersion, [...families, ...statics.map(({ address }) => address.family)]);
     const leases =
       network.ranges.length === 0
         ? []
         : await call.connect({ turn: turnOf(attachment) }, (context) =>
-            add(context, network, attachment, requested, admit),
+            add(context, network, attachment, [...requested, ...additional], admit),
           );
     const addresses = [
       ...leases.map(({ address, source }) => ({ address, gateway: source.range.gateway })),
@@ -71,8 +76,9 @@ export const VERBS: Record<
   },
 
   async CHECK(call, document) {
-    const attachment = readAttachment(call.env, 'CHECK');
+    const caller = readAttachment(call.env, 'CHECK');
     const network = networkOf(call, document);
+    const attachment = asOwner(caller, network);
     const previous = previousAddresses(document)?.map(({ address }) => address);
     if (network.ranges.length > 0) {
       await call.connect({ turn: turnOf(attachment) }, (context) =>
@@ -108,8 +114,9 @@ export const VERBS: Record<
 
 /** DEL goes on without a usable config, because a runtime repeats a DEL that fails and the pod cannot end. */
 export async function serveDel(call: Invocation, document: Document | undefined): Promise<string> {
-  const attachment = readAttachment(call.env, 'DEL');
+  const caller = readAttachment(call.env, 'DEL');
   const network = document && tolerate(call.log, () => parseNetwork(document, call.setup.flatFile));
+  const attachment = asOwner(caller, network);
   const note = call.setup.notes().recall(attachment);
   const kubeconfigs = new Set([
     note.subject?.kubeconfig,
@@ -150,7 +157,10 @@ function networkOf({ setup, log }: Invocation, document: Document): Network {
   return network;
 }
 
-const turnOf = (attachment: Attachment): string => `${podrefFor(attachment)} ${attachment.ifName}`;
+const asOwner = (attachment: Attachment, network: Network | undefined): Attachment =>
+  network?.owner === 'container' ? { ...attachment, pod: undefined } : attachment;
+
+export const turnOf = (attachment: Attachment): string => `${podrefFor(attachment)} ${attachment.ifName}`;
 
 const describe = (attachment: Attachment): string =>
   `${turnOf(attachment)} (container ${attachment.containerId})`;

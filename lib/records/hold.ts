@@ -36,3 +36,8 @@ export function holdOf(id: string): Hold | undefined {
   const timed = kind === 'rest' && /^\d+$/.test(first) && /^\d+$/.test(second);
   return timed ? { kind, sinceMs: Number(first), untilMs: Number(second) } : undefined;
 }
+
+/** The ID of a record that was rebuilt from a pod's or a claim's word. No DEL matches it. */
+export const restoredId = (uid: string): string => `restored-${uid}`;
+
+export const isRestoredId = (id: string): boolean => id.startsWith('restored-');

@@ -19,7 +19,10 @@ const ANNOTATIONS = {
   sticky: `${GROUP}/sticky`,
   reuseDelayMs: `${GROUP}/reuse-delay-ms`,
   restingUntil: `${GROUP}/resting-until`,
+  restoredBy: `${GROUP}/restored-by`,
 } as const;
+
+const RESTORERS = ['node', 'pod', 'claim'] as const;
 
 const NODE_LABEL = `${GROUP}/node`;
 
@@ -37,10 +40,13 @@ export interface ReservationFacts {
   readonly writtenAtMs?: number;
   /** Unique to the call that wrote it, which can then recognise its own write after a lost reply. */
   readonly writer?: string;
+  /** Undefined when its network was not sticky at the time. */
   readonly sticky?: boolean;
   readonly reuseDelayMs?: number;
   /** Set when nobody has the address, and the reservation only keeps it at rest. */
   readonly restingUntilMs?: number;
+  /** On whose word it was made again. A pod can write its own network status, so `pod` is the weakest. */
+  readonly restoredBy?: (typeof RESTORERS)[number];
 }
 
 export interface Reservation extends Holder, ReservationFacts {
@@ -59,9 +65,10 @@ export function factsOf({ metadata }: KubeObject): ReservationFacts {
     podUid: read('podUid'),
     writtenAtMs: timeOf(read('writtenAt')),
     writer: read('writer'),
-    sticky: read('sticky') === 'true',
+    sticky: read('sticky') === undefined ? undefined : read('sticky') === 'true',
     reuseDelayMs: Number(/^\d{1,15}$/.exec(read('reuseDelayMs') ?? '')?.[0]) || undefined,
     restingUntilMs: timeOf(read('restingUntil')),
+    restoredBy: RESTORERS.find((each) => each === read('restoredBy')),
   };
 }
 
@@ -93,9 +100,10 @@ export function reservationObject(
     podUid: content.podUid,
     writtenAt: timeText(content.writtenAtMs),
     writer: content.writer,
-    sticky: content.sticky ? 'true' : undefined,
+    sticky: content.sticky?.toString(),
     reuseDelayMs: content.reuseDelayMs ? String(content.reuseDelayMs) : undefined,
     restingUntil: timeText(content.restingUntilMs),
+    restoredBy: content.restoredBy,
   };
   const values: Record<string, string | undefined> = ours;
   const annotations = Object.fromEntries(

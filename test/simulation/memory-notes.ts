@@ -2,7 +2,7 @@ import type { NoteFiles } from '../../lib/ipam/note-files.ts';
 
 /** A node's folder of notes. A run is shorter than the time for which a retired note is kept. */
 export function memoryNotes(): NoteFiles {
-  const [current, retired] = [new Map<string, string>(), new Map<string, string>()];
+  const [current, retired, links] = [0, 1, 2].map(() => new Map<string, string>());
   return {
     append: (name, line) => Boolean(current.set(name, `${current.get(name) ?? ''}\n${line}`)),
     read: (name) => current.get(name),
@@ -11,6 +11,11 @@ export function memoryNotes(): NoteFiles {
       current.delete(name);
     },
     readRetired: (name) => retired.get(name),
+    discard: (name) => void current.delete(name),
     names: () => [...current.keys()],
+    link: (alias, name) => void links.set(alias, name),
+    linked: (alias) => links.get(alias),
+    unlink: (alias) => void links.delete(alias),
+    boot: () => 'first',
   };
 }
