@@ -31,7 +31,11 @@ export async function awaitClaim(
     if (claim && servesNetwork(claim, network.name)) return claim;
     if (claim) {
       const problem = `${nameOf(claim)} has spec.network ${JSON.stringify(claim.spec?.network)}`;
-      throw new CniError(Code.invalidConfig, `${problem}, but this network's name is "${network.name}"`);
+      const remedy = `correct it, or set "interface" in the pod's selection if the claim is for another interface`;
+      throw new CniError(
+        Code.invalidConfig,
+        `${problem}, but this network's name is "${network.name}": ${remedy}`,
+      );
     }
     if (api.clock.now() >= untilMs) {
       throw new CniError(

@@ -6,11 +6,12 @@ import type { Api } from '../kube/api.ts';
 import type { KubeObject } from '../kube/resource.ts';
 import { type IPAMClaim, isRetained } from '../records/claim.ts';
 import { holdId, holdOf, isHold } from '../records/hold.ts';
-import { podrefFor, podrefOf } from '../records/owner.ts';
-import { claimReferences, hasUid, inStatefulSet, preferredAddress } from '../records/pod.ts';
+import { ownerOf, podrefFor, podrefOf } from '../records/owner.ts';
+import { hasUid, inStatefulSet, preferredAddress } from '../records/pod.ts';
 import type { Entry, Holder } from '../records/pool.ts';
+import { selectedClaim } from './claim-selection.ts';
 import { awaitClaim } from './claims.ts';
-import { glimpsePod } from './pods.ts';
+import { readPodMetadata } from './pods.ts';
 
 /** Who an ADD allocates for: the sandbox, or the claim that its pod names. */
 export interface Tenant {
@@ -25,6 +26,8 @@ export interface Tenant {
   readonly sticky: boolean;
   /** The network is sticky and the pod cannot be seen, so this may be the late ADD of a StatefulSet's deleted pod. */
   readonly unseen: boolean;
+  /** Set when we may not read the pod, which may then have a claim on the network of this name. */
+  readonly mayClaimOn?: string;
   readonly preferred?: Address;
 }
 
@@ -32,10 +35,11 @@ export async function identifyTenant(api: Api, network: Network, attachment: Att
   const { containerId, ifName, pod: identity } = attachment;
   const holder = { id: containerId, podref: podrefFor(attachment), ifname: ifName };
   const plain = { attachment, holder, inStatefulSet: false, sticky: false, unseen: false };
-  const pod = await glimpsePod(api, identity);
+  const pod = await readPodMetadata(api, identity);
+  if (pod === 'forbidden') return { ...plain, unseen: network.sticky, mayClaimOn: network.name };
   if (!pod || !identity) return { ...plain, unseen: network.sticky };
 
-  const claimName = claimReferences(pod).get(ifName);
+  const claimName = await selectedClaim(api, network, pod, ifName);
   const sticky = network.sticky && inStatefulSet(pod);
   if (identity.uid && !hasUid(pod, identity.uid)) {
     if (!sticky && !claimName) return plain;
@@ -55,12 +59,13 @@ export async function identifyTenant(api: Api, network: Network, attachment: Att
 
 /**
  * `related` may be the tenant's, but only a closer look can tell: another sandbox of the same pod name and interface,
- * or an entry that names no interface.
+ * or an entry that names no interface. Throws for a claim's entry that only the unreadable pod could tell about.
  */
 export function relationOf(
-  { holder, claim, inStatefulSet, unseen }: Tenant,
+  { holder, claim, inStatefulSet, unseen, mayClaimOn }: Tenant,
   entry: Holder,
 ): 'own' | 'related' | 'other' {
+  if (mayClaimOn !== undefined && claimNetwork(entry) === mayClaimOn) assertOtherNamespace(holder, entry);
   if (claim)
     return entry.podref === holder.podref && claimNetwork(entry) === claimNetwork(holder) ? 'own' : 'other';
   if (entry.ifname !== undefined && entry.ifname !== holder.ifname) return 'other';
@@ -77,6 +82,12 @@ export const goneError = ({ podref, address }: Entry): CniError =>
     Code.tryLater,
     `pod ${podref} cannot be found, so its sticky address ${formatAddress(address)} is kept for the next pod of that name`,
   );
+
+function assertOtherNamespace(pod: Holder, claim: Holder): void {
+  if (ownerOf(pod.podref)?.namespace !== ownerOf(claim.podref)?.namespace) return;
+  const problem = `may not read pod ${pod.podref} (HTTP 403), so cannot tell whether it uses one of this network's IPAMClaims`;
+  throw new CniError(Code.tryLater, `${problem}: grant this account get on pods (RBAC)`);
+}
 
 function claimNetwork({ id }: Holder): string | undefined {
   const hold = holdOf(id);

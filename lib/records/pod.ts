@@ -5,6 +5,7 @@ import { GROUP } from './kinds.ts';
 
 export const POD_ANNOTATIONS = {
   networks: 'k8s.v1.cni.cncf.io/networks',
+  defaultNetwork: 'v1.multus-cni.io/default-network',
   networkStatus: 'k8s.v1.cni.cncf.io/network-status',
   preferredIp: `${GROUP}/preferred-ip`,
   mirror: 'kubernetes.io/config.mirror',
@@ -72,15 +73,59 @@ export function usesAddress(pod: Pod, address: Address): boolean {
   );
 }
 
-/** The IPAMClaim that the pod's network selection names for each interface. */
-export function claimReferences(pod: KubeObject): Map<string, string> {
-  const claims = new Map<string, string>();
-  objectsIn(pod, POD_ANNOTATIONS.networks).forEach((selection, index) => {
-    const claim = textOf(selection['ipam-claim-reference']);
-    const ifName = textOf(selection.interface) ?? textOf(selection.interfaceRequest) ?? `net${index + 1}`;
-    if (claim) claims.set(ifName, claim);
+/** One item of the pod's network selection. */
+export interface Selection {
+  readonly namespace: string;
+  /** Of its NetworkAttachmentDefinition. */
+  readonly name: string;
+  readonly claim?: string;
+  /** The interface that it asks for. Without one it gets `net<N>`: its position, plus Multus's `defaultNetworks`. */
+  readonly ifName?: string;
+  /** From 1. The pod's choice of its primary network has 0. */
+  readonly position: number;
+}
+
+export function selectionsOf(pod: KubeObject): Selection[] {
+  const read = (item: Record<string, unknown>, position: number): Selection => ({
+    namespace: textOf(item.namespace) ?? pod.metadata.namespace ?? '',
+    name: textOf(item.name) ?? '',
+    claim: textOf(item['ipam-claim-reference']),
+    ifName: textOf(item.interface) ?? textOf(item.interfaceRequest) ?? (position === 0 ? 'eth0' : undefined),
+    position,
   });
-  return claims;
+  return [
+    ...objectsIn(pod, POD_ANNOTATIONS.defaultNetwork).map((item) => read(item, 0)),
+    ...objectsIn(pod, POD_ANNOTATIONS.networks).map((item, index) => read(item, index + 1)),
+  ];
+}
+
+/** The N of an interface that Multus named `net<N>`, or else 0. */
+export const interfaceNumber = (ifName = ''): number => Number(/^net([1-9]\d*)$/.exec(ifName)?.[1] ?? 0);
+
+/** The IPAMClaim of each interface. Until the pod has a network status, Multus is taken to have no default networks. */
+export function claimReferences(pod: KubeObject): Map<string, string> {
+  const selections = selectionsOf(pod);
+  const shift = selections.some(({ claim }) => claim) ? defaultNetworkCount(pod, selections) : 0;
+  return new Map(
+    selections.flatMap(({ claim, ifName, position }) =>
+      claim ? [[ifName ?? `net${position + shift}`, claim]] : [],
+    ),
+  );
+}
+
+/** Default networks come first in the status, so a definition's last numbered interface is its last selection's. */
+function defaultNetworkCount(pod: KubeObject, selections: readonly Selection[]): number {
+  const requested = new Set(selections.map(({ ifName }) => ifName));
+  const numbers = new Map(
+    reportedInterfaces(pod)
+      .filter(({ ifName }) => !requested.has(ifName) && interfaceNumber(ifName) > 0)
+      .map(({ network, ifName }) => [network, interfaceNumber(ifName)]),
+  );
+  for (const { namespace, name, ifName, position } of selections.toReversed()) {
+    const number = numbers.get(`${namespace}/${name}`) ?? 0;
+    if (!ifName && number >= position) return number - position;
+  }
+  return 0;
 }
 
 function objectsIn({ metadata }: KubeObject, annotation: string): Record<string, unknown>[] {
