@@ -20,9 +20,12 @@ const restOf = (entry: Entry) => {
 
 export const isResting = (entry: Entry): boolean => restOf(entry) !== undefined;
 
-function isFree({ entries, lowest = 0n, avoided, nowMs }: Occupancy, value: bigint): boolean {
-  const entry = entries.get(value);
-  return value >= lowest && (!entry || (restOf(entry)?.untilMs ?? Infinity) <= nowMs) && !avoided(value);
+const isAvoided = ({ lowest = 0n, avoided }: Occupancy, value: bigint): boolean =>
+  value < lowest || avoided(value);
+
+function isFree(occupancy: Occupancy, value: bigint): boolean {
+  const entry = occupancy.entries.get(value);
+  return (!entry || (restOf(entry)?.untilMs ?? Infinity) <= occupancy.nowMs) && !isAvoided(occupancy, value);
 }
 
 /** The preferred address if it is free, else the first free pick or the lowest free address. */
@@ -39,13 +42,15 @@ export function firstFree(range: Range, occupancy: Occupancy, preferred?: Addres
 }
 
 /** The last resort of a full range. */
-export function longestRested(range: Range, { entries, avoided }: Occupancy): bigint | undefined {
+export function longestRested(range: Range, occupancy: Occupancy): bigint | undefined {
+  // With thousands of both, a search of the picks for each entry would take a second.
+  const [picks, bounds] = [range.picks && new Set(range.picks), { ...range, picks: undefined }];
   let best: { value: bigint; sinceMs: number } | undefined;
-  for (const entry of entries.values()) {
+  for (const entry of occupancy.entries.values()) {
     const sinceMs = restOf(entry)?.sinceMs ?? Infinity;
     const { value } = entry.address;
-    if (sinceMs < (best?.sinceMs ?? Infinity) && canHandOut(range, entry.address) && !avoided(value))
-      best = { value, sinceMs };
+    if (sinceMs >= (best?.sinceMs ?? Infinity) || picks?.has(value) === false) continue;
+    if (canHandOut(bounds, entry.address) && !isAvoided(occupancy, value)) best = { value, sinceMs };
   }
   return best?.value;
 }

@@ -1,23 +1,21 @@
-import { formatCidr } from '../address/cidr.ts';
 import type { Api } from '../kube/api.ts';
 import { ApiError, isApiError } from '../kube/api-error.ts';
-import { type Budget, overrun } from '../kube/budget.ts';
-import { IP_POOLS } from '../records/kinds.ts';
-import { type Pool, type PoolRef, readPool } from '../records/pool.ts';
-import { describePool, PoolDraft } from '../records/pool-draft.ts';
+import { backoffMs, type Budget, overrun } from '../kube/budget.ts';
+import type { Clock } from '../kube/transport.ts';
+import type { PoolRef } from '../records/pool.ts';
+import { PoolDraft } from '../records/pool-draft.ts';
 import type { Observer } from './observer.ts';
+import { REMEMBER_MS, RemotePool, type WriteOutcome } from './remote-pool.ts';
 
+/** For a budget that names none, as in any other request. */
+const ATTEMPTS = 12;
 const LONGEST_PAUSE_MS = 1500;
 /** With doubling, the unluckiest node of a burst sleeps on long after the others are done. */
 const PAUSE_GROWTH = 1.4;
-/** From this size on it pays to ask first whether a pool has changed at all. */
-const LARGE_POOL_BYTES = 20_000;
-/** A pause in which the operator may have written the pool's status. */
-const REST_MS = 2000;
 
 export interface WriterOptions {
   readonly observer?: Observer;
-  /** Keep each pool between changes, so that the next one can start without a read. */
+  /** Keep each pool for a moment after a change, so that the next one can start without a read. */
   readonly remember?: boolean;
 }
 
@@ -36,6 +34,10 @@ interface Job extends ChangeOptions {
   /** Decides, and returns the function that delivers the outcome once it is known to hold. */
   readonly decide: (draft: PoolDraft | undefined) => () => void;
   readonly fail: (error: unknown) => void;
+  /** How many writes that carried it have failed. */
+  failures: number;
+  /** The version at which a write that carried it may still be stored. */
+  inFlightAt?: string;
 }
 
 /** Commits all changes that wait on one pool in one conditional write. */
@@ -63,7 +65,8 @@ export class PoolWriter {
     options: ChangeOptions,
   ) {
     const queue =
-      this.#queues.get(ref.name) ?? new PoolQueue(this.#api, this.#namespace, this.#options.observer);
+      this.#queues.get(ref.name) ??
+      new PoolQueue(new RemotePool(this.#api, this.#namespace), this.#api.clock, this.#options.observer);
     this.#queues.set(ref.name, queue);
     const { promise, resolve, reject: fail } = Promise.withResolvers<T>();
     const attempt: Job['decide'] = (draft) => {
@@ -74,44 +77,42 @@ export class PoolWriter {
         return () => fail(error);
       }
     };
-    queue.submit({ ...options, ref, budget, decide: attempt, fail }, () => {
-      if (!this.#options.remember) this.#queues.delete(ref.name);
-    });
+    const job = { ...options, ref, budget, decide: attempt, fail, failures: 0 };
+    queue.submit(job, () => void this.#forget(ref.name, queue));
     return promise;
+  }
+
+  async #forget(name: string, queue: PoolQueue): Promise<void> {
+    const { submitted } = queue;
+    if (this.#options.remember) await this.#api.clock.sleep(REMEMBER_MS);
+    if (queue.submitted === submitted) this.#queues.delete(name);
   }
 }
 
 class PoolQueue {
+  submitted = 0;
   readonly #waiting = new Set<Job>();
-  readonly #api: Api;
-  readonly #namespace: string;
+  readonly #pool: RemotePool;
+  readonly #clock: Clock;
   readonly #observer: Observer | undefined;
   #running = false;
-  /** The last version seen. It only suggests: a write made from it is conditional. */
-  #known: Pool | undefined;
-  /** Whether someone else wrote between our last two looks. If so, a read is cheaper than a write that fails. */
-  #shared = false;
-  /** The same for the last rest. A run of our own changes says nothing of the rest that follows it. */
-  #sharedAtRest = false;
-  #idleSinceMs = -Infinity;
   #conflicts = 0;
   #batchLimit = Infinity;
 
-  constructor(api: Api, namespace: string, observer: Observer | undefined) {
-    this.#api = api;
-    this.#namespace = namespace;
+  constructor(pool: RemotePool, clock: Clock, observer: Observer | undefined) {
+    this.#pool = pool;
+    this.#clock = clock;
     this.#observer = observer;
   }
 
   submit(job: Job, onIdle: () => void): void {
+    this.submitted++;
     this.#waiting.add(job);
     if (!this.#running) void this.#drain(onIdle);
   }
 
   async #drain(onIdle: () => void): Promise<void> {
     this.#running = true;
-    let rested = this.#api.clock.now() - this.#idleSinceMs >= REST_MS;
-    this.#shared ||= rested && this.#sharedAtRest;
     let mustRead = false;
     for (let jobs = this.#liveJobs(); jobs[0]; jobs = this.#liveJobs()) {
       const involved = new Set(jobs);
@@ -121,11 +122,8 @@ class PoolQueue {
         mustRead = true;
         this.#recover(error, [...involved]);
       }
-      if (rested) this.#sharedAtRest = this.#shared;
-      rested = false;
     }
     this.#running = false;
-    this.#idleSinceMs = this.#api.clock.now();
     this.#conflicts = 0;
     this.#batchLimit = Infinity;
     onIdle();
@@ -133,12 +131,12 @@ class PoolQueue {
 
   /** One read at most and one write at most. Returns whether the next round must read. */
   async #round(ref: PoolRef, involved: Set<Job>, mustRead: boolean): Promise<boolean> {
-    const { clock } = this.#api;
-    const startedMs = clock.now();
-    const reads = mustRead || this.#shared || !this.#known;
+    const startedMs = this.#clock.now();
+    const reads = mustRead || this.#pool.needsRead;
     // A read vouches only for the jobs that were waiting when it began.
     const vouched = new Set(reads ? involved : []);
-    if (reads && !(await this.#read(ref, [...involved]))) return true;
+    const allocates = vouched.values().some((job) => job.allocates);
+    if (reads && !(await this.#pool.read(ref, sharedBudget([...involved]), allocates))) return true;
 
     for (const job of vouched) {
       if (job.onlyReads) this.#settle(job, job.decide(this.#draft()));
@@ -148,17 +146,20 @@ class PoolQueue {
     for (const job of batch) involved.add(job);
     const draft = this.#draft();
     const decided = batch.map((job) => ({ job, deliver: job.decide(draft) }));
-    if (draft?.changed && !(await this.#write(ref, draft, batch))) {
-      if (reads) await clock.sleep(this.#pauseAfterConflict(clock.now() - startedMs));
-      return true;
-    }
-    const settled = draft?.changed ? decided : decided.filter(({ job }) => vouched.has(job));
+    // A job that now decides otherwise must not be answered while its earlier decision can still be stored.
+    if (batch.some((job) => job.inFlightAt === draft?.stored.metadata.resourceVersion)) draft?.fence();
+    const outcome = draft?.changed ? await this.#write(ref, draft, batch) : 'unchanged';
+    if (outcome === 'conflict' && reads)
+      await this.#clock.sleep(this.#pauseAfterConflict(this.#clock.now() - startedMs));
+    if (outcome === 'conflict' || outcome === 'unknown') return true;
+
+    const settled = outcome === 'stored' ? decided : decided.filter(({ job }) => vouched.has(job));
     for (const { job, deliver } of settled) this.#settle(job, deliver);
     return settled.length < decided.length;
   }
 
   #draft(): PoolDraft | undefined {
-    return this.#known && new PoolDraft(this.#known);
+    return this.#pool.known && new PoolDraft(this.#pool.known);
   }
 
   #settle(job: Job, deliver: () => void): void {
@@ -166,52 +167,32 @@ class PoolQueue {
     deliver();
   }
 
-  /** False when another writer created the pool first. */
-  async #read(ref: PoolRef, jobs: readonly Job[]): Promise<boolean> {
-    const api = this.#api.within(sharedBudget(jobs));
-    if (this.#known && this.#known.bytes > LARGE_POOL_BYTES && !this.#shared) {
-      const head = await api.getMetadata(IP_POOLS, this.#namespace, ref.name);
-      if (head?.metadata.resourceVersion === this.#known.metadata.resourceVersion) return true;
+  async #write(ref: PoolRef, draft: PoolDraft, batch: readonly Job[]): Promise<WriteOutcome['kind']> {
+    const pauseMs = batch.reduce((longest, job) => Math.max(longest, job.pauseMs ?? 0), 0);
+    const outcome = await this.#pool.write(ref, sharedBudget(batch), draft, pauseMs);
+    if (outcome.kind === 'unknown') {
+      for (const job of batch) job.inFlightAt = draft.stored.metadata.resourceVersion;
+      if (outcome.failure) await this.#backOff(batch, outcome.failure);
+    } else if (outcome.kind === 'conflict') {
+      this.#observer?.conflict();
+    } else {
+      this.#conflicts = 0;
+      this.#observer?.batch(batch.length);
     }
-    let object = await api.get(IP_POOLS, this.#namespace, ref.name);
-    const allocating = jobs.filter((job) => job.allocates);
-    if (!object && allocating.length > 0) {
-      // Created empty: a create cannot be fenced, so one that lands late must carry no entry.
-      const metadata = { name: ref.name, namespace: this.#namespace, annotations: describePool(ref) };
-      const created = await api.create(IP_POOLS, {
-        metadata,
-        spec: { range: formatCidr(ref.subnet), allocations: {} },
-      });
-      if (created.kind === 'conflict') return false;
-      object = created.object;
-    }
-    const unchanged = object?.metadata.resourceVersion === this.#known?.metadata.resourceVersion;
-    this.#shared = this.#known !== undefined && !unchanged;
-    if (!unchanged) this.#known = object && readPool(object);
-    return true;
+    return outcome.kind;
   }
 
-  async #write(ref: PoolRef, draft: PoolDraft, batch: readonly Job[]): Promise<boolean> {
-    const pauseMs = batch.reduce((longest, job) => Math.max(longest, job.pauseMs ?? 0), 0);
-    if (pauseMs > 0) await this.#api.clock.sleep(pauseMs);
-    const written = await this.#api
-      .within(sharedBudget(batch))
-      .patch(IP_POOLS, draft.stored.metadata, draft.patchFor(ref));
-    if (written.kind === 'conflict') {
-      this.#shared = true;
-      this.#observer?.conflict();
-      return false;
-    }
-    this.#known = draft.storedAs(written.object.metadata);
-    this.#conflicts = 0;
-    this.#observer?.batch(batch.length);
-    return true;
+  async #backOff(batch: readonly Job[], failure: ApiError): Promise<void> {
+    for (const job of batch) if (++job.failures >= attemptsOf(job)) this.#fail(job, failure);
+    const left = [...this.#waiting];
+    const failures = left.reduce((fewest, job) => Math.min(fewest, job.failures), Infinity);
+    if (left.length > 0) await this.#clock.sleep(backoffMs(this.#clock, failures, 25, 2000));
   }
 
   /** Scaled by what a round costs now, so that rivals spread out as far as the pool's size and the load demand. */
   #pauseAfterConflict(roundMs: number): number {
     const windowMs = 2 * Math.max(roundMs, 5) * PAUSE_GROWTH ** this.#conflicts++;
-    return this.#api.clock.random() * Math.min(windowMs, Math.max(LONGEST_PAUSE_MS, roundMs * 2));
+    return this.#clock.random() * Math.min(windowMs, Math.max(LONGEST_PAUSE_MS, roundMs * 2));
   }
 
   /** Releases come first, so that a split batch makes room before it asks for any. */
@@ -225,7 +206,7 @@ class PoolQueue {
 
   #liveJobs(): Job[] {
     for (const job of this.#waiting) {
-      const stop = overrun(job.budget, this.#api.clock, `change pool ${job.ref.name}`);
+      const stop = overrun(job.budget, this.#clock, `change pool ${job.ref.name}`);
       if (stop) this.#fail(job, stop);
     }
     return [...this.#waiting];
@@ -237,7 +218,7 @@ class PoolQueue {
       return;
     }
     // A round has the time of its most hurried job. The others get another.
-    const late = jobs.filter((job) => overrun(job.budget, this.#api.clock, 'go on'));
+    const late = jobs.filter((job) => overrun(job.budget, this.#clock, 'go on'));
     const timedOut = error instanceof ApiError && error.kind === 'unavailable' && late.length > 0;
     for (const job of timedOut ? late : jobs) this.#fail(job, error);
   }
@@ -248,7 +229,13 @@ class PoolQueue {
   }
 }
 
+const attemptsOf = ({ budget }: Job): number => budget.attempts ?? ATTEMPTS;
+
+/** A request that runs out of attempts fails all its jobs, so it has those of the most patient. */
 const sharedBudget = (jobs: readonly Job[]): Budget => ({
   deadlineMs: jobs.reduce((soonest, { budget }) => Math.min(soonest, budget.deadlineMs), Infinity),
-  abandoned: () => jobs.every(({ budget }) => budget.abandoned?.()),
+  attempts: jobs.reduce((most, job) => Math.max(most, attemptsOf(job)), 1),
+  ...(jobs.every(({ budget }) => budget.abandoned) && {
+    abandoned: () => jobs.every(({ budget }) => budget.abandoned?.()),
+  }),
 });

@@ -55,10 +55,11 @@ export class Survey {
 
 /** Reads the next candidates' reservations, a batch at a time, until one has none. */
 async function probe(store: Store, { pool, range }: Source, known: Reserved): Promise<Reserved> {
-  const entries = (await store.readPool(pool))?.entries ?? new Map<never, never>();
+  const stored = await store.readPool(pool);
   const [tried, reserved] = [new Set<bigint>(), new Set<bigint>()];
   const occupancy = {
-    entries,
+    entries: stored?.entries ?? new Map<never, never>(),
+    lowest: stored?.range.value,
     nowMs: store.api.clock.now(),
     avoided: (value: bigint) => tried.has(value) || known(value),
   };

@@ -44,34 +44,14 @@ test.concurrent('an idle agent asks the API server nothing', async () => {
   expect([requests > 0, proxy.counts.requests]).toEqual([true, requests]);
 });
 
-test('an agent whose pool was written during one rest reads first after the next', async () => {
+test('an agent reads a pool again after a rest, in which etcd may have been restored', async () => {
   const ns = await freshNamespace();
   await using proxy = await startProxy(ns.access);
   await using node = await installNode(proxy.through(ns));
+  await add(node.socket, 0);
+  await sleep(600);
   const methods: string[] = [];
-  proxy.hook = ({ method, resource }) => void (resource === 'ippools' && methods.push(method));
-  let index = 0;
-  const requestsOfAdd = async () => {
-    methods.length = 0;
-    await add(node.socket, index++);
-    return methods.join(' ');
-  };
-  /** Long enough for an operator to write a status. The label stands in for one. */
-  const restWithWrite = async () => {
-    const [{ metadata }] = await ns.list('ippools');
-    await ns.patch('ippools', metadata.name, { metadata: { labels: { round: `${index}` } } });
-    await sleep(2100);
-  };
-
-  await requestsOfAdd();
-  await restWithWrite();
-  expect(await requestsOfAdd()).toBe('PATCH GET PATCH');
-  // A read that finds the pool as the agent left it.
-  await requestsOfAdd();
-  await restWithWrite();
-  expect(await requestsOfAdd()).toBe('GET PATCH');
-  await sleep(2100);
-  await requestsOfAdd();
-  await sleep(2100);
-  expect(await requestsOfAdd()).toBe('PATCH');
+  proxy.hook = ({ method, resource, name }) => void (resource === 'ippools' && name && methods.push(method));
+  await add(node.socket, 1);
+  expect(methods).toEqual(['GET', 'PATCH']);
 });
