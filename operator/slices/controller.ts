@@ -15,7 +15,7 @@ import {
   networksByPool,
   type SlicedNetwork,
 } from './definitions.ts';
-import { registerSliceMetrics } from './metrics.ts';
+import { asStored, registerSliceMetrics } from './metrics.ts';
 import { type Served, SliceReconciler } from './reconciler.ts';
 
 /** No event tells that a draining slice is empty, so it is looked at this often while a node waits for it. */
@@ -155,8 +155,14 @@ class SliceController {
     this.#served.delete(name);
     const networkName = annotations[SLICE_POOL_ANNOTATIONS.networkName];
     const definition = this.#definitions.get(annotations[SLICE_POOL_ANNOTATIONS.definition] ?? '');
-    // A pool that we never served is not ours to delete, and a mistake in an edit must not cost the slices.
-    if (networkName === undefined || definition?.problems.length) return;
+    // A pool that we never served is not ours to delete.
+    if (networkName === undefined) return;
+    // A mistake in an edit must cost neither the slices nor their metrics.
+    if (definition?.problems.length) {
+      const stored = asStored(pool, new Set(this.#nodes.keys()));
+      if (stored) this.#served.set(name, stored);
+      return;
+    }
     // The pool that replaces this one goes first, so that it finds all the slices still listed.
     const awaitsHeir = this.#networksByPool()
       .entries()

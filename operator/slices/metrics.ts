@@ -1,5 +1,23 @@
 import { Gauge, type Registry } from 'prom-client';
+import { masked, parseCidr, usableSpan } from '../../lib/address/cidr.ts';
+import { assignmentsIn, standingOf } from '../../lib/allocation/slice-plan.ts';
+import { Slicing } from '../../lib/allocation/slicing.ts';
+import { readSliceSize } from '../../lib/config/parse.ts';
+import type { NodeSlicePool } from '../../lib/records/kinds.ts';
 import type { Served } from './reconciler.ts';
+
+/** The numbers of a pool whose definition cannot be read, and so neither its bounds. */
+export function asStored(pool: NodeSlicePool, nodes: ReadonlySet<string>): Served | undefined {
+  const subnet = parseCidr(pool.spec?.range ?? '');
+  const size = subnet && readSliceSize(pool.spec?.sliceSize ?? '', subnet);
+  if (!subnet || !size || !('prefix' in size)) return undefined;
+  const slicing = new Slicing(
+    { subnet: masked(subnet), allowed: [usableSpan(subnet)], routes: [], nodeSelector: [] },
+    size.prefix,
+  );
+  const total = BigInt(pool.status?.totalSlices ?? slicing.total);
+  return { standing: standingOf(assignmentsIn(pool), nodes, slicing), total };
+}
 
 /** Gauges that follow `served`, which is keyed by the NodeSlicePool's name. */
 export function registerSliceMetrics(registry: Registry, served: ReadonlyMap<string, Served>): void {

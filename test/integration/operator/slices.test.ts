@@ -151,13 +151,22 @@ describe.concurrent('with two nodes', () => {
     await net.assigns(...slices);
   });
 
-  test('a mistake in an edit costs no slice', async () => {
+  test('a mistake in an edit costs no slice and no metric', async () => {
     const slices = [`${W1} 10.9.0.0/24`, 'w2 10.9.1.0/24'];
     const net = await defined({ range: '10.9.0.0/22', node_slice_size: '/24' }, ...slices);
     await net.define({ node_slice_size: 'twenty-four' });
-    await eventually(async () => (await gauge('slices_total', net.pool)) === undefined);
+    await eventAbout(apps, net.name, 'InvalidConfig');
+    // Shows that the pool has been looked at since.
+    const { allocations } = (await net.stored()).status;
+    const store = (list) =>
+      home.patch('nodeslicepools', `${net.pool}/status`, { status: { allocations: list } });
+    await store(allocations.slice(1));
+    await eventually(async () => expect(await gauge('waiting_nodes', net.pool)).toBe(1));
+    expect([await gauge('slices_total', net.pool), await gauge('assigned_nodes', net.pool)]).toEqual([4, 1]);
+    await store(allocations);
     await net.define({ node_slice_size: '/24' });
-    await eventually(async () => (await gauge('slices_total', net.pool)) === 4);
+    await eventually(async () => (await gauge('assigned_nodes', net.pool)) === 2);
+    await net.assigns(...slices);
     expect(await home.list('events', { fieldSelector: `involvedObject.name=${net.pool}` })).toHaveLength(1);
   });
 
