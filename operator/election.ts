@@ -8,6 +8,7 @@ import { messageOf } from '../lib/unknown.ts';
 import type { Flags } from './flags.ts';
 import type { Term } from './runtime/context.ts';
 import { repeat } from './runtime/pause.ts';
+import { isOlder } from './runtime/rollback.ts';
 
 const RELEASE_LIMIT_MS = 3000;
 
@@ -19,6 +20,7 @@ export interface Candidacy {
   /** Ends the term, if there is one, and the candidacy. */
   readonly stop: AbortSignal;
   readonly lead: (term: Term) => void;
+  readonly onRollback: (evidence: string) => void;
 }
 
 /** Leader election by Lease. Times are taken from this process's monotonic clock, never from the Lease. */
@@ -28,6 +30,7 @@ export class Election {
   #seen: { record: string; atMs: number } | undefined;
   #term: { ending: AbortController; untilMs: number; timer?: NodeJS.Timeout } | undefined;
   #mayHold = false;
+  #version: string | undefined;
 
   constructor(candidacy: Candidacy) {
     this.#candidacy = candidacy;
@@ -50,6 +53,7 @@ export class Election {
     // Short enough for a second attempt within the deadline, should this one meet a dead connection.
     const api = this.#apiFor(flags.renewDeadlineMs / 2);
     const lease = await api.get(LEASES, namespace, LEASE_NAME);
+    this.#noteVersion(lease);
     if (lease && this.#heldByAnother(lease)) {
       this.#resign(`${lease.spec?.holderIdentity ?? ''} has the Lease`);
       return;
@@ -62,7 +66,18 @@ export class Election {
     const write = lease
       ? await api.update(LEASES, { ...lease, spec })
       : await api.create(LEASES, { metadata: { namespace, name: LEASE_NAME }, spec });
-    if (write.kind === 'stored') this.#extend(sentMs + flags.renewDeadlineMs);
+    if (write.kind !== 'stored') return;
+    this.#version = write.object.metadata.resourceVersion;
+    this.#extend(sentMs + flags.renewDeadlineMs);
+  }
+
+  /** The Lease is written every few seconds, so a restore takes it back however much else is written afterwards. */
+  #noteVersion(lease: Lease | undefined): void {
+    const [before, now] = [this.#version, lease?.metadata.resourceVersion];
+    this.#version = now;
+    if (before && !lease) this.#candidacy.onRollback('the Lease is gone');
+    if (isOlder(now, before))
+      this.#candidacy.onRollback(`the Lease went from version ${before} back to ${now}`);
   }
 
   #heldByAnother({ spec }: Lease): boolean {

@@ -5,12 +5,12 @@ import { httpsTransport } from '../lib/kube/https.ts';
 import type { Logger } from '../lib/log.ts';
 import { metricsPage, type Page, pageServer } from '../lib/serve/pages.ts';
 import { VERSION } from '../lib/version.ts';
-import { CONTROLLERS } from './controllers.ts';
 import { operatorCredentials } from './credentials.ts';
 import { Election } from './election.ts';
 import type { Flags } from './flags.ts';
+import { Leadership } from './leadership.ts';
 import { listen } from './listen.ts';
-import { createContext, type Term } from './runtime/context.ts';
+import type { Term } from './runtime/context.ts';
 import { serveWebhooks } from './webhooks/server.ts';
 
 const OK: Page = { body: 'ok\n' };
@@ -19,11 +19,11 @@ const OK: Page = { body: 'ok\n' };
 export async function runOperator(flags: Flags, log: Logger, stop: AbortSignal): Promise<void> {
   const credentials = await operatorCredentials(process.env, flags.namespace);
   const api = new Api(httpsTransport(() => credentials.access()));
-  let leading: { term: Term; registry: Registry } | undefined;
-  const registry = replicaRegistry(() => leading?.term.holds() ?? false);
+  const broken = Promise.withResolvers<never>();
+  const leadership = new Leadership({ flags, log, credentials, onFailure: broken.reject });
+  const registry = replicaRegistry(() => leadership.registry !== undefined);
 
-  const metrics = () =>
-    metricsPage(leading?.term.holds() ? Registry.merge([registry, leading.registry]) : registry);
+  const metrics = () => metricsPage(Registry.merge([registry, leadership.registry ?? new Registry()]));
   if (flags.metricsBindAddress) {
     await listen(pageServer({ '/metrics': metrics }), flags.metricsBindAddress, '--metrics-bind-address');
   }
@@ -40,19 +40,10 @@ export async function runOperator(flags: Flags, log: Logger, stop: AbortSignal):
   }
   log.info({ version: VERSION, namespace: flags.namespace }, 'started');
 
-  const broken = Promise.withResolvers<never>();
-  const lead = (term: Term): void => {
-    leading = { term, registry: new Registry() };
-    const context = createContext({ ...leading, flags, log, credentials });
-    // The term's gauges would keep its caches in memory.
-    term.signal.addEventListener('abort', () => (leading = undefined));
-    Promise.all(CONTROLLERS.map(async (start) => start(context))).catch((error: unknown) => {
-      if (term.holds()) broken.reject(error);
-    });
-  };
+  const { lead, onRollback } = leadership;
   const namespace = flags.leaderElectNamespace ?? credentials.namespace;
   const work = flags.leaderElect
-    ? new Election({ api, namespace, flags, log, stop, lead }).run()
+    ? new Election({ api, namespace, flags, log, stop, lead, onRollback }).run()
     : leadAlone(lead, stop);
   await Promise.race([broken.promise, work]);
   await webhooks?.close();

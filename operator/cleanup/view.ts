@@ -60,6 +60,10 @@ export class View {
   constructor(context: OperatorContext) {
     this.#context = context;
     this.heads = context.cache({ resource: IP_POOLS, metadataOnly: true, trim: withoutManagers });
+    this.heads.onChange(({ key, old, now }) => {
+      // After a restore of etcd, the version of our copy can come again with other content.
+      if (old?.resourceVersion === now?.resourceVersion) this.copies.delete(key);
+    });
     this.reservations = context.cache({ resource: RESERVATIONS, trim: slimReservation });
     this.pods = context.cache({ resource: PODS, trim: podFacts });
     this.claims = context.cache({ resource: IPAM_CLAIMS, trim: claimFacts });

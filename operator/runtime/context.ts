@@ -10,7 +10,7 @@ import { messageOf } from '../../lib/unknown.ts';
 import type { Flags } from '../flags.ts';
 import { type EventRecorder, eventRecorder } from './events.ts';
 import { runtimeMetrics } from './metrics.ts';
-import { type CacheSpec, WatchCache } from './watch-cache.ts';
+import { type CacheHost, type CacheSpec, WatchCache } from './watch-cache.ts';
 import { type Reconcile, WorkQueue } from './work-queue.ts';
 
 /** One stretch of leadership. */
@@ -37,34 +37,49 @@ export interface OperatorContext {
   events(component: string): EventRecorder;
 }
 
-export interface ContextParts extends Pick<OperatorContext, 'flags' | 'registry' | 'log'> {
+export interface ContextParts
+  extends
+    Pick<OperatorContext, 'flags' | 'registry' | 'log'>,
+    Pick<CacheHost, 'rolledBackAtMs' | 'onRollback'> {
   readonly credentials: Credentials;
   readonly term: Term;
 }
 
-export function createContext({ flags, registry, log, credentials, term }: ContextParts): OperatorContext {
+export function createContext({
+  flags,
+  registry,
+  log,
+  credentials,
+  term,
+  ...rollback
+}: ContextParts): OperatorContext {
   const { signal } = term;
   const api = leaderApi(credentials, term);
   const watch = httpsWatch(() => credentials.access());
   const watchSeconds = Math.min(Math.max(Math.round(flags.reconcileIntervalMs / 1000), 3), 60);
-  const caches = new Map<object, unknown>();
+  const caches = new Map<string, { spec: object; cache: unknown }>();
   const queues = new Map<string, WorkQueue>();
   const metrics = runtimeMetrics(registry, queues);
 
   function cache<T extends KubeObject, Kept>(spec: CacheSpec<T, Kept>): WatchCache<Kept> {
-    const resource = spec.resource.plural;
-    if (!caches.has(spec)) {
+    const resource = spec.label ?? spec.resource.plural;
+    if (!caches.has(resource)) {
       const onContact = () => metrics.contact.setToCurrentTime({ resource });
       const onRestart = (reason: string) => metrics.restarts.inc({ resource, reason });
       // A watch that never gets through is then as old as the term.
       onContact();
       const host = { api, watch, watchSeconds, signal, log: log.child({ resource }), onContact, onRestart };
-      caches.set(spec, WatchCache.start(spec, host));
+      caches.set(resource, { spec, cache: WatchCache.start(spec, { ...host, ...rollback }) });
     }
-    return caches.get(spec) as WatchCache<Kept>;
+    const started = caches.get(resource);
+    // In shared metrics, a healthy watch would hide a dead one.
+    if (started?.spec !== spec)
+      throw new Error(`two caches are labelled ${resource}: share the spec, or give one a label`);
+    return started.cache as WatchCache<Kept>;
   }
 
   function queue(controller: string, reconcile: Reconcile, concurrency = 4): WorkQueue {
+    if (queues.has(controller)) throw new Error(`two queues are labelled ${controller}`);
     for (const result of ['success', 'error']) metrics.reconciles.inc({ controller, result }, 0);
     const created = new WorkQueue(reconcile, {
       concurrency,

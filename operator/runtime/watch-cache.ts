@@ -1,19 +1,25 @@
+import { isDeepStrictEqual } from 'node:util';
 import { isApiError, isForbidden } from '../../lib/kube/api-error.ts';
 import type { Api } from '../../lib/kube/api.ts';
 import { backoffMs } from '../../lib/kube/budget.ts';
-import { type KubeObject, pathOf, type Resource } from '../../lib/kube/resource.ts';
+import { type KubeObject, type Metadata, pathOf, type Resource } from '../../lib/kube/resource.ts';
 import { type Watch, type WatchEvent, WatchRefused } from '../../lib/kube/watch.ts';
 import type { Logger } from '../../lib/log.ts';
 import { messageOf } from '../../lib/unknown.ts';
 import { repeat } from './pause.ts';
+import { isOlder, RollbackDetector, serverCacheVersion } from './rollback.ts';
 
 /** The net under a watch that the server keeps open but no longer feeds. */
 const RELIST_MS = 15 * 60_000;
+const SHORTEST_RELIST_MS = 5000;
 const LONGEST_PAUSE_MS = 5000;
+const ROLLBACK_CHECK_MS = 5000;
 
 /** What to cache. Controllers that pass the same spec object share one cache. */
 export interface CacheSpec<T extends KubeObject, Kept> {
   readonly resource: Resource<T>;
+  /** The `resource` label of its metrics, which no two caches may share. By default the resource's plural. */
+  readonly label?: string;
   /** All namespaces unless given. */
   readonly namespace?: string;
   /** Has the server send nothing but metadata. */
@@ -42,6 +48,9 @@ export interface CacheHost {
   readonly log: Logger;
   readonly onContact: () => void;
   readonly onRestart: (reason: 'expired' | 'failed') => void;
+  /** When the store was last found to have gone back, if ever. */
+  readonly rolledBackAtMs?: number;
+  readonly onRollback: (evidence: string) => void;
 }
 
 export const keyOf = (namespace: string | undefined, name: string): string =>
@@ -56,21 +65,28 @@ export class WatchCache<Kept> {
   readonly #host: CacheHost;
   readonly #items = new Map<string, { kept: Kept; version?: string; uid?: string }>();
   readonly #handlers: ((change: Change<Kept>) => void)[] = [];
+  readonly #detector: RollbackDetector;
   #state: CacheState = 'loading';
   /** Where to resume watching. Undefined when a list must come first. */
   #version: string | undefined;
   #relistAtMs = 0;
+  #rolledBackAtMs: number;
+  /** The API server feeds watches from a cache that it filled before a restore. */
+  #serverIsStale = false;
   #failures = 0;
 
   static start<T extends KubeObject, Kept>(spec: CacheSpec<T, Kept>, host: CacheHost): WatchCache<Kept> {
     const cache = new WatchCache({ ...spec, trim: (object) => spec.trim(object as T) }, host);
     void repeat(host.signal, () => cache.#step());
+    void repeat(host.signal, () => cache.#checkHistory().then(() => ROLLBACK_CHECK_MS));
     return cache;
   }
 
   private constructor(spec: CacheSpec<KubeObject, Kept>, host: CacheHost) {
     this.#spec = spec;
     this.#host = host;
+    this.#detector = new RollbackDetector(host.api, spec.resource);
+    this.#rolledBackAtMs = host.rolledBackAtMs ?? -Infinity;
     const { promise, resolve } = Promise.withResolvers<undefined>();
     this.settled = promise;
     this.#settle = () => resolve(undefined);
@@ -99,12 +115,14 @@ export class WatchCache<Kept> {
   }
 
   async #step(): Promise<number> {
-    const { api, watch, watchSeconds: seconds, signal, onContact, onRestart } = this.#host;
+    const { api, watch, watchSeconds, signal, onContact, onRestart } = this.#host;
     const { resource, namespace, metadataOnly } = this.#spec;
     try {
       if (api.clock.now() >= this.#relistAtMs) this.#version = undefined;
       const resourceVersion = (this.#version ??= await this.#list());
       const startedMs = api.clock.now();
+      if (this.#serverIsStale) return Math.max(this.#relistAtMs - startedMs, 0);
+      const seconds = Math.max(Math.min(watchSeconds, Math.ceil((this.#relistAtMs - startedMs) / 1000)), 1);
       const request = { path: pathOf(resource, namespace), resourceVersion, metadataOnly, seconds, signal };
       if ((await watch(request, (event) => this.#apply(event))) === 'expired') {
         this.#version = undefined;
@@ -116,7 +134,18 @@ export class WatchCache<Kept> {
       if (error instanceof WatchRefused) this.#version = undefined;
       if (!signal.aborted) this.#failed(error);
     }
+    this.#detector.interrupted();
     return backoffMs(api.clock, ++this.#failures, 200, LONGEST_PAUSE_MS);
+  }
+
+  async #checkHistory(): Promise<void> {
+    // The watch meets the same failures, and reports them.
+    const evidence = await this.#detector.check().catch(() => undefined);
+    if (evidence) this.#wentBack(evidence);
+  }
+
+  #wentBack(evidence: string): void {
+    if (!this.#host.signal.aborted) this.#host.onRollback(evidence);
   }
 
   #failed(error: unknown): void {
@@ -144,17 +173,43 @@ export class WatchCache<Kept> {
   async #list(): Promise<string> {
     const { api, onContact } = this.#host;
     const { resource, namespace, metadataOnly } = this.#spec;
+    this.#detector.interrupted();
+    await this.#checkHistory();
+    // Before the list, so that it can be the newer of the two only if the store has gone back.
+    const serverVersion = await serverCacheVersion(api, resource);
+    const startedMs = api.clock.now();
     const unseen = new Set(this.#items.keys());
     let version = '';
+    let newest: Metadata | undefined;
     for await (const { items, metadata } of api.pages(resource, namespace, { metadataOnly })) {
-      for (const object of items) unseen.delete(this.#put(object));
+      for (const object of items) {
+        unseen.delete(this.#put(object));
+        if (!isOlder(object.metadata.resourceVersion, newest?.resourceVersion)) newest = object.metadata;
+      }
       version = metadata.resourceVersion ?? '';
     }
     for (const key of unseen) this.#remove(key);
-    this.#relistAtMs = api.clock.now() + RELIST_MS * (1 + api.clock.random());
+    this.#detector.listed(version, newest);
+    this.#planRelist(isOlder(version, serverVersion), api.clock.now() - startedMs);
     onContact();
     this.#enter('listed');
     return version;
+  }
+
+  /**
+   * An API server that ran through a restore feeds no watch until the old version is passed, and never reports the
+   * deletion of an object that its cache missed. So lists are frequent after a restore, and thin out with time.
+   */
+  #planRelist(serverIsStale: boolean, listMs: number): void {
+    const { clock } = this.#host.api;
+    if (serverIsStale && !this.#serverIsStale)
+      this.#host.log.warn(
+        "the API server's cache is from before an etcd restore: polling; restart every API server",
+      );
+    this.#serverIsStale = serverIsStale;
+    if (serverIsStale) this.#rolledBackAtMs = clock.now();
+    const afterRestoreMs = Math.max((clock.now() - this.#rolledBackAtMs) / 4, SHORTEST_RELIST_MS, 4 * listMs);
+    this.#relistAtMs = clock.now() + Math.min(afterRestoreMs, RELIST_MS * (1 + clock.random()));
   }
 
   #apply(event: WatchEvent): void {
@@ -163,6 +218,7 @@ export class WatchCache<Kept> {
     if (event.type === 'DELETED') this.#remove(keyOf(namespace, name), this.#trim(object));
     else if (event.type !== 'BOOKMARK') this.#put(object);
     this.#version = resourceVersion;
+    this.#detector.watched(event.type, object.metadata);
     this.#host.onContact();
   }
 
@@ -171,8 +227,11 @@ export class WatchCache<Kept> {
     const key = keyOf(namespace, name);
     if (this.#items.get(key)?.uid !== uid) this.#remove(key);
     const old = this.#items.get(key);
-    if (old && old.version === version) return key;
+    if (isOlder(version, old?.version))
+      this.#wentBack(`${key} went from version ${old?.version} back to ${version}`);
     const kept = this.#trim(object);
+    // After a restore, a version can come again with other content.
+    if (old && old.version === version && isDeepStrictEqual(old.kept, kept)) return key;
     if (kept === undefined) this.#remove(key);
     else {
       this.#items.set(key, { kept, version, uid });

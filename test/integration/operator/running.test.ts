@@ -182,8 +182,15 @@ describe.concurrent('a replica', () => {
     const ns = await plane.cluster.createNamespace();
     const lists: string[] = [];
     await using proxy = await startProxy(ns.access, {
-      hook: ({ method, resource, name, watch }) =>
-        void (method === 'GET' && !name && !watch && lists.push(resource)),
+      // A list of one name reads one object.
+      hook: ({ method, resource, name, watch, url }) =>
+        void (
+          method === 'GET' &&
+          !name &&
+          !watch &&
+          !url.includes('fieldSelector=metadata.name') &&
+          lists.push(resource)
+        ),
     });
     await using operator = await start(proxy.through(ns), LONG_LEASE);
     const lastSweep = () => operator.metric('whereabouts_cleanup_last_sweep_timestamp_seconds');
