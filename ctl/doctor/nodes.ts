@@ -1,6 +1,8 @@
 import { NODES, PODS } from '../../lib/records/pod.ts';
 import { counted, some } from '../output/words.ts';
 import { collect, type Session } from '../session.ts';
+import { checkBinDir } from './bin-dir.ts';
+import { podEvents } from './events.ts';
 import { error, type Finding, note, orOk } from './finding.ts';
 import { selectorOf, type Workload } from '../workloads.ts';
 
@@ -43,6 +45,11 @@ export async function checkNodes(session: Session, workloads: readonly Workload[
         `Read its log: kubectl -n ${failing?.namespace ?? first.namespace} logs ${failing?.name ?? first.ref}`,
       ),
     ),
+    ...(await whyUnready(
+      session,
+      byState.get('unready')?.flatMap(({ metadata }) => pods.get(metadata.name) ?? []) ?? [],
+    )),
+    ...(await checkBinDir(session, installers)),
     ...about('unselected', (which) => note(`The nodeSelector leaves out ${which}`)),
     ...installers
       .filter(({ namespace }) => namespace !== session.namespace)
@@ -57,15 +64,38 @@ export async function checkNodes(session: Session, workloads: readonly Workload[
   return orOk(findings, `${titles} is ready on ${counted(byState.get('ready')?.length ?? 0, 'node')}`);
 }
 
+type InstallerPod = Awaited<ReturnType<typeof podsOf>>[number];
+
+/** What the readiness probes last printed, which kubelet keeps in events: a fault of the API or of the disk. */
+async function whyUnready(session: Session, pods: readonly InstallerPod[]): Promise<Finding[]> {
+  const lists = [...new Set(pods.map(({ namespace }) => namespace))].map((namespace) =>
+    podEvents(session, 'Unhealthy', /Readiness probe failed: (.*)/s, namespace),
+  );
+  const events = Map.groupBy(
+    (await Promise.all(lists)).flatMap((list) => list ?? []),
+    ({ pod }) => pod.uid,
+  );
+  const problems = pods.flatMap(({ uid, node = '' }) =>
+    (events.get(uid)?.[0]?.text.split('\n') ?? []).map((problem) => ({ node, problem })),
+  );
+  return [...Map.groupBy(problems, ({ problem }) => problem)].map(([problem, where]) =>
+    error(
+      `On ${some(where.map(({ node }) => node))}: ${problem}`,
+      'Mend that; the installer then becomes ready without a restart',
+    ),
+  );
+}
+
 function podsOf(session: Session, workload: Workload) {
   const { namespace } = workload;
   return collect(
     session.api,
     PODS,
     namespace,
-    ({ metadata: { name }, spec, status }) => ({
+    ({ metadata: { name, uid }, spec, status }) => ({
       namespace,
       name,
+      uid,
       node: spec?.nodeName,
       ready: status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True') ?? false,
     }),

@@ -2,7 +2,7 @@ import type { KubeObject, Resource } from '../../lib/kube/resource.ts';
 import { IP_POOLS, NODE_SLICE_POOLS, RESERVATIONS } from '../../lib/records/kinds.ts';
 import { NODES, PODS } from '../../lib/records/pod.ts';
 import type { Session } from '../session.ts';
-import { error, type Finding, note, orOk } from './finding.ts';
+import { error, type Finding, note, orOk, warning } from './finding.ts';
 import type { Workload } from '../workloads.ts';
 
 interface Review extends KubeObject {
@@ -40,11 +40,23 @@ const NEEDS = {
   ],
 } as const satisfies Record<string, readonly Need[]>;
 
+/** What only ours use, to restore lost records. Pods get addresses without it. */
+const RECOVERY = {
+  installer: {
+    needs: [[RESERVATIONS, 'list watch']],
+    report: note,
+    loss: 'its agents do not see at once that a record is lost',
+  },
+  operator: {
+    needs: [[IP_POOLS, 'create', 'cluster']],
+    report: warning,
+    loss: 'it cannot restore a deleted pool',
+  },
+} as const;
+
 export async function checkPermissions(session: Session, workloads: readonly Workload[]): Promise<Finding[]> {
   const accounts = workloads.flatMap((each) =>
-    each.role === 'installer' || each.role === 'operator'
-      ? [checkAccount(session, each, NEEDS[each.role])]
-      : [],
+    each.role === 'installer' || each.role === 'operator' ? [checkAccount(session, each, each.role)] : [],
   );
   const [own, ...findings] = await Promise.all([
     lacking(session, NEEDS.repair, session.namespace),
@@ -58,17 +70,22 @@ export async function checkPermissions(session: Session, workloads: readonly Wor
 
 async function checkAccount(
   session: Session,
-  { object, namespace, title }: Workload,
-  needs: readonly Need[],
+  { object, namespace, title, origin }: Workload,
+  role: keyof typeof RECOVERY,
 ) {
   const account = object.spec.template.spec.serviceAccountName ?? 'default';
-  const missing = await lacking(session, needs, namespace, {
+  const subject = {
     user: `system:serviceaccount:${namespace}:${account}`,
     groups: ['system:serviceaccounts', `system:serviceaccounts:${namespace}`, 'system:authenticated'],
-  });
+  };
   const remedy =
     'Apply the manifests or upgrade the chart again, which restores the roles and their bindings';
-  return missing ? [error(`Account ${account} of ${title} may not ${missing}`, remedy)] : [];
+  const mayNot = `Account ${account} of ${title} may not`;
+  const missing = await lacking(session, NEEDS[role], namespace, subject);
+  if (missing) return [error(`${mayNot} ${missing}`, remedy)];
+  const { needs, report, loss } = RECOVERY[role];
+  const wanted = origin === 'ours' && (await lacking(session, needs, namespace, subject));
+  return wanted ? [report(`${mayNot} ${wanted}, so ${loss}`, remedy)] : [];
 }
 
 /** What the subject, or else the caller, may not do, in words. Empty if nothing. */

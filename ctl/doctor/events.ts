@@ -1,0 +1,30 @@
+import { isForbidden } from '../../lib/kube/api-error.ts';
+import type { KubeObject, Resource } from '../../lib/kube/resource.ts';
+import { collect, type Session } from '../session.ts';
+
+interface EventObject extends KubeObject {
+  involvedObject: { namespace?: string; name?: string; uid?: string };
+  message?: string;
+  lastTimestamp?: string | null;
+}
+
+const EVENTS: Resource<EventObject> = { apiVersion: 'v1', kind: 'Event', plural: 'events' };
+
+/**
+ * For each event about a pod with this reason, newest first: the pod, and what the pattern's group matches in the
+ * message. Undefined when the caller may not read events.
+ */
+export async function podEvents({ api }: Session, reason: string, pattern: RegExp, namespace?: string) {
+  const read = ({ involvedObject: pod, message = '', lastTimestamp }: EventObject) => {
+    const text = pattern.exec(message)?.[1]?.trim();
+    return text ? { pod, text, time: lastTimestamp ?? '' } : undefined;
+  };
+  try {
+    const fieldSelector = `involvedObject.kind=Pod,reason=${reason}`;
+    const events = await collect(api, EVENTS, namespace, read, { fieldSelector });
+    return events.sort((a, b) => b.time.localeCompare(a.time));
+  } catch (error) {
+    if (isForbidden(error)) return undefined;
+    throw error;
+  }
+}
