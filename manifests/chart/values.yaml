@@ -86,7 +86,7 @@ operator:
     limits:
       memory: 384Mi
   nodeSelector: {}
-  tolerations: []
+  tolerations: [] # the top-level ones if you changed them, else only the control plane's taints
   affinity: {}
   topologySpreadConstraints: []
   priorityClassName: ''

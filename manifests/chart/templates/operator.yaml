@@ -32,7 +32,16 @@ spec:
       {{- $pod := pick $operator "hostNetwork" "affinity" "priorityClassName" }}
       {{- $_ := set $pod "imagePullSecrets" .Values.imagePullSecrets }}
       {{- $_ = set $pod "nodeSelector" ($operator.nodeSelector | default .Values.nodeSelector) }}
-      {{- $_ = set $pod "tolerations" ($operator.tolerations | default .Values.tolerations) }}
+      {{- /* The node pods' default also tolerates a cordoned or unreachable node. Helm cannot tell a default from a
+      value that was set, least of all with --reuse-values, so it is known by its content. */}}
+      {{- $inherited := .Values.tolerations }}
+      {{- if eq (toJson $inherited) (toJson (list (dict "operator" "Exists" "effect" "NoSchedule"))) }}
+      {{- $inherited = list }}
+      {{- range list "control-plane" "master" }}
+      {{- $inherited = append $inherited (dict "key" (print "node-role.kubernetes.io/" .) "operator" "Exists" "effect" "NoSchedule") }}
+      {{- end }}
+      {{- end }}
+      {{- $_ = set $pod "tolerations" ($operator.tolerations | default $inherited) }}
       {{- include "whereabouts.optionalFields" $pod | nindent 6 }}
       topologySpreadConstraints:
         {{- with $operator.topologySpreadConstraints }}

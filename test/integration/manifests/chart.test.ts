@@ -110,6 +110,35 @@ test("the operator inherits the node pods' image and placement unless it has its
   expect(own.nodePod.containers[0].image).toBe('example.test/w:a');
 });
 
+test("the operator tolerates only the control plane's taints, unless tolerations were set", async () => {
+  const anyTaint = [{ operator: 'Exists', effect: 'NoSchedule' }];
+  const controlPlane = ['control-plane', 'master'].map((role) => ({
+    ...anyTaint[0],
+    key: `node-role.kubernetes.io/${role}`,
+  }));
+  const own = [{ key: 'dedicated', operator: 'Exists' }];
+  const tolerations = async (values) => {
+    const { nodePod, operatorPod } = await render(values);
+    return [nodePod.tolerations, operatorPod.tolerations];
+  };
+  expect(await tolerations({})).toEqual([anyTaint, controlPlane]);
+  // What --reuse-values brings from release 0.1.
+  expect(await tolerations({ tolerations: anyTaint, operator: { tolerations: [] } })).toEqual([
+    anyTaint,
+    controlPlane,
+  ]);
+  expect(await tolerations({ tolerations: own })).toEqual([own, own]);
+  expect(await tolerations({ tolerations: [] })).toEqual([undefined, undefined]);
+  expect(await tolerations({ operator: { tolerations: anyTaint } })).toEqual([anyTaint, anyTaint]);
+});
+
+test('only the readiness probe asks whether the node can use the API server', async () => {
+  const [{ startupProbe, livenessProbe, readinessProbe }] = (await render()).nodePod.containers;
+  expect([startupProbe, livenessProbe, readinessProbe].map((probe) => probe?.exec.command.join(' '))).toEqual(
+    ['/install-cni check', '/install-cni check', '/install-cni check --ready'],
+  );
+});
+
 test('an empty stateDir still names a directory, to replace the state_dir of an earlier release', async () => {
   const { nodePod } = await render({ cniConf: { confDir: '/k3s/net.d', stateDir: '' } });
   expect(nodePod.containers[0].env).toContainEqual({
