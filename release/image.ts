@@ -1,6 +1,6 @@
-// `npm run image`
+// `npm run image`, which runs this file as release/package.ts bundles it.
 import { spawnSync } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
@@ -9,6 +9,7 @@ import { messageOf } from '../lib/unknown.ts';
 import { layOutRootfs } from './rootfs.ts';
 
 const ROOT = join(import.meta.dirname, '..');
+const HAS_SOURCE = existsSync(join(ROOT, 'build.mjs'));
 const ENGINES = ['docker', 'podman', 'buildah'];
 
 interface Options {
@@ -28,7 +29,9 @@ const lacksBuildx = (engine: string): boolean =>
 // `info`, because a Docker client is often installed with no daemon behind it.
 const works = (engine: string): boolean => succeeds(engine, 'info') && !lacksBuildx(engine);
 
-function buildImage({ tag, engine = ENGINES.find(works), platform, fromDist }: Options): void {
+function buildImage({ tag, engine = ENGINES.find(works), platform, fromDist = !HAS_SOURCE }: Options): void {
+  if (platform && fromDist)
+    throw new Error('--platform needs the source: run this in a clone of the repository');
   if (!engine)
     throw new Error(`found no working ${ENGINES.join(', ')}: install or start one (docker needs buildx)`);
   const build = (context: string, ...extra: string[]) => {
@@ -59,7 +62,10 @@ const command = new Command('npm run image --')
   .option('-t, --tag <name>', 'the image name', `localhost/whereabouts-ts:${manifest.version}`)
   .addOption(new Option('--engine <name>', 'the builder (default: the first that works)').choices(ENGINES))
   .addOption(new Option('--platform <os/arch>', 'linux/amd64 or linux/arm64').conflicts('fromDist'))
-  .option('--from-dist', "pack dist/ with this machine's C libraries, pulling nothing")
+  .option(
+    '--from-dist',
+    "pack dist/ with this machine's C libraries, pulling nothing (the default in the npm package)",
+  )
   .parse();
 try {
   buildImage(command.opts<Options>());

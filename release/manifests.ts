@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { isScalar, parseAllDocuments, stringify, visit } from 'yaml';
+import { codeOf, messageOf } from '../lib/unknown.ts';
 
 const MANIFESTS = join(import.meta.dirname, '../manifests');
 const HEADER =
@@ -30,4 +31,12 @@ export function renderPlainManifests(helm: string): string {
   return HEADER + objects.join('---\n');
 }
 
-if (import.meta.main) writeFileSync(join(MANIFESTS, 'whereabouts.yaml'), renderPlainManifests('helm'));
+if (import.meta.main) {
+  try {
+    writeFileSync(join(MANIFESTS, 'whereabouts.yaml'), renderPlainManifests('helm'));
+  } catch (error) {
+    const noHelm = 'helm is not on the PATH: install it, since the manifests are rendered from the chart';
+    console.error(codeOf(error) === 'ENOENT' ? noHelm : messageOf(error));
+    process.exitCode = 1;
+  }
+}

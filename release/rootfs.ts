@@ -1,7 +1,8 @@
 // Lays out the image's file system from dist/: node release/rootfs.ts FOLDER
 import { execFileSync } from 'node:child_process';
-import { cpSync, existsSync, readdirSync, realpathSync } from 'node:fs';
+import { cpSync, existsSync, realpathSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import manifest from '../package.json' with { type: 'json' };
 
 const ROOT = join(import.meta.dirname, '..');
 const EXECUTABLES = ['whereabouts', 'whereabouts-relay'];
@@ -12,10 +13,10 @@ export function layOutRootfs(folder: string): void {
   const dist = join(ROOT, 'dist');
   const missing = EXECUTABLES.find((name) => !existsSync(join(dist, name)));
   if (missing) throw new Error(`dist/${missing} is missing: run "npm run build" on Linux, with a C compiler`);
-  // The other programs are links to the plugin, and stay links.
-  const links = readdirSync(dist, { withFileTypes: true }).filter((entry) => entry.isSymbolicLink());
-  for (const name of [...EXECUTABLES, ...links.map((link) => link.name)]) {
-    cpSync(join(dist, name), join(folder, name), { verbatimSymlinks: true });
+  for (const name of EXECUTABLES) cpSync(join(dist, name), join(folder, name));
+  // The other programs are links to the plugin.
+  for (const name of Object.keys(manifest.bin)) {
+    if (!EXECUTABLES.includes(name)) symlinkSync('whereabouts', join(folder, name));
   }
   const loaded = execFileSync('ldd', [join(dist, 'whereabouts')], { encoding: 'utf8' });
   const libraries = loaded.match(/\/\S+(?= \(0x)/g) ?? [];

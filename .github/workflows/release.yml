@@ -77,6 +77,14 @@ jobs:
         with:
           path: out
           merge-multiple: true
+      # The CRDs have a file of their own, because deleting them erases every allocation.
+      - name: Write the chart and the manifests
+        run: |
+          sed -i "s#localhost/whereabouts-ts#ghcr.io/${GITHUB_REPOSITORY,,}#" \
+            manifests/chart/values.yaml manifests/whereabouts.yaml
+          helm package manifests/chart --destination out
+          cp manifests/whereabouts.yaml out/
+          for crd in manifests/crds/*.yaml; do echo ---; cat "$crd"; done >out/whereabouts-crds.yaml
       - name: Publish the image, the chart, the manifests and the executables
         env:
           GH_TOKEN: ${{ github.token }}
@@ -84,10 +92,6 @@ jobs:
           version=${GITHUB_REF_NAME#v}
           repository=ghcr.io/${GITHUB_REPOSITORY,,}
           docker buildx imagetools create --tag "$repository:$version" "$repository:$version"-{amd64,arm64}
-          sed -i -E "s#(repository|newName): localhost/whereabouts-ts#\1: $repository#" \
-            manifests/chart/values.yaml manifests/kustomization.yaml
-          helm package manifests/chart --destination out
-          kubectl kustomize manifests >out/whereabouts.yaml
           (cd out && sha256sum -- * >../SHA256SUMS)
           gh release create "$GITHUB_REF_NAME" out/* SHA256SUMS --verify-tag --generate-notes \
             --notes "Image for amd64 and arm64: \`$repository:$version\`"

@@ -1,15 +1,17 @@
-import { readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
 import {
   callPlugin,
+  findTool,
   freshNamespace,
   installNode,
   networkConfig,
   output,
   ROOT,
   scratchDir,
+  startControlPlane,
 } from '../harness/index.ts';
 
 // A user's shell: neither our node_modules on PATH nor the settings of the npm that runs this test.
@@ -35,8 +37,46 @@ const SOURCES = {
     `git+file://${ROOT}#${(await output('git', ['rev-parse', 'HEAD'], { cwd: ROOT })).trim()}`,
 };
 
+/** The README's `helm install`. */
+async function installsChart(cwd: string) {
+  await using plane = await startControlPlane({ crds: [] });
+  const system = await plane.cluster.createNamespace('kube-system');
+  const helm = async (...args: string[]) =>
+    output(await findTool('helm'), args, { cwd, env: { HOME: scratchDir(), KUBECONFIG: system.kubeconfig } });
+  await helm(
+    'install',
+    'whereabouts',
+    'manifests/chart',
+    '-n',
+    'kube-system',
+    '--set',
+    'dashboard.enabled=true',
+  );
+  expect(await system.list('customresourcedefinitions')).toHaveLength(3);
+  expect(await helm('template', 'manifests/chart', '--set', 'prometheusRule.enabled=true')).toContain(
+    'alert:',
+  );
+}
+
+/** The README's `npm run image`. A stand-in for Docker keeps what it is given: the end-to-end tests run a real image. */
+async function buildsImage(cwd: string) {
+  const [tools, kept] = [scratchDir(), scratchDir()];
+  const docker = `#!/bin/sh\n[ "$1" = build ] || exit 0\nfor context; do :; done\ncp -a "$3" "$context/rootfs" ${kept} && echo "$@" >${kept}/args\n`;
+  writeFileSync(join(tools, 'docker'), docker, { mode: 0o755 });
+  const args = ['run', 'image', '--', '--tag', 'example.test/w:1'];
+  await output('npm', args, { cwd, env: { ...env, PATH: `${tools}:${env.PATH}` } });
+  expect(readFileSync(join(kept, 'args'), 'utf8')).toContain(
+    '--tag example.test/w:1 --build-arg FILES=prebuilt',
+  );
+  for (const name of Object.keys(manifest.bin)) {
+    expect(await output(join(kept, 'rootfs', name), ['--version'], { env: {} }), name).toContain(
+      manifest.version,
+    );
+  }
+}
+
 test.each(Object.entries(SOURCES))(
-  'the executables do the main job when installed from %s',
+  'the executables, the chart and the image work when installed from %s',
   async (_, source) => {
     const project = scratchDir();
     writeFileSync(join(project, 'package.json'), '{ "private": true }');
@@ -47,6 +87,9 @@ test.each(Object.entries(SOURCES))(
       expect(await output(bin(name), ['--version'], { env: {} }), name).toContain(manifest.version);
       expect(await output(bin(name), ['--help'], { env: {} }), name).toMatch(/usage/i);
     }
+
+    await installsChart(join(project, 'node_modules', manifest.name));
+    await buildsImage(join(project, 'node_modules', manifest.name));
 
     const ns = await freshNamespace();
     const node = await installNode(ns, {

@@ -1,6 +1,7 @@
 {{- /* Templates, since Helm never upgrades a chart's crds/. Kept on uninstall: they hold every allocation. */}}
 {{- if .Values.crds.install }}
-{{- range $path, $_ := .Files.Glob "definitions/*.yaml" }}
+{{- /* npm drops the link, so its package has a copy. */}}
+{{- range $path, $_ := .Files.Glob "definitions/*.yaml" | default (.Files.Glob "packed/definitions/*.yaml") }}
 {{- $keep := dict "metadata" (dict "annotations" (dict "helm.sh/resource-policy" "keep")) }}
 ---
 {{ merge ($.Files.Get $path | fromYaml) $keep | toYaml }}

@@ -1,6 +1,7 @@
 {{- define "whereabouts.monitoringFile" -}}
 {{- $missing := "the chart's monitoring/ link is missing: copy manifests/monitoring to manifests/chart/monitoring" }}
-{{- (first .).Files.Get (print "monitoring/" (last .)) | required $missing }}
+{{- $files := (first .).Files }}
+{{- $files.Get (print "monitoring/" (last .)) | default ($files.Get (print "packed/monitoring/" (last .))) | required $missing }}
 {{- end }}
 {{- if .Values.prometheusRule.enabled }}
 {{- $metadata := include "whereabouts.metadata" (list . (include "whereabouts.fullname" .)) | fromYaml }}
