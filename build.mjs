@@ -19,7 +19,7 @@ const PROGRAMS = {
   whereaboutsctl: 'ctl',
   'kubectl-whereabouts': 'ctl',
 };
-const LIBRARIES = ['@kubernetes/client-node', 'yaml'];
+const LIBRARIES = ['@kubernetes/client-node', 'socks', 'yaml'];
 
 if (Number.parseInt(process.versions.node) < 24) {
   console.error(`Node.js ${process.version} is too old to build with: "npm run build" uses the pinned one.`);

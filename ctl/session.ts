@@ -4,6 +4,7 @@ import type { KubeObject, Resource } from '../lib/kube/resource.ts';
 import { systemClock, type Transport } from '../lib/kube/transport.ts';
 import { type ClusterFlags, credentialsFor } from './kubeconfig.ts';
 import type { Terminal } from './output/terminal.ts';
+import { proxyFor } from './proxy-variables.ts';
 
 /** Somebody is waiting, so an unreachable server is reported soon. Work that makes progress may take its time. */
 const ATTEMPTS = 4;
@@ -24,7 +25,10 @@ export interface Session {
 
 export async function connect(flags: SessionFlags, terminal: Terminal): Promise<Session> {
   const credentials = await credentialsFor(flags);
-  const transport = httpsTransport(() => credentials.access());
+  const transport = httpsTransport(async () => {
+    const access = await credentials.access();
+    return { ...access, proxyUrl: access.proxyUrl ?? proxyFor(access.server, process.env) };
+  });
   const api = new Api(transport, systemClock, { attempts: ATTEMPTS, deadlineMs: Date.now() + LIMIT_MS });
   return { api, transport, terminal, namespace: flags.namespace || credentials.namespace };
 }

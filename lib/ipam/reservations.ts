@@ -1,7 +1,7 @@
 import type { Address } from '../address/address.ts';
 import type { Write } from '../kube/api.ts';
-import { isApiError, isForbidden } from '../kube/api-error.ts';
-import { type OverlappingRangeIPReservation, RESERVATIONS } from '../records/kinds.ts';
+import { ApiError, isApiError } from '../kube/api-error.ts';
+import { GROUP, type OverlappingRangeIPReservation, RESERVATIONS } from '../records/kinds.ts';
 import { reservationNames } from '../records/names.ts';
 import type { Holder, PoolRef } from '../records/pool.ts';
 import {
@@ -37,23 +37,42 @@ export async function createReservation(store: Store, name: string, content: Res
 
 /** Gives the reservation a new version, so that a delete decided from the old one fails. */
 export async function rewriteReservation(store: Store, old: Reservation, content: ReservationContent) {
+  // The update would succeed, and the reservation would still vanish with its last finalizer.
+  if (old.object.metadata.deletionTimestamp) throw terminatingError(old);
   const object = reservationObject(old.object, content);
   try {
     return storedIn(await store.api.update(RESERVATIONS, object));
   } catch (error) {
-    // The fork's role has no `update`, and its webhook, like ours, lets only some accounts change a spec.
-    if (!isForbidden(error) && !isApiError(error, 'rejected')) throw error;
+    // A finalizer would keep the name taken.
+    if (!forbidsOnlyUpdates(error) || old.object.metadata.finalizers?.length) throw error;
   }
-  if (!(await deleteReservation(store, old))) return undefined;
   const { name, namespace, labels, annotations } = object.metadata;
-  return storedIn(
-    await store.api.create(RESERVATIONS, { ...object, metadata: { name, namespace, labels, annotations } }),
-  );
+  const successor = { ...object, metadata: { name, namespace, labels, annotations } };
+  // This throws if the create would be refused, which would leave a live address unreserved.
+  await store.api.create(RESERVATIONS, successor, { dryRun: true });
+  if (!(await deleteReservation(store, old))) return undefined;
+  return storedIn(await store.api.create(RESERVATIONS, successor));
 }
 
-/** False when it has changed since it was read. */
-export async function deleteReservation(store: Store, { object }: Reservation): Promise<boolean> {
-  return (await store.api.delete(RESERVATIONS, object.metadata)) === 'gone';
+/** The fork's role has no `update`, and its webhook lets only its own accounts change a spec. */
+const forbidsOnlyUpdates = (error: unknown): boolean =>
+  isApiError(error, 'refused', 'rejected') &&
+  [
+    `cannot update resource "${RESERVATIONS.plural}"`,
+    `admission webhook "voverlappingrangeipreservation.${GROUP}" denied`,
+  ].some((words) => error.message.includes(words));
+
+/** False when it has changed since it was read. It throws when a finalizer keeps it, since trying again is no use. */
+export async function deleteReservation(store: Store, reservation: Reservation): Promise<boolean> {
+  const outcome = await store.api.delete(RESERVATIONS, reservation.object.metadata);
+  if (outcome === 'draining') throw terminatingError(reservation);
+  return outcome === 'gone';
+}
+
+function terminatingError({ object: { metadata } }: Reservation): ApiError {
+  const problem = `${RESERVATIONS.kind} ${metadata.name} is being deleted, but still keeps its address`;
+  const finalizers = metadata.finalizers?.join(', ') ?? '';
+  return new ApiError('rejected', `${problem}: wait for its finalizers (${finalizers}), or remove them`);
 }
 
 const storedIn = (write: Write<OverlappingRangeIPReservation>): Reservation | undefined =>

@@ -1,3 +1,4 @@
+import { GROUP } from '../records/kinds.ts';
 import { isObject, tryJson } from '../unknown.ts';
 import type { KubeObject, Resource } from './resource.ts';
 import type { HttpResponse } from './transport.ts';
@@ -43,10 +44,23 @@ export function saysAbsent(response: HttpResponse, name: string): boolean {
 export const saysTooLarge = ({ status, body }: HttpResponse): boolean =>
   status === 413 || (status === 500 && /request is too large|message larger than max/.test(body));
 
+/** A 422 also comes for a bad name or label, and from a webhook or an admission policy. */
+function saysSchemaForbids(response: HttpResponse): boolean {
+  const status = tryJson(response.body);
+  if (response.status !== 422 || !isObject(status) || !isObject(status.details)) return false;
+  const causes = Array.isArray(status.details.causes) ? status.details.causes.filter(isObject) : [];
+  return (
+    !String(status.message).startsWith('admission webhook') &&
+    causes.some(({ field }) => typeof field === 'string' && !field.startsWith('metadata'))
+  );
+}
+
 /** The error for a reply that retrying will not change. */
 export function errorFor(resource: Resource<KubeObject>, action: string, response: HttpResponse): ApiError {
   const { status } = response;
   const failure = `cannot ${action}: ${reasonOf(response)}`;
+  const [group = ''] = resource.apiVersion.split('/');
+  const crd = `${resource.plural}.${group}`;
   if (status === 401) {
     const remedy = 'check that the installer runs on this node and renews the token, or renew the kubeconfig';
     return new ApiError('refused', `${failure}; the API server refused the credentials: ${remedy}`, status);
@@ -56,9 +70,12 @@ export function errorFor(resource: Resource<KubeObject>, action: string, respons
   }
   if (saysTooLarge(response)) return new ApiError('too-large', failure, status);
   if (status === 404 && !response.body.includes('"namespaces"')) {
-    const crd = `${resource.plural}.${resource.apiVersion.split('/')[0] ?? ''}`;
     const remedy = `the CustomResourceDefinition ${crd} is missing: install the CRDs`;
     return new ApiError('no-such-kind', `${failure}; ${remedy}`, status);
+  }
+  if (group === GROUP && saysSchemaForbids(response)) {
+    const remedy = `the CustomResourceDefinition ${crd} has the wrong schema: install the CRDs of this release`;
+    return new ApiError('rejected', `${failure}; ${remedy}`, status);
   }
   return new ApiError('rejected', failure, status);
 }

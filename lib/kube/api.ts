@@ -6,6 +6,8 @@ import { type Clock, type HttpRequest, type HttpResponse, systemClock, type Tran
 
 const DEFAULT_ATTEMPTS = 12;
 const DEFAULT_LIMIT_MS = 60_000;
+/** Without a budget, a page may take this long as long as it keeps coming. */
+const PAGE_LIMIT_MS = 30 * 60_000;
 const PAGE_SIZE = 500;
 const JSON_TYPE = 'application/json';
 const metadataType = (kind: string): string => `${JSON_TYPE};as=${kind};g=meta.k8s.io;v=v1,${JSON_TYPE}`;
@@ -35,6 +37,8 @@ interface Exchange extends Pick<HttpRequest, 'method' | 'path'> {
   readonly action: string;
   readonly body?: unknown;
   readonly accept?: string;
+  /** The reply may be large. */
+  readonly page?: boolean;
 }
 
 /** The Kubernetes API. Reads are uncached, and every write is conditional, which makes it safe to send again. */
@@ -87,7 +91,7 @@ export class Api {
     const action = `list ${resource.plural}`;
     for (;;) {
       const path = `${pathOf(resource, namespace)}?${query.toString()}`;
-      const { response, document } = await this.#send({ method: 'GET', path, action, accept });
+      const { response, document } = await this.#send({ method: 'GET', path, action, accept, page: true });
       if (!document) throw errorFor(resource, action, response);
       const { items, metadata } = document as Partial<Page<T>>;
       const page: Page<T> = { items: items ?? [], metadata: metadata ?? {} };
@@ -107,11 +111,13 @@ export class Api {
     return pages.flat();
   }
 
-  create<T extends KubeObject>(resource: Resource<T>, object: T): Promise<Write<T>> {
+  /** A dry run stores nothing. It meets a conflict only after permissions, schema and admission have let it pass. */
+  create<T extends KubeObject>(resource: Resource<T>, object: T, { dryRun = false } = {}): Promise<Write<T>> {
     const { namespace, name } = object.metadata;
     const body = { ...object, apiVersion: resource.apiVersion, kind: resource.kind };
     const action = `create ${resource.kind} ${name}`;
-    return this.#write(resource, name, { method: 'POST', path: pathOf(resource, namespace), action, body });
+    const path = pathOf(resource, namespace) + (dryRun ? '?dryRun=All' : '');
+    return this.#write(resource, name, { method: 'POST', path, action, body });
   }
 
   /** Replaces the object, or its status, if it is still at the version that it carries. */
@@ -144,12 +150,13 @@ export class Api {
     });
   }
 
-  /** Deletes exactly the object and version in `from`. */
-  async delete(resource: Resource<KubeObject>, from: Metadata): Promise<'gone' | 'conflict'> {
+  /** Deletes exactly the object and version in `from`. `draining`: it stays until its finalizers are removed. */
+  async delete(resource: Resource<KubeObject>, from: Metadata): Promise<'gone' | 'draining' | 'conflict'> {
     const action = `delete ${resource.kind} ${from.name}`;
     const body = { preconditions: { uid: from.uid, resourceVersion: versionOf(from) } };
     const path = pathOf(resource, from.namespace, from.name);
     const { response, document } = await this.#send({ method: 'DELETE', path, action, body });
+    if ((document as Partial<KubeObject> | undefined)?.metadata?.finalizers?.length) return 'draining';
     if (document || saysAbsent(response, from.name)) return 'gone';
     if (response.status === 409) return 'conflict';
     throw errorFor(resource, action, response);
@@ -189,7 +196,7 @@ export class Api {
         const response = await this.#transport({
           ...request,
           stallMs,
-          timeoutMs: budget.deadlineMs - clock.now(),
+          timeoutMs: exchange.page && !this.#budget ? PAGE_LIMIT_MS : budget.deadlineMs - clock.now(),
         });
         if (response.status >= 500) this.#failed.requests++;
         const answer = definiteAnswer(response);
@@ -217,7 +224,9 @@ function requestFor({
   path,
   body,
   accept = JSON_TYPE,
+  page,
 }: Exchange): Omit<HttpRequest, 'stallMs' | 'timeoutMs'> {
+  if (page) return { method, path, headers: { accept, 'accept-encoding': 'gzip' } };
   if (body === undefined) return { method, path, headers: { accept } };
   const type = method === 'PATCH' ? 'application/merge-patch+json' : JSON_TYPE;
   return { method, path, headers: { accept, 'content-type': type }, body: JSON.stringify(body) };

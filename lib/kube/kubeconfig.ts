@@ -5,6 +5,7 @@ import { isObject, messageOf, tryJson } from '../unknown.ts';
 import { ApiError } from './api-error.ts';
 import { type Access, type Credentials, DEFAULT_NAMESPACE } from './credentials.ts';
 import { recogniseKubeconfig } from './installed-kubeconfig.ts';
+import { checkedProxyUrl } from './networking.ts';
 
 type Section = Record<string, unknown>;
 
@@ -30,9 +31,10 @@ export async function credentialsIn(config: Section, folder: string): Promise<Cr
     const [data, file] = [text(section, `${key}-data`), text(section, key)];
     return data ? Buffer.from(data, 'base64').toString() : file && readBeside(file);
   };
+  const proxyUrl = text(cluster, 'proxy-url');
   const base = {
     server: serverOf(cluster),
-    proxyUrl: text(cluster, 'proxy-url'),
+    proxyUrl: proxyUrl && checkedProxyUrl(proxyUrl, 'its proxy-url'),
     tls: {
       ca: pem(cluster, 'certificate-authority'),
       cert: pem(user, 'client-certificate'),

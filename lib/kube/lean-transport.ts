@@ -30,7 +30,7 @@ export function leanTransport(currentAccess: () => Promise<Access>): Transport {
       }
       return await route.links.send(messageFor(route, access, request), request);
     } catch (error) {
-      throw transportError(access.server, error);
+      throw transportError(access, error);
     }
   };
   return Object.assign(send, { closedConnections: () => closed + (general?.closedConnections?.() ?? 0) });

@@ -1,8 +1,8 @@
-import { connect as connectTcp, isIP } from 'node:net';
+import { connect as connectTcp } from 'node:net';
 import { connect as connectTls, createSecureContext } from 'node:tls';
 import type { Access } from './credentials.ts';
 import { type Dial, Link } from './link.ts';
-import { GO_TRUST, MAX_CONNECTIONS, Silence } from './networking.ts';
+import { bareHost, MAX_CONNECTIONS, serverNameOf, Silence, trustFor } from './networking.ts';
 import type { HttpRequest, HttpResponse } from './transport.ts';
 
 /** The connections to one server under one set of certificates. */
@@ -23,7 +23,7 @@ export class LinkPool {
     if (this.#busy < MAX_CONNECTIONS) this.#busy++;
     else leftMs -= await this.#awaitTurn(timeoutMs);
     try {
-      return await this.#exchange(message, Math.min(stallMs, leftMs));
+      return await this.#exchange(message, stallMs, leftMs);
     } finally {
       const [next] = this.#waiting;
       if (next) next();
@@ -37,19 +37,22 @@ export class LinkPool {
     this.#closeIdle();
   }
 
-  async #exchange(message: string, limitMs: number): Promise<HttpResponse> {
+  async #exchange(message: string, stallMs: number, leftMs: number): Promise<HttpResponse> {
     let idle = this.#idle.pop();
     while (idle && !idle.open) idle = this.#idle.pop();
     const link = idle ?? this.#connect();
-    const timer = setTimeout(() => {
-      link.close(new Silence(limitMs));
+    const giveUp = (waitedMs: number): void => {
+      link.close(new Silence(waitedMs));
       // When a server vanishes without a word, its idle connections are as dead as this one.
       this.#closeIdle();
-    }, limitMs);
+    };
+    const deadline = setTimeout(giveUp, leftMs, leftMs);
+    const silence = setTimeout(giveUp, stallMs, stallMs);
     try {
-      return await link.send(message);
+      return await link.send(message, () => silence.refresh());
     } finally {
-      clearTimeout(timer);
+      clearTimeout(silence);
+      clearTimeout(deadline);
       if (this.#retired) link.close();
       else if (link.open) this.#idle.push(link);
     }
@@ -77,16 +80,16 @@ export class LinkPool {
   }
 }
 
-function dialer(url: URL, { ca, cert, key, servername, rejectUnauthorized }: Access['tls']): Dial {
-  const host = url.hostname.replace(/^\[|\]$/g, '');
+function dialer(url: URL, tls: Access['tls']): Dial {
+  const host = bareHost(url);
   if (url.protocol === 'http:')
     return (onread, ready) => connectTcp({ host, port: Number(url.port || 80), onread }, ready);
   const options = {
     host,
     port: Number(url.port || 443),
-    servername: servername ?? (isIP(host) ? undefined : host),
-    rejectUnauthorized,
-    secureContext: createSecureContext({ ca, cert, key, ...GO_TRUST }),
+    servername: tls.servername ?? serverNameOf(url),
+    rejectUnauthorized: tls.rejectUnauthorized,
+    secureContext: createSecureContext({ ...tls, ...trustFor(tls) }),
   };
   return (onread, ready) => connectTls({ ...options, ...{ onread } }, ready);
 }

@@ -11,6 +11,7 @@ const READ_BUFFER = Buffer.allocUnsafeSlow(65_536);
 interface Pending extends PromiseWithResolvers<HttpResponse> {
   readonly message: string;
   readonly reader: ResponseReader;
+  readonly onProgress: () => void;
 }
 
 /** One connection, which carries one request at a time and is closed by any failure. */
@@ -23,7 +24,7 @@ export class Link {
   constructor(dial: Dial, onClose: () => void) {
     this.#onClose = onClose;
     const callback = (length: number): boolean => {
-      this.#receive(Buffer.from(READ_BUFFER.subarray(0, length)));
+      this.#read((reader) => reader.push(Buffer.from(READ_BUFFER.subarray(0, length))));
       return true;
     };
     this.#socket = dial({ buffer: READ_BUFFER, callback }, () => {
@@ -32,8 +33,7 @@ export class Link {
     });
     this.#socket.on('error', (error) => this.close(error));
     this.#socket.on('end', () => {
-      const response = this.#pending?.reader.end();
-      if (response) this.#pending?.resolve(response);
+      this.#read((reader) => reader.end());
       this.close();
     });
     this.#socket.on('close', () => this.close());
@@ -45,8 +45,8 @@ export class Link {
     return !this.#socket.destroyed;
   }
 
-  send(message: string): Promise<HttpResponse> {
-    this.#pending = { ...Promise.withResolvers(), message, reader: new ResponseReader() };
+  send(message: string, onProgress: () => void): Promise<HttpResponse> {
+    this.#pending = { ...Promise.withResolvers(), message, onProgress, reader: new ResponseReader() };
     if (this.#ready) this.#socket.write(message);
     return this.#pending.promise;
   }
@@ -59,14 +59,15 @@ export class Link {
     this.#pending = undefined;
   }
 
-  #receive(bytes: Buffer): void {
+  #read(feed: (reader: ResponseReader) => HttpResponse | undefined): void {
     const pending = this.#pending;
     if (!pending) {
       this.close();
       return;
     }
+    pending.onProgress();
     try {
-      const response = pending.reader.push(bytes);
+      const response = feed(pending.reader);
       if (!response) return;
       this.#pending = undefined;
       pending.resolve(response);

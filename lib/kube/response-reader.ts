@@ -1,3 +1,4 @@
+import { bodyText } from './networking.ts';
 import type { HttpResponse } from './transport.ts';
 
 const MAX_HEAD_BYTES = 65_536;
@@ -14,6 +15,7 @@ export class ResponseReader {
   readonly #body: Buffer[] = [];
   #status = 0;
   #retryAfterMs: number | undefined;
+  #encoding: string | undefined;
   #keepsOpen = false;
 
   /** The response, once it is whole. */
@@ -55,6 +57,7 @@ export class ResponseReader {
     if (this.#status < 200) return 'head';
     const fields = head.toLowerCase();
     this.#retryAfterMs = Number(valueOf(fields, 'retry-after')) * 1000 || undefined;
+    this.#encoding = valueOf(fields, 'content-encoding');
     this.#keepsOpen = minor === '1' && !valueOf(fields, 'connection')?.includes('close');
     if (this.#status === 204 || this.#status === 304) return 'nothing';
     return this.#framing(valueOf(fields, 'transfer-encoding'), valueOf(fields, 'content-length'));
@@ -91,7 +94,7 @@ export class ResponseReader {
   #response(): HttpResponse {
     return {
       status: this.#status,
-      body: Buffer.concat(this.#body).toString(),
+      body: bodyText(Buffer.concat(this.#body), this.#encoding),
       retryAfterMs: this.#retryAfterMs,
     };
   }

@@ -6,7 +6,7 @@ export interface HttpRequest {
   readonly body?: string;
   /** The limit in all, including the wait for a free connection. */
   readonly timeoutMs: number;
-  /** The limit from the moment the request has a connection. */
+  /** The longest silence, once the request has a connection. A reply that keeps coming may take longer. */
   readonly stallMs: number;
   /** Ends the request, also while it still waits for a connection. */
   readonly signal?: AbortSignal;

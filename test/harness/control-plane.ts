@@ -35,10 +35,12 @@ type Options = {
   /** Objects, files or folders to apply: our CRDs unless given. */
   crds?: (string | object)[];
   apiServerArgs?: string[];
+  /** The cluster's authority is an intermediate. `access.ca` holds it, and then its root. */
+  intermediate?: boolean;
 };
 
 /** A real etcd and kube-apiserver on loopback, with RBAC. No controllers run. */
-export async function startControlPlane({ crds = [CRDS], apiServerArgs = [] }: Options = {}) {
+export async function startControlPlane({ crds = [CRDS], apiServerArgs = [], intermediate }: Options = {}) {
   const etcdPath = await findTool('etcd');
   const apiServerPath = await findTool('kube-apiserver');
   const dir = scratchDir();
@@ -49,7 +51,9 @@ export async function startControlPlane({ crds = [CRDS], apiServerArgs = [] }: O
 
   // Slow to load, and most test files use the shared control plane.
   const { createAuthority } = await import('./certificates.ts');
-  const { ca, issue } = await createAuthority();
+  const root = await createAuthority();
+  const { issue, ...authority } = intermediate ? await createAuthority(root.signer) : root;
+  const ca = authority.ca + (intermediate ? root.ca : '');
   const serving = await issue('CN=kube-apiserver', ['127.0.0.1', '::1']);
   const admin = await issue('CN=admin, O=system:masters');
   const token = randomUUID();

@@ -152,9 +152,11 @@ describe.each(Object.entries(SERVERS))('%s', (_, connect) => {
   });
 
   test('a finalizer keeps a deleted object until it is removed', async () => {
-    await api.delete(IP_POOLS, (await createPool({ finalizers: ['example.test/wait'] })).metadata);
+    const held = await createPool({ finalizers: ['example.test/wait'] });
+    expect(await api.delete(IP_POOLS, held.metadata)).toBe('draining');
     const { metadata } = await getPool();
     expect(metadata.deletionTimestamp).toBeDefined();
+    expect(await api.delete(IP_POOLS, metadata)).toBe('draining');
     await stored(api.patch(IP_POOLS, metadata, { metadata: { finalizers: null } }));
     expect(await getPool()).toBeUndefined();
   });

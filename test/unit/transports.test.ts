@@ -3,6 +3,9 @@ import { once } from 'node:events';
 import type { RequestListener, ServerResponse } from 'node:http';
 import { createServer } from 'node:https';
 import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { inspect } from 'node:util';
+import { gzipSync } from 'node:zlib';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { Api } from '../../lib/kube/api.ts';
 import { httpsTransport } from '../../lib/kube/https.ts';
@@ -12,6 +15,7 @@ import { RESERVATIONS } from '../../lib/records/kinds.ts';
 import { createAuthority } from '../harness/certificates.ts';
 import type { Json } from '../harness/client.ts';
 import { eventually } from '../harness/eventually.ts';
+import { startTunnels } from '../harness/tunnels.ts';
 
 const root = await createAuthority();
 // The server's authority is an intermediate, and its root is not given to the client.
@@ -110,6 +114,58 @@ describe.each(Object.entries({ httpsTransport, leanTransport }))('%s', (_, trans
     await send();
     await expect(send({ path: '/late', stallMs: 200 })).rejects.toThrow('no answer in 200 ms');
     expect((await send()).body).toBe('next');
+  });
+
+  test('a reply may take longer than the limit on silence, but not longer than the limit in all', async () => {
+    const { send } = await serve(async (request, response) => {
+      for (let count = 0; count < 30; count++) await sleep(50, response.write('.'));
+      if (request.url !== '/stops') response.end();
+    });
+    await Promise.all([
+      expect(send({ stallMs: 1000 })).resolves.toMatchObject({ body: '.'.repeat(30) }),
+      expect(send({ timeoutMs: 1000 })).rejects.toThrow('no answer in 1000 ms'),
+      expect(send({ path: '/stops', stallMs: 1000 })).rejects.toThrow('no answer in 1000 ms'),
+    ]);
+  });
+
+  test('a list asks for gzip, and asks again after a damaged reply', async () => {
+    const items = [{ metadata: { name: 'é' } }];
+    const packed = gzipSync(JSON.stringify({ items }));
+    const replies = [packed.subarray(0, -9), packed];
+    const { api } = await serve((request, response) => {
+      if (request.headers['accept-encoding'] !== 'gzip') response.end('{}');
+      else response.writeHead(200, { 'content-encoding': 'gzip' }).end(replies.shift());
+    });
+    expect(await api.list(RESERVATIONS)).toEqual(items);
+  });
+
+  test.each(['http', 'https', 'socks5'])(
+    'a proxy that speaks %s gets the login and the name',
+    async (scheme) => {
+      const { seen, access, send } = await serve();
+      await using proxy = await startTunnels(scheme, { login: 'me:p@ss', identity });
+      access.server = access.server.replace('127.0.0.1', 'localhost');
+      access.proxyUrl = proxy.url.replace('//', '//me:secret@');
+      const error = await send().catch((failure) => failure);
+      expect(error.message).toContain(`through the proxy ${new URL(proxy.url).host}`);
+      expect(inspect(error, { depth: 9 })).not.toContain('secret');
+      expect(seen.connections).toBe(0);
+
+      access.proxyUrl = proxy.url.replace('//', '//me:p%40ss@');
+      expect([(await send()).body, (await send()).body]).toEqual(['/', '/']);
+      expect(proxy.targets).toEqual([new URL(access.server).host]);
+      access.tls.servername = 'other.test';
+      await expect(send()).rejects.toMatchObject(REFUSED);
+    },
+  );
+
+  test.each(['http', 'socks5'])('the limit on silence holds for a proxy that speaks %s', async (scheme) => {
+    const { access, send } = await serve();
+    await using proxy = await startTunnels('silent');
+    access.proxyUrl = proxy.url.replace('silent', scheme);
+    await expect(send({ stallMs: 200, timeoutMs: 3_600_000 })).rejects.toThrow(
+      /no answer in 200 ms|timed out/,
+    );
   });
 
   test('requests beyond the connection limit wait, each within its own time', async () => {
