@@ -2,9 +2,12 @@ import { formatAddress } from '../../lib/address/address.ts';
 import { type Json, RESERVATIONS } from '../harness/client.ts';
 import { type ApiServer, type Change, keyOf, type Request } from './api-server.ts';
 import { entriesOf, NAMESPACE } from './cluster.ts';
+import type { Excuse } from './excuses.ts';
 import type { Ledger } from './ledger.ts';
-import type { Port } from './sandbox.ts';
+import type { Fate } from './plan.ts';
+import { overlap, type Port } from './sandbox.ts';
 import type { Scheduler } from './scheduler.ts';
+import type { Process } from './wire.ts';
 
 const FOREIGN = { annotation: 'example.test/owner', key: 'not-an-offset' };
 
@@ -13,18 +16,33 @@ const placeOf = ({ metadata }: Json): string[] =>
 
 const rests = ({ spec }: Json): boolean => spec.containerid.startsWith('hold:rest:');
 
+const isRetainedId = (id = ''): boolean => id.startsWith('hold:retain:');
+
+const hasFailedAdd = ({ calls }: Port) => calls.some(({ verb, succeeded }) => verb === 'ADD' && !succeeded);
+
+/** Without notes, nothing stops the write of an ADD that failed, or that ran beside another call. */
+const isUnordered = (port: Port) =>
+  !port.pod.node.plan.notes &&
+  (hasFailedAdd(port) || port.calls.some((one) => port.calls.some((other) => overlap(one, other))));
+
 /** Watches the stored records for what must never be lost, and for what must not be left. */
 export class Audit {
   readonly #scheduler: Scheduler;
   readonly #server: ApiServer;
   readonly #ledger: Ledger;
+  readonly #forkRole: boolean;
+  /** The container IDs of the records that the operator has made. */
   readonly #restored = new Set<string>();
-  /** The reservations that were absent when the operator last read them. */
-  readonly #missed = new Map<string, Request>();
-  /** Infinity for a reservation that its maker or its entry's remover could not know of, or that had no entry. */
-  readonly #createdAt = new Map<string, number>();
+  /** By process and reservation. */
+  readonly #readAt = new Map<string, number>();
+  /** When each reservation was created or woken from its rest, and why no release could have found it. */
+  readonly #births = new Map<string, { at: number; late?: Excuse; unanswered: boolean }>();
+  /** Of the request that the server is handling. */
+  #sender: Process | undefined;
+  #unanswered = false;
 
-  constructor(scheduler: Scheduler, server: ApiServer, ledger: Ledger) {
+  constructor(scheduler: Scheduler, server: ApiServer, ledger: Ledger, forkRole = false) {
+    this.#forkRole = forkRole;
     this.#scheduler = scheduler;
     this.#server = server;
     this.#ledger = ledger;
@@ -45,52 +63,32 @@ export class Audit {
     server.watchers.add((change) => this.#observe(change));
   }
 
-  /** With every DEL answered and every request landed, only holds remain, and what is left to the operator. */
+  /** With every DEL answered and every request landed, only holds remain. */
   checkAfterDels(): void {
     for (const { what, id, ifname, object } of this.#records()) {
       const port = this.#ledger.ports.find(
         ({ attachment }) => attachment.containerId === id && attachment.ifName === ifname,
       );
-      if (!port || !port.pod.node.plan.notes || this.#restored.has(id)) continue;
-      if (object && (this.#isHeld(object) || this.#isInherited(object) || this.#cameLate(object, port)))
-        continue;
-      this.#scheduler.fail('leak', `${what} of ${id} is left after its DEL`);
+      if (!port || (object && this.#isHeld(object))) continue;
+      this.#scheduler.fail('leak', `${what} of ${id} is left after its DEL`, this.#whyLeft(port, object));
     }
   }
 
   /** With every pod, set and claim gone and the operator done, only retained addresses remain. */
   checkAfterSweeps(): void {
     for (const { what, id, object } of this.#records()) {
-      if (id.startsWith('hold:retain:') && (!object || this.#isHeld(object) || this.#isOrphaned(object)))
-        continue;
-      // An ADD that died after writing a retained entry has left it the reservation that was resting there.
-      if (object && rests(object) && this.#entryAt(object)?.id.startsWith('hold:retain:')) continue;
-      this.#scheduler.fail('leak', `${what} of ${id} is left after the operator's sweeps`);
+      if (isRetainedId(id) && (!object || this.#isHeld(object))) continue;
+      const message = `${what} of ${id} is left after the operator's sweeps`;
+      this.#scheduler.fail('leak', message, object && this.#whyRetained(object));
     }
   }
 
-  /** The operator restores what a running pod still reports, even after a DEL. Such a record lasts as long as the pod. */
-  noteOperatorRequest({ body }: Request): void {
-    for (const entry of Object.values<Json>(body?.spec?.allocations ?? {})) this.#restored.add(entry?.id);
-  }
-
-  /** An ADD that outlives its pod may create the reservation while the operator is freeing the entry. */
-  noteOperatorReply(request: Request, status: number): void {
-    if (request.plural === RESERVATIONS && request.method === 'GET') {
-      if (status === 404) this.#missed.set(keyOf(request), request);
-      else this.#missed.delete(keyOf(request));
-    }
-    if (request.plural !== 'ippools' || request.method !== 'PATCH' || status !== 200) return;
-    for (const [key, target] of this.#missed) {
-      const reservation = this.#server.find(target);
-      if (reservation && placeOf(reservation)[0] === request.name && !this.#entryOf(reservation))
-        this.#createdAt.set(key, Infinity);
-    }
-  }
-
-  /** Its sender went on without it, and may have looked for it in vain while rolling back. */
-  noteLateCreate(request: Request): void {
-    this.#createdAt.set(keyOf(request), Infinity);
+  /** Comes just before the server handles the request. */
+  noteRequest(sender: Process, request: Request, { fault }: Fate): void {
+    this.#sender = sender;
+    this.#unanswered = fault === 'late' || !sender.alive;
+    if (request.method === 'GET' && request.plural === RESERVATIONS)
+      this.#readAt.set(`${sender.name} ${keyOf(request)}`, this.#ledger.tick());
   }
 
   isEmpty(): boolean {
@@ -114,21 +112,30 @@ export class Audit {
     return this.#entryOf(reservation)?.id.startsWith('hold:') ?? false;
   }
 
-  /** A retained reservation that came late, or that one ADD made while another undid the entry. It stays retained. */
-  #isOrphaned({ metadata, spec }: Json): boolean {
-    const port = this.#ledger.ports.find(({ attachment }) =>
-      spec.containerid.endsWith(`:${attachment.containerId}`),
+  #whyLeft(port: Port, reservation: Json): Excuse | undefined {
+    const birth = reservation && this.#birthOf(reservation);
+    if (birth?.late && (birth.unanswered || hasFailedAdd(port))) return birth.late;
+    if (this.#restored.has(port.attachment.containerId)) return 'restored-after-del';
+    if (isUnordered(port)) return 'left-without-notes';
+    // A takeover's entry that was left so keeps the reservation of the sandbox before.
+    const heir = reservation && this.#entryOf(reservation)?.id;
+    const inherited = this.#ledger.ports.some(
+      (each) => each.attachment.containerId === heir && isUnordered(each),
     );
-    const late = this.#createdAt.get(keyOf({ plural: RESERVATIONS, ...metadata })) === Infinity;
-    return late || port?.pod.node.plan.notes === false;
+    return inherited ? 'inherited-without-notes' : undefined;
   }
 
-  /** A node without notes may leave a takeover's entry to the operator, and the old reservation is then that entry's. */
-  #isInherited(reservation: Json): boolean {
-    const id = this.#entryOf(reservation)?.id;
-    return this.#ledger.ports.some(
-      ({ attachment, pod }) => attachment.containerId === id && !pod.node.plan.notes,
-    );
+  /** The operator never frees what a claim with `Retain` may have had. */
+  #whyRetained(reservation: Json): Excuse | undefined {
+    const id = reservation.spec.containerid;
+    // An ADD that died after writing a retained entry has left it the reservation that was resting there.
+    if (rests(reservation))
+      return isRetainedId(this.#entryAt(reservation)?.id) ? 'resting-under-retained' : undefined;
+    return isRetainedId(id) ? this.#birthOf(reservation)?.late : undefined;
+  }
+
+  #birthOf({ metadata }: Json) {
+    return this.#births.get(keyOf({ plural: RESERVATIONS, ...metadata }));
   }
 
   #entryOf(reservation: Json) {
@@ -143,36 +150,62 @@ export class Audit {
     );
   }
 
-  /** A create cannot be fenced. One that lands after its entry has gone, or a DEL or GC has begun, is the operator's. */
-  #cameLate({ metadata }: Json, { pod }: Port): boolean {
-    const createdAt = this.#createdAt.get(keyOf({ plural: RESERVATIONS, ...metadata })) ?? 0;
-    return (
-      createdAt === Infinity ||
-      this.#ledger.collectedAt < createdAt ||
-      this.#ledger.ports.some(
-        (port) =>
-          port.pod.name === pod.name &&
-          port.calls.some(({ verb, began }) => verb === 'DEL' && began < createdAt),
-      )
-    );
+  #observe(change: Change): void {
+    if (change.plural === RESERVATIONS) this.#observeReservation(change);
+    if (change.plural !== 'ippools' || !change.before) return;
+    const entries = entriesOf(change.after);
+    if (this.#sender?.host === 'operator') {
+      const known = entriesOf(change.before).map(({ id, address }) => `${id} ${address.value}`);
+      for (const { id, address } of entries)
+        if (!known.includes(`${id} ${address.value}`)) this.#restored.add(id);
+    }
+    for (const entry of entriesOf(change.before)) {
+      const next = entries.find(({ address }) => address.value === entry.address.value);
+      const place = `${change.name} ${formatAddress(entry.address)}`;
+      if (next?.id !== entry.id) this.#checkRest(place, entry.id, next !== undefined);
+      if (next?.podref !== entry.podref) this.#noteRelease(place, entry.podref);
+    }
+    this.#checkForeign(change);
   }
 
-  #observe(change: Change): void {
-    const { plural, before, after } = change;
-    if (plural === RESERVATIONS && (!before || rests(before)) && after && !rests(after))
-      this.#createdAt.set(keyOf(change), this.#entryOf(after) ? this.#ledger.tick() : Infinity);
-    if (plural === RESERVATIONS && before && after && rests(after))
+  #observeReservation(change: Change): void {
+    const { before, after } = change;
+    if (!after) return;
+    if (before && rests(after))
       this.#ledger.mustRest.delete(`${placeOf(before).join(' ')} ${before.spec.containerid}`);
-    if (plural !== 'ippools' || !before) return;
-    for (const { id, address } of entriesOf(before)) {
-      const next = entriesOf(after).find((each) => each.address.value === address.value);
-      if (
-        next?.id !== id &&
-        this.#ledger.mustRest.delete(`${change.name} ${formatAddress(address)} ${id}`) &&
-        !next
-      )
-        this.#scheduler.fail('unrested', `${formatAddress(address)} of ${id} was freed without its rest`);
+    if ((!before || rests(before)) && !rests(after)) {
+      if (this.#sender?.host === 'operator') this.#restored.add(after.spec.containerid);
+      const late = this.#entryOf(after) ? undefined : 'create-after-entry';
+      this.#births.set(keyOf(change), { at: this.#ledger.tick(), late, unanswered: this.#unanswered });
     }
+  }
+
+  /** A create cannot be fenced, so it may land between a release's look for it and the removal of the entry. */
+  #noteRelease(place: string, podref: string): void {
+    for (const reservation of this.#server.all(RESERVATIONS)) {
+      if (placeOf(reservation).join(' ') !== place || reservation.spec.podref !== podref) continue;
+      const birth = this.#birthOf(reservation);
+      const key = keyOf({ plural: RESERVATIONS, ...reservation.metadata });
+      const readAt = this.#readAt.get(`${this.#sender?.name} ${key}`) ?? Infinity;
+      if (birth && readAt < birth.at) birth.late = 'create-during-release';
+    }
+  }
+
+  #checkRest(place: string, id: string, succeeded: boolean): void {
+    const port = this.#ledger.mustRest.get(`${place} ${id}`);
+    this.#ledger.mustRest.delete(`${place} ${id}`);
+    if (!port || succeeded) return;
+    // The operator learns the delay from the reservation. The fork's role renews one by deleting it.
+    const byOperator = this.#sender?.host === 'operator';
+    const taken = this.#server.all(RESERVATIONS).some((each) => placeOf(each)[1] === place.split(' ')[1]);
+    let excuse: Excuse | undefined;
+    if (this.#forkRole && (byOperator || taken)) excuse = 'no-rest-under-fork';
+    if (byOperator && !port.network.reservations) excuse = 'no-rest-without-reservations';
+    this.#scheduler.fail('unrested', `${place} of ${id} was freed without its rest`, excuse);
+  }
+
+  #checkForeign(change: Change): void {
+    const { before, after } = change;
     const foreign = (pool: Json) =>
       JSON.stringify([
         pool?.metadata.annotations?.[FOREIGN.annotation],

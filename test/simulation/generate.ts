@@ -24,6 +24,8 @@ export interface Theme {
   readonly layout?: keyof typeof LAYOUTS;
   readonly feature?: (typeof FEATURES)[number];
   readonly forkRole?: boolean;
+  readonly notes?: boolean;
+  readonly reuseDelay?: string;
   /** By actor. */
   readonly scripts?: Record<string, Action[]>;
 }
@@ -40,13 +42,14 @@ export function generatePlan(seed: number, theme: Theme = {}): Plan {
   const extras = {
     ...(feature === 'sticky' && { sticky: true }),
     ...(rests && { reuse_delay: random.pick(['200ms', '1h']) }),
+    ...(theme.reuseDelay && { reuse_delay: theme.reuseDelay }),
   };
   const networks = Object.fromEntries(
     Object.entries(LAYOUTS[layout]).map(([name, ipam]) => [name, { ...ipam, ...extras }]),
   );
   const nodes = Array.from({ length: random.between(2, 3) }, () => ({
     agent: random.chance(0.5),
-    notes: random.chance(0.85),
+    notes: theme.notes ?? random.chance(0.85),
   }));
 
   const scripts = theme.scripts

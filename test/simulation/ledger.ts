@@ -6,36 +6,44 @@ import { reservationNames } from '../../lib/records/names.ts';
 import { RESERVATIONS } from '../harness/client.ts';
 import type { ApiServer } from './api-server.ts';
 import { type Cluster, entriesOf, isRetained, isStateful, NAMESPACE, POD_NAMESPACE } from './cluster.ts';
-import { type CallRecord, describePort, type Port } from './sandbox.ts';
+import type { Excuse } from './excuses.ts';
+import { Lapses, type RecordKind } from './lapses.ts';
+import { type CallRecord, describePort, type Port, sameSlot } from './sandbox.ts';
 import type { Scheduler } from './scheduler.ts';
 
 interface Grant {
   readonly port: Port;
+  readonly add: CallRecord;
   readonly leases: readonly Lease[];
+  /** Sticky or claimed, as opposed to in use by the sandbox. */
+  readonly kept: boolean;
+  /** The records that are missing now, each with its excuse. */
+  readonly lapsed: Map<Lease, Map<RecordKind, Excuse>>;
 }
 
+interface Ownership {
+  readonly grant: Grant;
+  readonly lease: Lease;
+}
+
+const mayRely = ({ pod, replaced }: Port) => pod.runs && !replaced;
+const excuseOf = ({ lapsed }: Grant) => [...lapsed.values()].flatMap((each) => [...each.values()])[0];
 const listOf = ({ leases }: Grant) =>
   leases
     .map(({ address }) => formatAddress(address))
     .sort()
     .join(', ');
 const podrefOf = ({ claim, pod }: Port) => `${POD_NAMESPACE}/${claim ? `ipamclaim:${claim}` : pod.name}`;
-const sameSlot = (a: Port, b: Port) =>
-  a.pod.name === b.pod.name && a.attachment.ifName === b.attachment.ifName;
 
 /** What callers were told and may rely on. It knows the calls and the stored objects, and nothing of the protocol. */
 export class Ledger {
-  /** The nodes on which a GC failed, and so may have left a delete in flight. */
-  readonly failedGcs = new Set<string>();
   readonly ports: Port[] = [];
-  /** Pool, address and container ID of what was given out on a network with `reuse_delay`. */
-  readonly mustRest = new Set<string>();
-  /** When the first GC began. */
-  collectedAt = Infinity;
+  readonly lapses: Lapses;
+  /** By pool, address and container ID: what was given out on a network with `reuse_delay`. */
+  readonly mustRest = new Map<string, Port>();
   readonly #scheduler: Scheduler;
   readonly #server: ApiServer;
   readonly #cluster: Cluster;
-  readonly #forkRole: boolean;
   readonly #inUse = new Map<Port, Grant>();
   /** Sticky and claimed addresses, which outlast their sandboxes. */
   readonly #kept = new Map<string, Grant>();
@@ -46,7 +54,7 @@ export class Ledger {
   #events = 0;
 
   constructor(scheduler: Scheduler, server: ApiServer, cluster: Cluster, forkRole = false) {
-    this.#forkRole = forkRole;
+    this.lapses = new Lapses(this.ports, forkRole);
     this.#scheduler = scheduler;
     this.#server = server;
     this.#cluster = cluster;
@@ -68,9 +76,7 @@ export class Ledger {
     port.calls.push(record);
     if (port.claim && !this.#claimUids.has(port))
       this.#claimUids.set(port, this.#cluster.claim(port.claim)?.metadata.uid);
-    if (verb === 'DEL' || this.#mayUndo(port, record)) this.#inUse.delete(port);
-    for (const [owner, { port: holder }] of this.#kept)
-      if (!holder.claim && this.#isExposed(holder)) this.#kept.delete(owner);
+    if (verb === 'DEL') this.#inUse.delete(port);
     return record;
   }
 
@@ -79,12 +85,16 @@ export class Ledger {
   }
 
   granted(port: Port, add: CallRecord, leases: readonly Lease[]): void {
-    const grant = { port, leases };
+    const grantOf = (kept: boolean): Grant => ({
+      port,
+      add,
+      leases,
+      kept,
+      lapsed: new Map(leases.map((lease) => [lease, new Map()])),
+    });
+    const grant = grantOf(false);
     this.#checkShape(grant);
-    // Notes put the calls of several processes in order. Without them, an ADD beside a DEL promises nothing.
-    const undoes = (call: CallRecord) =>
-      call.verb === 'DEL' && (port.pod.node.plan.notes ? call.began : call.ended) > add.began;
-    if (port.calls.some(undoes) || this.#mayUndo(port, add) || !this.#mayRely(port)) return;
+    if (port.calls.some(({ verb, began }) => verb === 'DEL' && began > add.began) || !mayRely(port)) return;
 
     const owner = port.claim ?? `${port.pod.name} ${port.attachment.ifName}`;
     const lasts = port.claim
@@ -95,12 +105,15 @@ export class Ledger {
       this.#scheduler.fail(
         'changed',
         `${describePort(port)} had ${listOf(earlier)} and got ${listOf(grant)}`,
+        excuseOf(earlier),
       );
     this.#inUse.set(port, grant);
-    if (port.network.reuseDelayMs > 0 && port.network.reservations && !this.#forkRole && !port.claim)
-      for (const { address, source } of leases)
-        this.mustRest.add(`${source.pool.name} ${formatAddress(address)} ${port.attachment.containerId}`);
-    if (lasts && this.#isWanted(port, add)) this.#kept.set(owner, grant);
+    if (port.network.reuseDelayMs > 0)
+      for (const lease of leases) {
+        const id = port.claim ? this.#entryOf(lease)?.id : port.attachment.containerId;
+        this.mustRest.set(`${lease.source.pool.name} ${formatAddress(lease.address)} ${id}`, port);
+      }
+    if (lasts && this.#isWanted(port, add)) this.#kept.set(owner, grantOf(true));
   }
 
   /** A claim is deleted, or a pod name is scaled away. */
@@ -115,55 +128,80 @@ export class Ledger {
     for (const owner of this.#kept.keys()) this.letGo(owner.split(' ')[0]);
   }
 
+  /** What the sandbox's interface has, whatever the records say. */
   addressesOf(port: Port): Address[] | undefined {
-    return this.#mayRely(port) ? this.#inUse.get(port)?.leases.map(({ address }) => address) : undefined;
+    return mayRely(port) ? this.#inUse.get(port)?.leases.map(({ address }) => address) : undefined;
   }
 
   /** No address has two owners, and each has all its records. */
   check(): void {
-    for (const port of this.#inUse.keys()) if (!this.#mayRely(port)) this.#inUse.delete(port);
-    const owners = new Map<string, Port>();
-    for (const [grants, bySandbox] of [
-      [this.#inUse, true],
-      [this.#kept, false],
-    ] as const) {
-      for (const { port, leases } of grants.values()) {
-        for (const lease of leases) {
-          const { pool } = lease.source;
-          const key = `${formatAddress(lease.address)} in ${pool.reservations ? `"${pool.networkName}"` : pool.name}`;
-          const other = owners.get(key) ?? port;
-          if (port.claim ? other.claim !== port.claim : !sameSlot(port, other))
-            this.#scheduler.fail(
-              'duplicate',
-              `${describePort(other)} and ${describePort(port)} both have ${key}`,
-            );
-          owners.set(key, port);
-          this.#checkRecords(port, lease, bySandbox && !port.claim);
-        }
+    for (const port of this.#inUse.keys()) if (!mayRely(port)) this.#inUse.delete(port);
+    const owners = new Map<string, Ownership[]>();
+    for (const grant of [...this.#inUse.values(), ...this.#kept.values()]) {
+      for (const lease of grant.leases) {
+        this.#checkRecords(grant, lease);
+        const { pool } = lease.source;
+        const key = `${formatAddress(lease.address)} in ${pool.reservations ? `"${pool.networkName}"` : pool.name}`;
+        const others = owners.get(key) ?? [];
+        for (const other of others) this.#checkPair(key, other, { grant, lease });
+        owners.set(key, [...others, { grant, lease }]);
       }
     }
   }
 
-  #checkRecords(port: Port, { address, source: { pool } }: Lease, bySandbox: boolean): void {
+  /** Two owners are excused only while one lacks, with an excuse, the very record that keeps them apart. */
+  #checkPair(key: string, ...pair: [Ownership, Ownership]): void {
+    const [a, b] = pair.map(({ grant }) => grant.port);
+    if (a.claim || b.claim ? a.claim === b.claim : sameSlot(a, b)) return;
+    const [poolA, poolB] = pair.map(({ lease }) => lease.source.pool.name);
+    const barrier = poolA === poolB ? 'entry' : 'reservation';
+    const open = pair.some(({ grant, lease }) => grant.lapsed.get(lease)!.has(barrier));
+    const message = `${describePort(a)} and ${describePort(b)} both have ${key}`;
+    this.#scheduler.fail('duplicate', message, open ? 'duplicate-while-unrecorded' : undefined);
+  }
+
+  #checkRecords(grant: Grant, lease: Lease): void {
+    const { port } = grant;
+    const lapsed = grant.lapsed.get(lease)!;
+    const missing = this.#missingRecords(grant, lease);
+    for (const record of missing) {
+      // An address that lacks one record may lose the others to whoever finds it free.
+      const excuse =
+        lapsed.get(record) ?? this.lapses.excuseFor({ ...grant, record }) ?? [...lapsed.values()][0];
+      if (excuse) lapsed.set(record, excuse);
+      const message = `${describePort(port)} has ${formatAddress(lease.address)} without its ${record}`;
+      this.#scheduler.fail('unrecorded', message, excuse);
+    }
+    for (const record of lapsed.keys()) if (!missing.includes(record)) lapsed.delete(record);
+  }
+
+  #entryOf({ address, source }: Lease) {
+    const pool = this.#server.find({ plural: 'ippools', namespace: NAMESPACE, name: source.pool.name });
+    return entriesOf(pool).find((each) => sameAddress(each.address, address));
+  }
+
+  #missingRecords({ port, kept }: Grant, lease: Lease): RecordKind[] {
+    const {
+      address,
+      source: { pool },
+    } = lease;
     const find = (plural: string, name: string) => this.#server.find({ plural, namespace: NAMESPACE, name });
-    const lacks = (record: string) =>
-      this.#scheduler.fail(
-        'unrecorded',
-        `${describePort(port)} has ${formatAddress(address)} without its ${record}`,
-      );
+    const missing: RecordKind[] = [];
+    const entry = this.#entryOf(lease);
+    const bySandbox = !kept && !port.claim;
+    if (entry?.podref !== podrefOf(port) || (bySandbox && entry.id !== port.attachment.containerId))
+      missing.push('entry');
+    const reservations = reservationNames(pool.networkName, address).map((name) => find(RESERVATIONS, name));
+    if (pool.reservations && !reservations.some((each) => each?.spec.podref === podrefOf(port)))
+      missing.push('reservation');
     const claim = port.claim && this.#cluster.claim(port.claim);
     if (
       claim &&
       this.#claimUids.get(port) === claim.metadata.uid &&
       !claim.status?.ips.includes(formatCidr(address))
     )
-      lacks('line in the claim');
-    const entry = entriesOf(find('ippools', pool.name)).find((each) => sameAddress(each.address, address));
-    if (entry?.podref !== podrefOf(port) || (bySandbox && entry.id !== port.attachment.containerId))
-      lacks('entry');
-    const reservations = reservationNames(pool.networkName, address).map((name) => find(RESERVATIONS, name));
-    if (pool.reservations && !reservations.some((each) => each?.spec.podref === podrefOf(port)))
-      lacks('reservation');
+      missing.push('line in the claim');
+    return missing;
   }
 
   #checkShape(grant: Grant): void {
@@ -183,36 +221,5 @@ export class Ledger {
   #isWanted({ claim, pod }: Port, add: CallRecord): boolean {
     const letGoAt = this.#letGoAt.get(claim ?? pod.name) ?? 0;
     return claim ? letGoAt < add.began : letGoAt < pod.created;
-  }
-
-  /**
-   * Whether one ADD may undo another of the same attachment: by its rollback, which only a note prevents, or by renewing
-   * the reservation, which under the fork's role means deleting it. A note shows when that is not needed.
-   */
-  #mayUndo({ pod, calls }: Port, add: CallRecord): boolean {
-    const overlaps = (other: CallRecord) => other !== add && other.verb === 'ADD' && other.ended > add.began;
-    const { notes } = pod.node.plan;
-    if (calls.some(overlaps)) return this.#forkRole || !notes;
-    return this.#forkRole && (!notes || this.failedGcs.has(pod.node.name));
-  }
-
-  #mayRely(port: Port): boolean {
-    return port.pod.runs && !port.replaced && !this.#isExposed(port);
-  }
-
-  /** Whether an older sandbox's ADD ran so late, and knew so little, that it had to take itself for the newer. */
-  #isExposed(port: Port): boolean {
-    const [first] = port.calls;
-    return this.ports.some((old) => {
-      if (!first || !sameSlot(old, port) || old === port) return false;
-      // A caller without a UID may take a sticky address for a pod that is gone, and so as a plain one.
-      if (old.age > port.age) return old.pod.plan.withoutUid && old.calls.length > 0;
-      if (!old.calls.some(({ verb, ended }) => verb === 'ADD' && ended > first.began)) return false;
-      const { node, plan } = old.pod;
-      const toldByUid = old.pod !== port.pod && !plan.withoutUid;
-      const toldByNotes =
-        node === port.pod.node && node.plan.notes && old.calls[0].beganMs + 1 <= first.beganMs;
-      return !toldByUid && !toldByNotes;
-    });
   }
 }

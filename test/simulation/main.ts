@@ -1,8 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { type Excuse, EXCUSES } from './excuses.ts';
 import { describeRun, runSeed, shrink } from './explore.ts';
 import { THEMES } from './generate.ts';
 import { RACES } from './races.ts';
+import { FEWEST_RUNS, Tally } from './tally.ts';
 import { WEAKNESSES } from './weaknesses.ts';
 import { play } from './world.ts';
 
@@ -20,11 +22,18 @@ const options = new Command('npm run simulate --')
   .addOption(new Option('--feature <name>', 'only this feature').choices(THEMES.feature))
   .addOption(new Option('--race <name>', 'only this script').choices(Object.keys(RACES)))
   .addOption(new Option('--without <safeguard>', 'take one safeguard away').choices(Object.keys(WEAKNESSES)))
+  .addOption(
+    new Option('--deny <excuse>', 'do not accept one excuse')
+      .choices(Object.keys(EXCUSES))
+      .conflicts('without'),
+  )
   .option('--replay <file>', 'print the trace of a saved plan')
   .parse()
   .opts();
 
-const weakness = WEAKNESSES[options.without];
+const weakness = options.deny
+  ? { theme: EXCUSES[options.deny as Excuse].theme ?? {}, denied: options.deny }
+  : WEAKNESSES[options.without];
 const theme = { ...weakness?.theme, ...RACES[options.race as keyof typeof RACES], ...options };
 
 async function replay(path: string): Promise<boolean> {
@@ -34,23 +43,36 @@ async function replay(path: string): Promise<boolean> {
 }
 
 async function search(): Promise<boolean> {
-  const totals = new Map<string, number>();
+  const tally = new Tally();
   const startedMs = performance.now();
-  let [runs, failures] = [0, 0];
-  while (runs < options.runs && failures < options.failures) {
-    const seed = options.seed + runs++;
+  let failures = 0;
+  while (tally.runs < options.runs && failures < options.failures) {
+    const seed = options.seed + tally.runs;
     const run = await runSeed(seed, theme, weakness);
-    for (const [event, count] of run.counts) totals.set(event, (totals.get(event) ?? 0) + count);
-    if (runs % 5000 === 0) console.error(`${runs} runs`);
+    tally.add(run);
+    if (tally.runs % 5000 === 0) console.error(`${tally.runs} runs`);
     if (!run.violation) continue;
     failures++;
     console.log(`Seed ${seed} fails. Shrunk:\n${describeRun(await shrink(run, weakness))}\n`);
   }
-  for (const [event, count] of [...totals].sort()) console.log(`${String(count).padStart(12)}  ${event}`);
+  for (const [event, count] of [...tally.events].sort())
+    console.log(`${String(count).padStart(12)}  ${event}`);
+  const excusesHold = await judgeExcuses(tally);
   console.log(
-    `${runs} runs, ${failures} failed, in ${((performance.now() - startedMs) / 1000).toFixed(0)} s`,
+    `${tally.runs} runs, ${failures} failed, in ${((performance.now() - startedMs) / 1000).toFixed(0)} s`,
   );
-  return failures === 0;
+  return failures === 0 && excusesHold;
+}
+
+async function judgeExcuses(tally: Tally): Promise<boolean> {
+  console.log(tally.describeExcuses());
+  if (tally.runs < FEWEST_RUNS || options.layout || options.feature || options.race || weakness) {
+    console.log(`The excuses are not judged: that takes ${FEWEST_RUNS} runs with no filter.`);
+    return true;
+  }
+  const complaints = [...tally.overused(), ...(await tally.unused())];
+  for (const complaint of complaints) console.log(`The excuse ${complaint}.`);
+  return complaints.length === 0;
 }
 
 process.exitCode = (await (options.replay ? replay(options.replay) : search())) ? 0 : 1;

@@ -55,6 +55,17 @@ export const RACES = {
     ...PLAIN,
     scripts: { ant: [create(0), meanwhile(start), create(1), start, add(1)] },
   },
+  'old-add-and-del-after-a-takeover': {
+    ...PLAIN,
+    scripts: {
+      ant: [create(0, { withoutUid: true }), start, create(1), start, add(1), del(1), { do: 'pause' }],
+      bee: [create(1), start, del(), start, del(), start],
+    },
+  },
+  'sweep-after-the-del-of-a-running-pod': {
+    ...PLAIN,
+    scripts: { ant: [create(0), start, report, del(), del()], 'operator-1': [...sweeps, ...sweeps] },
+  },
   'late-del': { ...PLAIN, scripts: { ant: [create(0), start, create(1), start, del(1)] } },
   'late-add-after-two-dels': { ...PLAIN, scripts: { ant: [create(0), start, del(), start, del(1), add(1)] } },
   'repeated-add-with-the-forks-role': {
@@ -133,6 +144,12 @@ export const RACES = {
       ant: [create(0, { claim: 'kept' }), meanwhile({ ...start, direct: true }), { ...add(), direct: true }],
       bee: [create(1, { claim: 'kept' }), start, { do: 'delete-claim' }],
     },
+  },
+  'retained-claim-on-a-resting-address': {
+    layout: 'single',
+    feature: 'claims',
+    reuseDelay: '1h',
+    scripts: { ant: [create(0), start, del(), create(0, { claim: 'kept', requested: '10.0.0.1' }), start] },
   },
   'two-requests-for-one-claim': {
     layout: 'single',

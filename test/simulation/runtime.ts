@@ -1,6 +1,6 @@
 import { formatAddress, parseAddress } from '../../lib/address/address.ts';
 import type { Network } from '../../lib/config/network.ts';
-import { add } from '../../lib/ipam/add.ts';
+import type { add } from '../../lib/ipam/add.ts';
 import type { Context } from '../../lib/ipam/addition.ts';
 import { del } from '../../lib/ipam/del.ts';
 import { collectGarbage } from '../../lib/ipam/gc.ts';
@@ -20,6 +20,7 @@ export interface Stage {
   readonly ledger: Ledger;
   readonly nodes: readonly Node[];
   readonly networks: Record<string, Network>;
+  readonly add: typeof add;
   readonly count: (event: string) => void;
 }
 
@@ -66,7 +67,7 @@ export class Runtime {
   async add(port: Port, name: string, plan: CallPlan): Promise<boolean> {
     const requested = port.requested ? [parseAddress(port.requested)!] : [];
     const { outcome, record } = await this.#call(port, 'ADD', name, plan, (context) =>
-      add(context, port.network, port.attachment, requested),
+      this.#stage.add(context, port.network, port.attachment, requested),
     );
     if (outcome.ok) {
       const addresses = outcome.value.map(({ address }) => formatAddress(address));
@@ -160,7 +161,6 @@ export class Runtime {
       ...step,
       name: `gc${step.id}`,
       work: (context) => {
-        ledger.collectedAt = Math.min(ledger.collectedAt, ledger.tick());
         const valid = ledger.ports.filter((port) => {
           const addresses = port.pod.node === node && ledger.addressesOf(port);
           return addresses && !(step.forgetful && cluster.reports(port.pod.name, addresses));
@@ -176,7 +176,7 @@ export class Runtime {
         );
       },
     });
-    if (!ok) ledger.failedGcs.add(node.name);
+    if (!ok) ledger.lapses.failedGcs.add(node.name);
     count(`GC ${ok ? 'succeeded' : 'failed'}`);
   }
 }

@@ -40,3 +40,8 @@ export interface CallRecord {
 
 export const describePort = ({ attachment, pod }: Port) =>
   `${pod.name}/${attachment.containerId}/${attachment.ifName}`;
+
+export const sameSlot = (a: Port, b: Port) =>
+  a.pod.name === b.pod.name && a.attachment.ifName === b.attachment.ifName;
+
+export const overlap = (a: CallRecord, b: CallRecord) => a !== b && a.began < b.ended && b.began < a.ended;

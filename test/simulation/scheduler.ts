@@ -1,14 +1,30 @@
 import { setImmediate } from 'node:timers/promises';
+import type { Excuse } from './excuses.ts';
 
 const START_MS = Date.UTC(2030, 0, 1);
 /** A run takes about a thousand. */
 const MOST_STEPS = 40_000;
 
+export const RULES = [
+  'duplicate',
+  'unrecorded',
+  'changed',
+  'answer',
+  'unrested',
+  'dropped',
+  'request',
+  'crash',
+  'hang',
+  'stuck',
+  'leak',
+] as const;
+export type Rule = (typeof RULES)[number];
+
 /** A broken invariant. Shrinking keeps `rule` the same. */
 export class Violation extends Error {
-  readonly rule: string;
+  readonly rule: Rule;
 
-  constructor(rule: string, message: string) {
+  constructor(rule: Rule, message: string) {
     super(`${rule}: ${message}`);
     this.rule = rule;
   }
@@ -19,6 +35,12 @@ export class Scheduler {
   nowMs = START_MS;
   steps = 0;
   violation: Violation | undefined;
+  /** Every other rule is passed over. */
+  only: Rule | undefined;
+  /** This excuse is not accepted. */
+  denied: Excuse | undefined;
+  /** The excuses without which this run would have failed. */
+  readonly excuses = new Set<Excuse>();
   readonly trace: string[] = [];
   /** The next event is last. */
   readonly #events: { atMs: number; run: () => void }[] = [];
@@ -45,8 +67,13 @@ export class Scheduler {
       this.trace.push(`${this.elapsedMs.toFixed(0).padStart(7)}  ${actor.padEnd(12)} ${text}`);
   }
 
-  fail(rule: string, message: string): void {
-    this.violation ??= new Violation(rule, message);
+  fail(rule: Rule, message: string, excuse?: Excuse): void {
+    if (this.violation || (this.only ?? rule) !== rule) return;
+    if (!excuse || excuse === this.denied) this.violation = new Violation(rule, message);
+    else if (!this.excuses.has(excuse)) {
+      this.log('excused', `${excuse}: ${message}`);
+      this.excuses.add(excuse);
+    }
   }
 
   /** Runs `work` and every event that follows from it, with `check` after each, until one finds a violation. */

@@ -2,28 +2,32 @@ import { describe, expect, test } from 'vitest';
 import { describeRun, runSeed, shrink } from './explore.ts';
 import type { Theme } from './generate.ts';
 import { RACES } from './races.ts';
+import { FEWEST_RUNS, Tally } from './tally.ts';
 import { WEAKNESSES, type Weakness } from './weaknesses.ts';
 import { play } from './world.ts';
 
 /** Runs seeds 1 to `last`, up to the first that fails. */
 async function search(last: number, theme?: Theme, weakness?: Weakness) {
-  const seen = new Set<string>();
+  const tally = new Tally();
   for (let seed = 1; seed <= last; seed++) {
     const run = await runSeed(seed, theme, weakness);
-    for (const event of run.counts.keys()) seen.add(event);
-    if (run.violation) return { seen, seed, failed: run };
+    tally.add(run);
+    if (run.violation) return { tally, seed, failed: run };
   }
-  return { seen };
+  return { tally };
 }
 
 async function expectNoViolation(last: number, theme?: Theme) {
-  const { seen, seed, failed } = await search(last, theme);
+  const { tally, seed, failed } = await search(last, theme);
   if (failed) expect.fail(`Seed ${seed} fails. Shrunk:\n${describeRun(await shrink(failed))}`);
-  return [...seen];
+  return tally;
 }
 
-test('the invariants hold under random workloads, which meet every kind of fault and most repairs', async () => {
-  expect(await expectNoViolation(1000)).toEqual(
+test('the invariants hold under random workloads, which meet every fault and need every excuse, but seldom', async () => {
+  const tally = await expectNoViolation(FEWEST_RUNS);
+  console.log(tally.describeExcuses());
+  expect([...tally.overused(), ...(await tally.unused())]).toEqual([]);
+  expect([...tally.events.keys()]).toEqual(
     expect.arrayContaining([
       ...['ADD', 'DEL', 'GC'].flatMap((verb) => [`${verb} succeeded`, `${verb} failed`]),
       ...['error', 'busy', 'lost', 'late', 'killed', 'killed-sending'].map((fault) => `fault ${fault}`),
@@ -35,7 +39,7 @@ test('the invariants hold under random workloads, which meet every kind of fault
 });
 
 test.each(Object.entries(RACES))('the invariants hold in the race %s', async (_, race) => {
-  expect(await expectNoViolation(100, race)).toContain('ADD succeeded');
+  expect([...(await expectNoViolation(100, race)).events.keys()]).toContain('ADD succeeded');
 });
 
 describe('a violation is found without the safeguard', () => {

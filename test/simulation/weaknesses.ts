@@ -1,8 +1,11 @@
+import type { add } from '../../lib/ipam/add.ts';
 import type { HttpResponse } from '../../lib/kube/transport.ts';
 import { RESERVATIONS } from '../harness/client.ts';
 import type { ApiServer, Request } from './api-server.ts';
+import type { Excuse } from './excuses.ts';
 import type { Theme } from './generate.ts';
 import { RACES } from './races.ts';
+import type { Rule } from './scheduler.ts';
 
 /** One safeguard taken away, outside the product: the server or the node quietly fails to honour it. */
 export interface Weakness {
@@ -11,6 +14,13 @@ export interface Weakness {
   /** Answers in the server's place, or returns undefined to leave the request to it. */
   readonly serve?: (request: Request, server: ApiServer, host: string) => HttpResponse | undefined;
   readonly losesNotes?: boolean;
+  /** Edits a request as if its sender had written it so. */
+  readonly send?: (request: Request) => void;
+  /** Stands in for the product's ADD. */
+  readonly add?: (real: typeof add) => typeof add;
+  /** The run goes on past every other rule. */
+  readonly only?: Rule;
+  readonly denied?: Excuse;
 }
 
 const ignoreVersion =

@@ -2,11 +2,13 @@ import { DOUBT_MS } from '../../lib/cleanup/memory.ts';
 import { readDocument } from '../../lib/config/document.ts';
 import { NO_FLAT_FILE } from '../../lib/config/flat-file.ts';
 import { parseNetwork } from '../../lib/config/parse.ts';
+import { add } from '../../lib/ipam/add.ts';
 import { NO_NOTE_FILES } from '../../lib/ipam/note-files.ts';
 import { RESERVATIONS } from '../harness/client.ts';
 import { ApiServer, forbidden, type Request } from './api-server.ts';
 import { Audit } from './audit.ts';
 import { Cluster, configOf, nodeName } from './cluster.ts';
+import type { Excuse } from './excuses.ts';
 import { Ledger } from './ledger.ts';
 import { memoryNotes } from './memory-notes.ts';
 import { Node } from './node.ts';
@@ -26,6 +28,7 @@ export interface Run {
   readonly violation?: Violation;
   readonly trace: readonly string[];
   readonly counts: ReadonlyMap<string, number>;
+  readonly excuses: ReadonlySet<Excuse>;
 }
 
 export interface RunOptions {
@@ -37,10 +40,12 @@ export interface RunOptions {
 /** Plays a plan, then ends every pod without further faults, and looks at what is left. */
 export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Promise<Run> {
   const scheduler = new Scheduler();
+  scheduler.only = weakness?.only;
+  scheduler.denied = weakness?.denied;
   const server = new ApiServer(() => scheduler.nowMs);
   const cluster = new Cluster(server, plan);
   const ledger = new Ledger(scheduler, server, cluster, plan.forkRole);
-  const audit = new Audit(scheduler, server, ledger);
+  const audit = new Audit(scheduler, server, ledger, plan.forkRole);
   const counts = new Map<string, number>();
   const count = (event: string) => void counts.set(event, (counts.get(event) ?? 0) + 1);
   const fates: Plan['fates'] = {};
@@ -56,23 +61,29 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
       if (fate?.fault) count(`fault ${fate.fault}`);
       return fate ?? {};
     },
-    serve(sender, request, { fault, lag }) {
+    serve(sender, request, fate) {
+      weakness?.send?.(request);
       const byNode = sender.host !== 'operator';
       const offence = offenceOf(request, byNode);
       if (offence) scheduler.fail('request', `${sender.name} ${offence}`);
-      if (!byNode) audit.noteOperatorRequest(request);
+      audit.noteRequest(sender, request, fate);
       if (byNode && plan.forkRole && forkForbids(request)) return forbidden(request);
-      const response = weakness?.serve?.(request, server, sender.host) ?? server.handle(request, lag);
-      if (!byNode) audit.noteOperatorReply(request, response.status);
-      if (fault === 'late' && response.status === 201) audit.noteLateCreate(request);
-      return response;
+      return weakness?.serve?.(request, server, sender.host) ?? server.handle(request, fate.lag);
     },
   };
   const nodes = plan.nodes.map((each, index) => {
     const files = each.notes && !weakness?.losesNotes ? memoryNotes() : NO_NOTE_FILES;
     return new Node(wire, nodeName(index), each, files, plan.attempts);
   });
-  const stage: Stage = { scheduler, cluster, ledger, nodes, networks: networksOf(plan), count };
+  const stage: Stage = {
+    scheduler,
+    cluster,
+    ledger,
+    nodes,
+    networks: networksOf(plan),
+    add: weakness?.add?.(add) ?? add,
+    count,
+  };
   const scripts = Map.groupBy(plan.steps, ({ actor }) => actor);
   const runtimes = new Map([...scripts.keys()].map((actor) => [actor, new Runtime(stage, actor)]));
 
@@ -118,7 +129,8 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
   await phase(removeEverything);
   audit.checkAfterSweeps();
   counts.set('steps', scheduler.steps);
-  return { plan: { ...plan, fates }, violation: scheduler.violation, trace: scheduler.trace, counts };
+  const { violation, trace, excuses } = scheduler;
+  return { plan: { ...plan, fates }, violation, trace, counts, excuses };
 }
 
 const networksOf = (plan: Plan) =>

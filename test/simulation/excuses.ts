@@ -1,0 +1,37 @@
+import type { Theme } from './generate.ts';
+import { RACES } from './races.ts';
+
+/** A case in which a rule may break, because the plugin has no way to know better. docs/simulation.md describes each. */
+interface Terms {
+  /** The largest share of random runs that may need it, in percent. */
+  readonly percent: number;
+  /** Where to look for a use, if it is too rare for a thousand random runs. */
+  readonly theme?: Theme;
+}
+
+const TERMS = {
+  'add-beside-del-without-notes': { percent: 0.5, theme: { ...RACES['add-beside-del'], notes: false } },
+  'two-adds-without-notes': { percent: 0.5, theme: { ...RACES['two-adds-beside-a-rival'], notes: false } },
+  'fork-renews-beside-add': {
+    percent: 0.5,
+    theme: { ...RACES['two-adds-beside-a-rival'], forkRole: true, notes: true },
+  },
+  'fork-renews-without-notes': {
+    percent: 0.5,
+    theme: { ...RACES['repeated-add-with-the-forks-role'], notes: false },
+  },
+  'fork-renews-after-gc': { percent: 0.5, theme: RACES['repeated-add-after-a-gc-with-the-forks-role'] },
+  'old-add-takes-over': { percent: 3 },
+  'duplicate-while-unrecorded': { percent: 0.5, theme: RACES['old-add-and-del-after-a-takeover'] },
+  'no-rest-under-fork': { percent: 0.5, theme: { ...RACES['takeover-beside-rest'], forkRole: true } },
+  'no-rest-without-reservations': { percent: 2 },
+  'create-after-entry': { percent: 2, theme: RACES['del-beside-add'] },
+  'create-during-release': { percent: 1, theme: RACES['del-beside-add'] },
+  'restored-after-del': { percent: 0.5, theme: RACES['sweep-after-the-del-of-a-running-pod'] },
+  'left-without-notes': { percent: 2 },
+  'inherited-without-notes': { percent: 0.5, theme: { ...RACES['del-beside-two-takeovers'], notes: false } },
+  'resting-under-retained': { percent: 0.5, theme: RACES['retained-claim-on-a-resting-address'] },
+} satisfies Record<string, Terms>;
+
+export type Excuse = keyof typeof TERMS;
+export const EXCUSES: Record<Excuse, Terms> = TERMS;
