@@ -98,7 +98,9 @@ function compileYamlParser(source) {
   const module = { exports: {} };
   script.runInThisContext()(module, module.exports, require);
   const sample = `# comment\nlist:\n- plain: text\n  map:\n    double: "text"\n    single: 'text'\nflow: {}\n`;
-  module.exports.parseDocument(sample, { schema: 'failsafe', customTags: ['null'] }).toJS();
+  module.exports
+    .parseAllDocuments(sample, { schema: 'failsafe', customTags: ['null'], merge: true })[0]
+    .toJS();
   return script;
 }
 

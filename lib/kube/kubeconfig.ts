@@ -11,6 +11,8 @@ type Section = Record<string, unknown>;
 
 /** Credentials that only the library understands. */
 const LIBRARY_KEYS = ['exec', 'auth-provider', 'username', 'as'];
+/** kubectl reads YAML 1.1. */
+const YAML_TRUE = /^(true|yes|y|on)$/i;
 
 /** Reads a kubeconfig's current context. Errors never quote the file, which holds secrets. */
 export async function readKubeconfig(path: string): Promise<Credentials> {
@@ -40,7 +42,7 @@ export async function credentialsIn(config: Section, folder: string): Promise<Cr
       cert: pem(user, 'client-certificate'),
       key: pem(user, 'client-key'),
       servername: text(cluster, 'tls-server-name'),
-      rejectUnauthorized: String(field(cluster, 'insecure-skip-tls-verify')).toLowerCase() !== 'true',
+      rejectUnauthorized: !YAML_TRUE.test(String(field(cluster, 'insecure-skip-tls-verify'))),
     },
   };
   const tokenFile = text(user, 'tokenFile');
@@ -83,20 +85,23 @@ export async function parseKubeconfig(path: string): Promise<Section> {
   let config = recogniseKubeconfig(source) ?? tryJson(source);
   if (config === undefined) {
     // Every scalar stays text: a token or namespace made of digits is not a number.
-    const document = (await import('yaml')).parseDocument(source, {
+    // As for kubectl, the first document counts, and of two equal keys the last.
+    const [document] = (await import('yaml')).parseAllDocuments(source, {
       schema: 'failsafe',
       customTags: ['null'],
+      merge: true,
+      uniqueKeys: false,
     });
-    const [error] = document.errors;
+    const [error] = document?.errors ?? [];
     if (error)
       throw new Error(`it is not valid YAML (${error.code} at line ${error.linePos?.[0].line ?? 1})`);
     try {
-      config = document.toJS();
+      config = document?.toJS();
     } catch {
       throw new Error('it is not valid YAML (a value that begins with * needs quotes)');
     }
   }
-  if (!isObject(config)) throw new Error('it is empty, or not a YAML mapping');
+  if (!isObject(config)) throw new Error('it is empty, or not a YAML mapping in UTF-8');
   return config;
 }
 

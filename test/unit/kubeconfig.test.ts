@@ -73,6 +73,9 @@ describe.each([
       'with keys in another case',
       clean.replace(/\b(server|users?|current-context|token|exec):/g, (key) => key.toUpperCase()),
     ],
+    ['with a merge key', clean.replace(/server: (https\S+)/, '<<: { server: "$1" }')],
+    ['with a repeated key', `current-context: other\n${clean}`],
+    ['before a second document', `${clean}---\ncurrent-context: other\n`],
     ['with CR alone', clean.replaceAll('\n', '\r')],
     ['with spaces inside quotes', clean.replace(/(namespace|server): (?!")(\S+)/g, '$1: " $2 "')],
     ['with nulls', `${yamlOf({ user, cluster: 'certificate-authority: null' })}preferences: ~\n`],
@@ -98,6 +101,8 @@ describe.each([
 
   test.each([
     ['true', false],
+    ['yes', false],
+    ['no', true],
     ['false', true],
     ['"false"', true],
   ])('insecure-skip-tls-verify: %s', async (value, verifies) => {
