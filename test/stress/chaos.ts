@@ -52,10 +52,7 @@ export async function wreakHavoc(
       await act();
     }
   }
-  // The API server does not start without etcd, so the two take turns.
-  let serverTurn = Promise.resolve();
-  const restart = (server: { restart(): Promise<void> }) => () =>
-    (serverTurn = serverTurn.then(server.restart));
+  const restart = (server: { restart(): Promise<void> }) => () => fleet.servers.close(server.restart);
 
   await Promise.all([
     repeat('agents killed', 400, async () => {

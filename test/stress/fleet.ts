@@ -8,15 +8,18 @@ import { startOperator } from '../harness/operator.ts';
 import { FOREIGN_CRDS } from '../harness/paths.ts';
 import { type Peer, peerKeys } from '../harness/peers.ts';
 import { networkConfig } from '../harness/plugin.ts';
+import type { Daemon } from '../harness/processes.ts';
 import { startProxy } from '../harness/proxy.ts';
 import { FORK_PLUGIN_RBAC } from '../harness/stored-data.ts';
 import { writeLog } from './blame.ts';
 import { startCaller } from './caller.ts';
+import { Gate } from './gate.ts';
 import { OURS } from './ledger.ts';
-import { NETWORKS } from './networks.ts';
+import { type Network, NETWORKS } from './networks.ts';
 
 const NODE_COUNT = 8;
 const NODES_PER_PEER = 2;
+const CLASH = 'cannot restore a record: someone else has the address';
 const OPERATOR_FLAGS = {
   'reconcile-interval': '5s',
   'leader-elect-lease-duration': '6s',
@@ -37,7 +40,8 @@ export type Node = {
   agent?: InstalledNode;
 };
 
-export async function startFleet(peers: Peer[], crds: string) {
+/** The operator can restore records only on the `defined` networks. */
+export async function startFleet(peers: Peer[], crds: string, defined: Network[]) {
   const peerOfAccount = new Map<string, string>();
   const log = writeLog((account) => peerOfAccount.get(account));
   const controlPlane = await startControlPlane({
@@ -54,8 +58,10 @@ export async function startFleet(peers: Peer[], crds: string) {
     const kubeconfig = writeKubeconfig({ ...proxy.access, token: account.token }, { namespace: ns.name });
     return { name, plugin: peer.name, call: startCaller(peer.path), keys: peerKeys(kubeconfig), share: 2 };
   }
+  const installers: InstalledNode[] = [];
   async function ourNode(name: string, hasAgent: boolean): Promise<Node> {
     const node = await installNode(proxied, { name, agent: hasAgent });
+    installers.push(node);
     return {
       name,
       plugin: OURS,
@@ -74,8 +80,10 @@ export async function startFleet(peers: Peer[], crds: string) {
   // Readiness can take long while the API server is down, and a replica that is up is enough.
   const newOperator = () => startOperator(proxied, OPERATOR_FLAGS, { waitFor: '/healthz' });
   const operators = await Promise.all([newOperator(), newOperator()]);
-  const config = JSON.stringify(networkConfig(NETWORKS.sliced.ipam, { name: NETWORKS.sliced.name }));
-  await ns.create('network-attachment-definitions', { metadata: { name: 'sliced' }, spec: { config } });
+  for (const { name, ipam } of [NETWORKS.sliced, ...defined]) {
+    const config = JSON.stringify(networkConfig(ipam, { name }));
+    await ns.create('network-attachment-definitions', { metadata: { name }, spec: { config } });
+  }
   await eventually(async () => {
     const { status } = await ns.get('nodeslicepools', 'sliced');
     return status.allocations.filter(({ nodeName }) => nodeName).length === nodes.length;
@@ -85,7 +93,36 @@ export async function startFleet(peers: Peer[], crds: string) {
     const [pools, reservations] = await Promise.all([ns.list('ippools'), ns.list(RESERVATIONS)]);
     return { pools, reservations };
   };
-  return { controlPlane, ns, proxy, nodes, operators, newOperator, records, writes: log.read };
+  const heard = new Map<Daemon, number>();
+  const said: string[] = [];
+  /** What the installers and operators have logged about duplicates, those that were killed since included. */
+  function warnings() {
+    for (const { daemon } of [...installers, ...operators]) heard.set(daemon, heard.get(daemon) ?? 0);
+    for (const [daemon, from] of heard) {
+      const to = daemon.output.lastIndexOf('\n') + 1;
+      heard.set(daemon, to);
+      for (const line of daemon.output.slice(from, to).match(/^\{.*/gm) ?? []) {
+        const { msg, address, pod, owner, reason } = JSON.parse(line);
+        if (msg === CLASH) said.push(`${address} ${pod} ${owner}`);
+        if (reason === 'DuplicateAddress') said.push(msg);
+      }
+    }
+    return said;
+  }
+  // The API server does not start without etcd, so whatever stops either waits for its turn here.
+  const servers = new Gate();
+  return {
+    controlPlane,
+    servers,
+    ns,
+    proxy,
+    nodes,
+    operators,
+    newOperator,
+    records,
+    warnings,
+    writes: log.read,
+  };
 }
 
 export type Fleet = Awaited<ReturnType<typeof startFleet>>;

@@ -11,8 +11,10 @@ import { readPeers } from '../harness/peers.ts';
 import { killDaemons } from '../harness/processes.ts';
 import { Random } from '../simulation/random.ts';
 import { faultyApi, sabotaged, superviseOperators, wreakHavoc } from './chaos.ts';
+import { bringDisasters } from './disasters.ts';
 import { startFleet } from './fleet.ts';
 import { Ledger, leftovers } from './ledger.ts';
+import { NETWORKS } from './networks.ts';
 import { report } from './report.ts';
 import { persist, Runtime } from './runtime.ts';
 import { Tally } from './tally.ts';
@@ -31,17 +33,22 @@ const options = new Command('npm run stress --')
   .option('--calls <count>', 'how many ADDs and DELs to make, at least', asCount, 10_000)
   .option('--seed <text>', 'seeds the workload, the faults and the kills (default: a random one)')
   .option('--no-kills', 'break requests only, and demand that every call succeeds')
+  .option('--disasters', 'also delete records and restore etcd, and audit the recovery')
   .option('--sabotage', 'strip the preconditions from pool writes, to see the audit fail')
   .parse()
   .opts();
-const { calls, kills, seed = String(randomInt(1e6)) } = options;
+const { calls, kills, disasters, seed = String(randomInt(1e6)) } = options;
 const peers = readPeers();
+if (disasters && peers.length > 0)
+  throw new Error('--disasters cannot be used with PEERS, which restore no records');
 
 // An exit, unlike a fatal signal, removes the scratch folders.
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(130));
 await build();
 console.log(`Seed ${seed}: ${calls} calls. Starting etcd, kube-apiserver, the nodes and the operators`);
-const fleet = await startFleet(peers, process.env.PEER_CRDS ?? CRDS);
+// On the other networks the nodes have to recover alone.
+const defined = disasters ? [NETWORKS.wide, NETWORKS.plain, NETWORKS.lasting] : [];
+const fleet = await startFleet(peers, process.env.PEER_CRDS ?? CRDS, defined);
 const [ledger, tally] = [new Ledger(), new Tally()];
 const runtime = new Runtime(fleet, ledger, tally, kills ? new Random(`${seed} kills`) : undefined);
 const startedMs = Date.now();
@@ -50,11 +57,17 @@ fleet.proxy.hook = options.sabotage ? sabotaged(faults) : faults;
 
 const finished = new AbortController();
 const audits = new EventEmitter().setMaxListeners(0);
+const readRecords = () =>
+  fleet.records().catch((error) => {
+    ledger.windows.outage();
+    throw error;
+  });
 async function keepAuditing() {
   for (; !finished.signal.aborted; await sleep(AUDIT_PAUSE_MS)) {
-    const audit = ledger.audit(() => persist(fleet.records));
+    const audit = ledger.audit(() => persist(readRecords));
     audits.emit('begun', audit);
     await audit;
+    if (disasters) ledger.hear(fleet.warnings());
     tally.count('audits');
   }
 }
@@ -72,14 +85,33 @@ const newScene = (name = `pod-${lives++}`) => ({
   name,
   random: new Random(`${seed} ${name}`),
 });
-const churn = Promise.all(
-  Array.from({ length: Math.min(PODS_AT_ONCE, Math.ceil(calls / 12)) }, async () => {
-    while (runtime.calls < calls) await live(newScene());
+const living = new Set<string>();
+async function auditWhile(goesOn: () => boolean) {
+  do await audited();
+  while (goesOn());
+}
+const { windows } = ledger;
+const calm = () => auditWhile(() => windows.recovering);
+const isNameInUse = (pod: string) => living.has(/^pod-\d+/.exec(pod)![0]);
+const stage = { runtime, random: new Random(`${seed} disasters`), newScene, isNameInUse, calm };
+let striking = disasters;
+const churn = Promise.all([
+  ...Array.from({ length: Math.min(PODS_AT_ONCE, Math.ceil(calls / 12)) }, async () => {
+    while (runtime.calls < calls || striking) {
+      const scene = newScene();
+      living.add(scene.name);
+      await live(scene);
+      living.delete(scene.name);
+    }
   }),
+  disasters && bringDisasters(stage, tally, calls).then(() => (striking = false)),
+]);
+const lastAudit = churn.then(() =>
+  auditWhile(() => ledger.tenures.some((each) => windows.awaitsRecovery(each) || windows.awaitsReport(each))),
 );
 await Promise.all([
   churn,
-  ...Array.from({ length: RESIDENTS }, () => ordinary(newScene(), churn.then(audited))),
+  ...Array.from({ length: RESIDENTS }, () => ordinary(newScene(), lastAudit)),
   kills && wreakHavoc(fleet, new Random(`${seed} havoc`), tally, calls, () => runtime.calls / calls),
 ]);
 clearInterval(ticker);
@@ -99,7 +131,7 @@ const passed = report({
   runtime,
   tally,
   seed,
-  strict: !kills,
+  strict: !kills && !disasters,
   seconds: (Date.now() - startedMs) / 1000,
 });
 process.exit(passed ? 0 : 1);

@@ -1,6 +1,6 @@
 import { culpritOf, historyOf } from './blame.ts';
 import type { Fleet } from './fleet.ts';
-import { FINDING_KINDS, OURS } from './ledger.ts';
+import { describe, FINDING_KINDS, type Ledger, OURS } from './ledger.ts';
 import type { Runtime } from './runtime.ts';
 import type { Tally } from './tally.ts';
 
@@ -31,6 +31,7 @@ export function report({ fleet, runtime, tally, seed, strict, seconds }: Run) {
   console.log(`\nSeed ${seed}: ${calls} calls on ${fleet.nodes.length} nodes in ${Math.round(seconds)} s`);
   console.log(`${ledger.granted} addresses given; ${faults} of ${requests} API requests broken`);
   console.log(tally.lines().join('\n'));
+  if (ledger.windows.disasters.length > 0) console.log(`\n${recoveryLines(ledger).join('\n')}`);
   const failed = failures.lines();
   if (failed.length > 0) console.log(`\nWhy calls of ours failed:\n${failed.join('\n')}`);
   console.log();
@@ -45,4 +46,30 @@ export function report({ fleet, runtime, tally, seed, strict, seconds }: Run) {
   const passed = works && !blamed.has(OURS) && !(strict && failed.length > 0);
   console.log(passed ? 'PASSED' : 'FAILED');
   return passed;
+}
+
+const inSeconds = (ms: number) => `${(ms / 1000).toFixed(1)} s`;
+
+/** Times end with the first audit that saw the outcome, so they are up to an audit's pause too long. */
+function recoveryLines({ windows: { disasters, duplicates, recoveries }, holdsLost }: Ledger) {
+  const longest = (some: typeof recoveries) => inSeconds(Math.max(0, ...some.map(({ ms }) => ms)));
+  const [later, direct] = [true, false].map((kind) =>
+    recoveries.filter((each) => each.afterDuplicate === kind),
+  );
+  return [
+    ...disasters.flatMap((disaster) => {
+      const own = direct.filter((each) => each.disaster === disaster);
+      const twice = duplicates.filter((each) => each.disaster === disaster);
+      return [
+        `${disaster.what}: ${own.length} addresses recorded within ${longest(own)}`,
+        ...twice.map(({ tenures, atMs, reportedMs, overdue, afterDuplicate }) => {
+          const unreported = overdue ? 'NOT REPORTED' : 'one side ended before any report';
+          const outcome = reportedMs ? `reported after ${inSeconds(reportedMs - atMs)}` : unreported;
+          return `  duplicate ${tenures[0].address}${afterDuplicate ? ' again' : ''}: ${tenures.map(describe).join(' and ')}, ${outcome}`;
+        }),
+      ];
+    }),
+    `Longest recovery: ${longest(direct)} after a disaster, ${longest(later)} after the end of a duplicate`,
+    `${duplicates.length} duplicates arose in windows; ${holdsLost} addresses without a sandbox could not be followed`,
+  ];
 }

@@ -40,10 +40,19 @@ async function start(scene: Scene, pod: Pod, selections: Selection[]) {
   return sandbox;
 }
 
+/** So that the audit sees what comes of a disaster. Half do not wait for their records: their DEL races the recovery. */
+const linger = ({ runtime, name }: Scene, sandbox: Attachment[]) =>
+  runtime.linger(
+    sandbox.map((each) => each.lasting ?? each),
+    /[02468]$/.test(name),
+  );
+
 /** Most pods end in order. For the others no DEL comes, and the operator has to act. */
-async function end({ runtime, random, audited }: Scene, pod: Pod, sandbox: Attachment[]) {
+async function end(scene: Scene, pod: Pod, sandbox: Attachment[]) {
+  const { runtime, random, audited } = scene;
   const { name } = pod.object.metadata;
   const manner = random.weighted({ 'in order': 16, forced: 1, finished: 1 });
+  await linger(scene, sandbox);
   runtime.abandon(sandbox);
   if (manner === 'finished') await runtime.setStatus(pod, 'Failed');
   if (manner === 'in order') {
@@ -74,6 +83,7 @@ async function replaced(scene: Scene) {
   const selections = someNetworks(scene, here, there);
   let pod = await runtime.createPod(name, here);
   const old = await start(scene, pod, selections);
+  await linger(scene, old);
   runtime.abandon(old);
   if (random.chance(0.5)) {
     await runtime.remove('pods', name);
@@ -109,6 +119,7 @@ async function statefulSet(scene: Scene) {
     await end(scene, pod, await start(scene, pod, [{ network: lasting, lasting: member }]));
     await scene.audited();
   }
+  await runtime.linger([member]);
   runtime.ledger.end(member);
   await runtime.remove('statefulsets', name);
 }
@@ -134,8 +145,28 @@ async function claim(scene: Scene) {
   await (
     await launch('again')
   )();
+  await runtime.linger([owner], true);
   runtime.ledger.end(owner);
   await runtime.remove('ipamclaims', name);
+}
+
+/** A pod that is in a snapshot, but whose sandbox is not. Each step gives the next: the new sandbox, then the end. */
+export async function straddling(scene: Scene) {
+  const { runtime, random, name } = scene;
+  const pod = await runtime.createPod(name, someNode(scene));
+  const selections = someNetworks(scene, pod.node);
+  const old = random.chance(0.5) ? await start(scene, pod, selections) : [];
+  return async () => {
+    await linger(scene, old);
+    await runtime.stopSandbox(old);
+    const sandbox = await start(scene, pod, selections);
+    return () => end(scene, pod, sandbox);
+  };
+}
+
+/** A deleted pod that a restore has brought back. */
+export async function revived(scene: Scene, pod: Pod) {
+  await end(scene, pod, await start(scene, pod, pod.selections!));
 }
 
 export function live(scene: Scene) {

@@ -1,7 +1,8 @@
-import { describe, expect, test } from 'vitest';
+import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { culpritOf } from '../stress/blame.ts';
 import { Ledger, OURS } from '../stress/ledger.ts';
 import { NETWORKS } from '../stress/networks.ts';
+import { AFTER_DELETION_MS, AFTER_OUTAGE_MS } from '../stress/windows.ts';
 
 const ENTRY = 'plain-10.21.0.0-22 1';
 const RESERVATION = 'plain-10.21.0.1';
@@ -82,5 +83,119 @@ describe("the stress run's audit", () => {
     ledger.grant(a, grant(plugin));
     await ledger.audit(async () => records(a));
     expect(culpritOf(ledger.findings[0], writes)).toBe(culprit);
+  });
+});
+
+describe('after a disaster, the audit', () => {
+  beforeEach(() => void vi.useFakeTimers());
+  afterEach(() => void vi.useRealTimers());
+  const wait = (ms) => vi.advanceTimersByTime(ms);
+  const on = (node, more = {}) => ({ ...grant(), node, askedMs: Date.now(), ...more });
+  const look = (ledger, found) => (wait(1), ledger.audit(async () => found));
+  function strike(ledger, more = {}) {
+    ledger.strike({ what: 'a deletion', hits: () => true, endedMs: Date.now(), ...more });
+    wait(1);
+    return ledger;
+  }
+  function struck(more = {}) {
+    const ledger = new Ledger();
+    ledger.grant(a, on('n1'));
+    return strike(ledger, more);
+  }
+
+  test.each([
+    ['a deletion', {}, AFTER_DELETION_MS],
+    ['a restore', { snapshot: { fromMs: 0, toMs: 0 } }, AFTER_OUTAGE_MS],
+  ])('allows a missing record until the window of %s ends', async (_, disaster, limitMs) => {
+    const ledger = struck(disaster);
+    wait(limitMs - 10);
+    await look(ledger, records());
+    expect(kinds(ledger)).toEqual([]);
+    wait(10);
+    await look(ledger, records(a));
+    expect(kinds(ledger)).toEqual(['unrecorded']);
+  });
+
+  test.each([
+    ['that the disaster did not touch', async () => struck({ hits: () => false })],
+    [
+      'that was seen recorded again',
+      async () => {
+        const ledger = struck();
+        await look(ledger, records(a, a));
+        return ledger;
+      },
+    ],
+    [
+      'that was asked for afterwards',
+      async () => {
+        const ledger = strike(new Ledger());
+        ledger.grant(a, on('n1'));
+        return ledger;
+      },
+    ],
+  ])('allows nothing for an address %s', async (_, prepare) => {
+    const ledger = await prepare();
+    await look(ledger, records());
+    ledger.grant(b, on('n2'));
+    expect(kinds(ledger)).toEqual(['unrecorded', 'duplicate']);
+  });
+
+  test('finds a duplicate that one node gave, or that came after the window', () => {
+    const [sameNode, late] = [struck(), struck()];
+    sameNode.grant(b, on('n1'));
+    wait(AFTER_DELETION_MS);
+    late.grant(b, on('n2'));
+    expect([kinds(sameNode), kinds(late)]).toEqual([['duplicate'], ['duplicate']]);
+  });
+
+  test.each([
+    ['10.21.0.1 ns/a pod ns/b (interface net1)', []],
+    ['10.21.0.1 in pool p has 2 owners: pod ns/a, pod ns/b: delete all but one', []],
+    ['10.21.0.10 ns/a pod ns/b', ['duplicate']],
+    ['10.21.0.1 ns/a pod ns/b2', ['duplicate']],
+  ])('wants a duplicate of the window reported: %s', async (warning, expected) => {
+    const ledger = struck();
+    ledger.grant(b, on('n2'));
+    wait(AFTER_OUTAGE_MS + 1);
+    await look(ledger, records(b, b));
+    ledger.hear([warning]);
+    expect(kinds(ledger)).toEqual(expected);
+  });
+
+  test('wants the side that is left of a duplicate recorded', async () => {
+    const ledger = struck();
+    ledger.grant(b, on('n2'));
+    ledger.end(b);
+    await look(ledger, records());
+    expect(kinds(ledger)).toEqual([]);
+    wait(AFTER_OUTAGE_MS);
+    await look(ledger, records());
+    expect(kinds(ledger)).toEqual(['unrecorded']);
+  });
+
+  test.each([
+    ["a StatefulSet's member that is away", 'ns/db-0', []],
+    ['a claim that lists its address', 'ns/ipamclaim:vm', ['unrecorded']],
+  ])('judges %s', async (_, podref, expected) => {
+    const [ledger, lasting] = [new Ledger(), { podref }];
+    const sandbox = { ...a, lasting };
+    ledger.grant(lasting, on('n1', { sandbox }));
+    ledger.end(sandbox);
+    strike(ledger);
+    wait(AFTER_DELETION_MS);
+    await look(ledger, records());
+    expect(kinds(ledger)).toEqual(expected);
+  });
+
+  test('allows an entry to outlive its DEL only if the snapshot can hold it', async () => {
+    const found = [];
+    for (const startedMs of [5, 25]) {
+      const ledger = new Ledger();
+      ledger.deleted(a, OURS, { startedMs });
+      await look(strike(ledger, { snapshot: { fromMs: 10, toMs: 20 } }), records(a));
+      found.push(kinds(ledger));
+    }
+    expect(found).toEqual([[], ['leaked']]);
   });
 });
