@@ -8,8 +8,11 @@ import type { Context } from './addition.ts';
 import type { Note } from './note-summary.ts';
 import { glimpsePod } from './pods.ts';
 import { type Holding, release } from './release.ts';
-import { allSettled } from './settle.ts';
+import { settleEach } from './settle.ts';
 import { poolsFor } from './sources.ts';
+
+/** More would queue for connections, where every release turns slow and other calls wait behind them all. */
+const POOLS_AT_ONCE = 8;
 
 export interface Lead {
   readonly pool: PoolRef;
@@ -67,7 +70,11 @@ export async function del(
       ...(await candidatePools(context, network, note)),
       ...(options.also ?? []).map(({ pool }) => pool),
     ];
-    await allSettled([...Map.groupBy(pools, ({ name }) => name).values()].flatMap(widest).map(releaseFrom));
+    await settleEach(
+      [...Map.groupBy(pools, ({ name }) => name).values()].flatMap(widest),
+      POOLS_AT_ONCE,
+      releaseFrom,
+    );
   } catch (error) {
     // Where the CRDs are missing nothing is stored, unless the note knows better.
     if (!isApiError(error, 'no-such-kind') || note.grants.length > 0) throw error;

@@ -107,7 +107,12 @@ async function claimVacancy(
   const vacancy = (reserved: Reserved) => {
     const avoided = (value: bigint) =>
       !!pool?.blocked.has(value) || spokenFor.has(formatAddress(addressOf(value))) || reserved(value);
-    const occupancy = { entries: pool?.entries ?? new Map<never, never>(), avoided, nowMs };
+    const occupancy = {
+      entries: pool?.entries ?? new Map<never, never>(),
+      lowest: pool?.range.value,
+      avoided,
+      nowMs,
+    };
     return firstFree(range, occupancy) ?? longestRested(range, occupancy);
   };
   let value = vacancy(() => false);

@@ -12,7 +12,6 @@ export const REMEMBER_MS = 500;
 const LARGE_POOL_BYTES = 20_000;
 /** After this long without an answer, the first try of a request is given up. */
 const SILENCE_MS = 5000;
-const CALLER_POLL_MS = 250;
 
 /** `unknown`: the write may have happened, or may yet. One that was only told to wait has no `failure`. */
 export type WriteOutcome =
@@ -54,18 +53,18 @@ export class RemotePool {
     const api = this.#api.within(budget);
     const version = this.#known?.metadata.resourceVersion;
     if (!this.needsRead && (this.#known?.bytes ?? 0) > LARGE_POOL_BYTES) {
-      const head = await whileWanted(api, api.getMetadata(IP_POOLS, this.#namespace, ref.name));
+      const head = await api.getMetadata(IP_POOLS, this.#namespace, ref.name);
       if (head?.metadata.resourceVersion === version && this.#isFresh()) {
         this.#remember(this.#known);
         return true;
       }
     }
-    let object = await whileWanted(api, api.get(IP_POOLS, this.#namespace, ref.name));
+    let object = await api.get(IP_POOLS, this.#namespace, ref.name);
     if (!object && create) {
       // Created empty: a create cannot be fenced, so one that lands late must carry no entry.
       const metadata = { name: ref.name, namespace: this.#namespace, annotations: describePool(ref) };
       const spec = { range: formatCidr(ref.subnet), allocations: {} };
-      const created = await whileWanted(api, api.create(IP_POOLS, { metadata, spec }));
+      const created = await api.create(IP_POOLS, { metadata, spec });
       if (created.kind === 'conflict') return false;
       object = created.object;
     }
@@ -87,15 +86,10 @@ export class RemotePool {
 
     const startedMs = clock.now();
     const mayRepeat = this.#slow ? () => true : freshFromNow(this.#api);
-    const abandoned = (): boolean => budget.abandoned?.() === true || !mayRepeat();
+    const api = this.#api.within({ ...budget, mayRepeat });
     this.#slow = false;
     try {
-      const written = await whileWanted(
-        this.#api.within(budget),
-        this.#api
-          .within({ ...budget, abandoned })
-          .patch(IP_POOLS, draft.stored.metadata, draft.patchFor(ref)),
-      );
+      const written = await api.patch(IP_POOLS, draft.stored.metadata, draft.patchFor(ref));
       if (written.kind === 'stored') this.#remember(draft.storedAs(written.object.metadata));
       else this.#shared = true;
       return written;
@@ -116,18 +110,4 @@ function freshFromNow(api: Api): () => boolean {
   const { clock, interruptions } = api;
   const sinceMs = clock.now();
   return () => api.interruptions === interruptions && Math.abs(clock.now() - sinceMs) < REMEMBER_MS;
-}
-
-/** Leaves a request to itself once its callers have gone. It may have been told to wait, and others wait behind it. */
-async function whileWanted<T>({ budget, clock }: Api, request: Promise<T>): Promise<T> {
-  if (!budget.abandoned) return request;
-  const finished = request.then(
-    () => true,
-    () => true,
-  );
-  while (!(await Promise.race([finished, clock.sleep(CALLER_POLL_MS)]))) {
-    const stop = budget.abandoned() && overrun(budget, clock, 'wait for the API server');
-    if (stop) throw stop;
-  }
-  return request;
 }

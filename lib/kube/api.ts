@@ -1,6 +1,6 @@
 import { isObject, messageOf, tryJson } from '../unknown.ts';
 import { ApiError, errorFor, reasonOf, saysAbsent, saysTooLarge } from './api-error.ts';
-import { backoffMs, type Budget, overrun } from './budget.ts';
+import { backoffMs, type Budget, overrun, pauseWithin } from './budget.ts';
 import { type KubeObject, type Metadata, pathOf, type Resource } from './resource.ts';
 import { type Clock, type HttpRequest, type HttpResponse, systemClock, type Transport } from './transport.ts';
 
@@ -214,7 +214,8 @@ export class Api {
         throw unavailable(exchange, problem);
       }
       pauseMs ??= backoffMs(clock, failures, 25, 2000);
-      await clock.sleep(Math.max(0, Math.min(pauseMs, budget.deadlineMs - clock.now())));
+      await pauseWithin(budget, clock, pauseMs);
+      if (budget.mayRepeat?.() === false) throw unavailable(exchange, problem);
     }
   }
 }

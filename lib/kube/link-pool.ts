@@ -23,6 +23,7 @@ export class LinkPool {
     if (this.#busy < MAX_CONNECTIONS) this.#busy++;
     else leftMs -= await this.#awaitTurn(timeoutMs);
     try {
+      if (leftMs <= 0) throw new Error('ran out of time while waiting for a connection');
       return await this.#exchange(message, stallMs, leftMs);
     } finally {
       const [next] = this.#waiting;
