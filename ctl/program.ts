@@ -9,7 +9,7 @@ import { doctor } from './doctor/doctor.ts';
 import { Exit } from './exit.ts';
 import { locateRecords } from './namespace.ts';
 import { type Format, FORMATS, Terminal } from './output/terminal.ts';
-import { listPools } from './pools/list.ts';
+import { listPools, listPoolsOfNetwork } from './pools/list.ts';
 import { showPool } from './pools/show.ts';
 import { releaseAddress, type ReleaseFlags } from './release.ts';
 import { connect, type Session, type SessionFlags } from './session.ts';
@@ -17,6 +17,9 @@ import { validate } from './validate/validate.ts';
 import { who } from './who.ts';
 
 type GlobalFlags = SessionFlags & { readonly output?: Format };
+
+/** Unlike a range, a namespace has no dot and no colon. */
+const NETWORK_NAME = /^[^.:/]+\//;
 
 const EXIT_HELP = '\nExit status: 0 healthy, 1 problems found or a refusal, 2 could not run.';
 
@@ -54,12 +57,18 @@ export async function runCommandLine(invokedAs: string, args: readonly string[])
       return work(await locateRecords(await connect(flags, terminal), Boolean(flags.namespace)));
     });
 
-  command('pools', 'show how full each pool is, or what one holds', [
+  command('pools', 'show how full each pool and network is, or what a pool holds', [
     '% pools',
     '% pools 10.0.0.0-24 -o wide',
+    '% pools shop/storage',
   ])
-    .argument('[pool]', "a pool's name or range")
-    .action((pool?: string) => online((session) => (pool ? showPool(session, pool) : listPools(session))));
+    .argument('[pool]', "a pool's name or range, or a network as NAMESPACE/NAME")
+    .action((pool?: string) =>
+      online((session) => {
+        if (!pool) return listPools(session);
+        return NETWORK_NAME.test(pool) ? listPoolsOfNetwork(session, pool) : showPool(session, pool);
+      }),
+    );
 
   command('who', "show who has an address, or a pod's addresses", ['% who 10.0.0.5', '% who shop/web-0'])
     .argument('<subject>', 'an address, or NAMESPACE/POD', asSubject)

@@ -4,6 +4,7 @@ import { Exit } from '../exit.ts';
 import type { Page } from '../output/page.ts';
 import { counted } from '../output/words.ts';
 import type { Session } from '../session.ts';
+import type { Warning } from './bounds.ts';
 import { findProblems, type Problem, type Survey } from './problems.ts';
 
 export interface CheckFlags {
@@ -21,12 +22,17 @@ export async function check(session: Session, { fix, yes, dryRun }: CheckFlags):
   const plan = before.problems.filter(({ data }) => data.fixable);
   const drawSurvey = (page: Page) => {
     drawProblems(page, before.problems, fix ? 'Plan' : '--fix');
+    drawWarnings(page, before.warnings);
     drawTotals(page, namespace, before, plan.length);
   };
-  const report = ({ checked, problems }: Survey, draw: (page: Page) => void, repairs?: object): Exit => {
+  const report = (
+    { checked, problems, warnings }: Survey,
+    draw: (page: Page) => void,
+    repairs?: object,
+  ): Exit => {
     const healthy = problems.length === 0;
     terminal.show({
-      data: { namespace, healthy, checked, problems: problems.map(({ data }) => data), repairs },
+      data: { namespace, healthy, checked, problems: problems.map(({ data }) => data), warnings, repairs },
       draw,
     });
     return healthy ? Exit.healthy : Exit.problems;
@@ -97,12 +103,28 @@ function drawProblems(page: Page, problems: readonly Problem[], fixLabel: string
   }
 }
 
-function drawTotals(page: Page, namespace: string, { checked, problems }: Survey, fixable: number): void {
+function drawWarnings(page: Page, warnings: readonly Warning[]): void {
+  const [first] = warnings;
+  if (!first) return;
+  page.gap();
+  page.line({ text: `warning: ${first.kind} (${warnings.length})`, tone: 'warning' });
+  for (const { message } of warnings) page.paragraph(message, '  - ');
+  page.paragraph(`${first.remedy}.`, { text: '  By hand: ', tone: 'strong' });
+}
+
+function drawTotals(
+  page: Page,
+  namespace: string,
+  { checked, problems, warnings }: Survey,
+  fixable: number,
+): void {
   const { addresses, pools, reservations, pods } = checked;
   const records = `${counted(addresses, 'address')} in ${counted(pools, 'pool')} and ${counted(reservations, 'reservation')}`;
   page.gap();
   page.paragraph(`Checked ${records} of namespace ${namespace} against ${counted(pods, 'pod')}.`);
-  if (problems.length === 0) page.line({ text: 'No problems found.', tone: 'good' });
+  if (problems.length === 0 && warnings.length > 0)
+    page.line(`The records are right, with ${counted(warnings.length, 'warning')}.`);
+  else if (problems.length === 0) page.line({ text: 'No problems found.', tone: 'good' });
   else
     page.line(
       `${counted(problems.length, 'problem')} found, of which --fix can repair ${fixable || 'none'}.`,

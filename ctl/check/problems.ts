@@ -5,6 +5,7 @@ import type { Rules } from '../../lib/cleanup/verdict.ts';
 import { NODES } from '../../lib/records/pod.ts';
 import { takeInventory } from '../inventory.ts';
 import type { Session } from '../session.ts';
+import { outOfBounds, type Warning } from './bounds.ts';
 import { auditSlices, type SliceFinding } from './slices.ts';
 
 type Kind = (Finding | SliceFinding)['kind'];
@@ -49,6 +50,7 @@ export interface Problem {
 export interface Survey {
   readonly checked: Readonly<Record<'pools' | 'addresses' | 'reservations' | 'pods', number>>;
   readonly problems: readonly Problem[];
+  readonly warnings: readonly Warning[];
   readonly rules: Rules;
 }
 
@@ -82,7 +84,8 @@ async function look(session: Session): Promise<Survey> {
     pods: [...snapshot.pods.values()].length,
   };
   const rank = ({ data }: Problem) => BY_URGENCY.indexOf(data.kind);
-  return { checked, rules, problems: problems.sort((a, b) => rank(a) - rank(b)) };
+  const warnings = await outOfBounds(session, inventory);
+  return { checked, rules, warnings, problems: problems.sort((a, b) => rank(a) - rank(b)) };
 }
 
 function problemOf(finding: Finding, nowMs: number): Problem {

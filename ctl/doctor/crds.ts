@@ -1,16 +1,20 @@
 import type { KubeObject, Resource } from '../../lib/kube/resource.ts';
 import { GROUP, IP_POOLS, NODE_SLICE_POOLS, RESERVATIONS } from '../../lib/records/kinds.ts';
 import type { Session } from '../session.ts';
+import { some } from '../output/words.ts';
 import { error, type Finding, note, orOk, warning } from './finding.ts';
-
-interface Schema {
-  properties?: Record<string, Schema>;
-  additionalProperties?: Schema;
-}
+import { misfits, type Schema, type Shape } from './schemas.ts';
 
 interface Crd extends KubeObject {
   spec: {
-    versions: { name: string; subresources?: { status?: object }; schema?: { openAPIV3Schema?: Schema } }[];
+    scope: string;
+    names: { kind: string };
+    versions: {
+      name: string;
+      served: boolean;
+      subresources?: { status?: object };
+      schema?: { openAPIV3Schema?: Schema };
+    }[];
   };
 }
 
@@ -20,27 +24,64 @@ const CRDS: Resource<Crd> = {
   plural: 'customresourcedefinitions',
 };
 const APPLY = 'kubectl apply --server-side --force-conflicts -f manifests/crds';
+const VERSION = 'v1alpha1';
 
-export async function checkCrds({ api }: Session): Promise<Finding[]> {
-  const names = [IP_POOLS, RESERVATIONS, NODE_SLICE_POOLS].map(({ plural }) => `${plural}.${GROUP}`);
-  const crds = await Promise.all(names.map((name) => api.get(CRDS, undefined, name)));
-  const findings = names.flatMap((name, index) => {
-    const crd = crds[index];
-    if (crd?.metadata.deletionTimestamp) {
-      return error(
+const OURS: { resource: Pick<Resource<KubeObject>, 'kind' | 'plural'>; shape: Shape }[] = [
+  {
+    resource: IP_POOLS,
+    shape: {
+      spec: { range: 'string', allocations: { '*': { id: 'string', podref: 'string', ifname: 'optional' } } },
+    },
+  },
+  {
+    resource: RESERVATIONS,
+    shape: { spec: { podref: 'string', containerid: 'optional', ifname: 'optional' } },
+  },
+  {
+    resource: NODE_SLICE_POOLS,
+    shape: {
+      spec: { range: 'string', sliceSize: 'string' },
+      status: { allocations: [{ nodeName: 'string', sliceRange: 'string' }] },
+    },
+  },
+];
+
+const versionIn = (crd: Crd | undefined) =>
+  crd?.spec.versions.find(({ name, served }) => name === VERSION && served);
+
+function findingsOn({ resource, shape }: (typeof OURS)[number], crd: Crd | undefined): Finding[] {
+  const name = `${resource.plural}.${GROUP}`;
+  const [report, harm] =
+    resource === NODE_SLICE_POOLS ? [warning, 'node slices do not work'] : [error, 'no pod gets an address'];
+  if (!crd) return [report(`${name} is missing, so ${harm}`, APPLY)];
+  if (crd.metadata.deletionTimestamp) {
+    return [
+      error(
         `${name} is being deleted, with its objects`,
         `Once it is gone: ${APPLY}; then run "check --fix"`,
-      );
-    }
-    if (crd) return [];
-    return name.startsWith(NODE_SLICE_POOLS.plural)
-      ? warning(`${name} is missing, so node slices do not work`, APPLY)
-      : error(`${name} is missing, so no pod gets an address`, APPLY);
-  });
-  const pools = crds[0]?.spec.versions.find(({ name }) => name === 'v1alpha1');
+      ),
+    ];
+  }
+  const { scope, names } = crd.spec;
+  if (scope !== 'Namespaced' || names.kind !== resource.kind) {
+    const fault = `is for a ${scope} ${names.kind}, not a Namespaced ${resource.kind}`;
+    return [report(`The CRD ${name} ${fault}, so ${harm}`, `kubectl delete crd ${name}; then ${APPLY}`)];
+  }
+  const version = versionIn(crd);
+  if (!version) return [report(`The CRD ${name} does not serve ${VERSION}, so ${harm}`, APPLY)];
+  const faults = misfits(version.schema?.openAPIV3Schema ?? {}, shape);
+  return faults.length > 0 ? [report(`The CRD ${name} has the wrong schema: it ${some(faults)}`, APPLY)] : [];
+}
+
+export async function checkCrds({ api }: Session): Promise<Finding[]> {
+  const crds = await Promise.all(
+    OURS.map(({ resource }) => api.get(CRDS, undefined, `${resource.plural}.${GROUP}`)),
+  );
+  const findings = OURS.flatMap((ours, index) => findingsOn(ours, crds[index]));
+  const pools = versionIn(crds[0]);
   const entry =
     pools?.schema?.openAPIV3Schema?.properties?.spec?.properties?.allocations?.additionalProperties;
-  if (entry?.properties && !entry.properties.ifname) {
+  if (typeof entry === 'object' && entry.properties && !entry.properties.ifname) {
     findings.push(
       warning("The CRDs are older than upstream's v0.8, and drop each address's interface", APPLY),
     );

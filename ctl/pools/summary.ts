@@ -1,8 +1,9 @@
 import { formatCidr } from '../../lib/address/cidr.ts';
 import { includes } from '../../lib/address/spans.ts';
 import { isResting } from '../../lib/allocation/choose.ts';
-import { capacityOf, type PoolSpace, spacesIn } from '../../lib/cleanup/capacity.ts';
+import { capacityOf, type PoolSpace, shareTaken, spacesIn } from '../../lib/cleanup/capacity.ts';
 import { definitionFacts, keyOf } from '../../lib/cleanup/facts.ts';
+import { usageOf } from '../../lib/cleanup/network-usage.ts';
 import { rangesIn } from '../../lib/cleanup/pool-identity.ts';
 import { ifReadable, listTable, type Snapshot, storedPool } from '../../lib/cleanup/snapshot.ts';
 import { DEFINITIONS } from '../../lib/records/definition.ts';
@@ -11,8 +12,9 @@ import { IP_POOLS, NODE_SLICE_POOLS, RESERVATIONS } from '../../lib/records/kind
 import { POOL_ANNOTATIONS } from '../../lib/records/pool.ts';
 import { readReservation } from '../../lib/records/reservation.ts';
 import type { Session } from '../session.ts';
+import { summariseNetwork } from './network.ts';
 
-/** The share in use from which a pool is reported. The alert has the same threshold. */
+/** The share in use from which a pool or a network is reported. The alerts have the same threshold. */
 export const NEARLY_FULL = 0.9;
 
 export type PoolSummary = ReturnType<typeof summarise>;
@@ -29,10 +31,12 @@ export async function readSummaries({ api, namespace }: Session) {
     vague ? ifReadable(listTable(api, RESERVATIONS, readReservation, namespace)) : undefined,
     vague ? ifReadable(listTable(api, NODE_SLICE_POOLS, (each) => each, namespace)) : undefined,
   ]);
+  const records = { pools, definitions, reservations, slices };
+  const { networks, fallbackFree } = usageOf(records, namespace);
   return {
-    summaries: spacesIn({ pools, definitions, reservations, slices }).map((space) =>
-      summarise(space, definitions),
-    ),
+    summaries: spacesIn(records).map((space) => summarise(space, definitions)),
+    networks: networks.map(summariseNetwork),
+    fallbackFree,
     unreadable: [...pools.values()].flatMap(({ name, content }) => (content ? [] : [name])),
   };
 }
@@ -47,7 +51,6 @@ export function summarise(space: PoolSpace, definitions: Snapshot['definitions']
   const held = entries.filter(({ id }) => isHold(id)).length;
   const inside = entries.filter(({ address }) => includes(offered, address.value)).length;
   const { total: capacity, free } = capacityOf(space);
-  const taken = Number(capacity - free);
   return {
     name: ref.name,
     range: formatCidr(ref.subnet),
@@ -61,7 +64,7 @@ export function summarise(space: PoolSpace, definitions: Snapshot['definitions']
     resting: pool.entries.size - entries.length,
     unavailable: unavailable.length,
     outOfBounds: entries.length - inside,
-    usage: capacity > 0n ? Math.floor((10_000 * taken) / Number(capacity)) / 10_000 : 1,
+    usage: shareTaken({ total: capacity, free }),
     bytes: pool.bytes,
     terminating: pool.metadata.deletionTimestamp !== undefined,
   };

@@ -10,7 +10,7 @@ import type { Terminal } from '../output/terminal.ts';
 import { counted } from '../output/words.ts';
 import { configsIn, type Found } from './input.ts';
 import { type RangeSummary, summarise } from './summary.ts';
-import { invalid, judgeConfig, type Verdict } from './verdict.ts';
+import { judgeConfig, type Verdict } from './verdict.ts';
 
 const TONES: Record<Verdict['status'], Tone> = {
   valid: 'good',
@@ -62,19 +62,22 @@ async function read(file: string): Promise<Buffer> {
 }
 
 function resultsIn(file: string, bytes: Buffer, flatFile: FlatFile): Result[] {
-  const verdictsOn = (found: Found) =>
-    'error' in found ? [invalid(found.error)] : judgeConfig(found.config, found.fallbackName ?? '', flatFile);
   const results = configsIn(bytes).flatMap((found) =>
-    verdictsOn(found).map((verdict) => resultOf(file, found.definition, verdict)),
+    judgeConfig(found, flatFile).map((verdict) => resultOf(file, found, verdict)),
   );
   const messages = ['it has no CNI config and no NetworkAttachmentDefinition'];
-  return results.length > 0 ? results : [resultOf(file, undefined, { status: 'skipped', messages })];
+  return results.length > 0 ? results : [resultOf(file, {}, { status: 'skipped', messages })];
 }
 
-function resultOf(file: string, definition: string | undefined, { status, messages, network }: Verdict) {
+function resultOf(
+  file: string,
+  { definition, embeddedIn }: Partial<Found>,
+  { status, messages, network }: Verdict,
+) {
   return {
     file,
     definition,
+    embeddedIn,
     name: network?.name,
     networkName: network?.networkName,
     status,
@@ -87,9 +90,11 @@ function resultOf(file: string, definition: string | undefined, { status, messag
 
 function draw(
   page: Page,
-  { file, definition, name, status, messages, ranges, staticAddresses }: Result,
+  { file, definition, embeddedIn, name, status, messages, ranges, staticAddresses }: Result,
 ): void {
-  const subject = [file === '-' ? 'stdin' : file, definition || name].filter(Boolean).join(': ');
+  const subject = [file === '-' ? 'stdin' : file, embeddedIn ?? (definition || name)]
+    .filter(Boolean)
+    .join(': ');
   page.gap();
   page.line({ text: `${subject}: `, tone: 'strong' }, { text: status, tone: TONES[status] });
   for (const message of messages) page.paragraph(message, { text: '  ! ', tone: TONES[status] });

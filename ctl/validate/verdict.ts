@@ -5,12 +5,14 @@ import {
   pluginsOf,
   withVersionChecked,
 } from '../../lib/config/definition.ts';
-import { readDocument } from '../../lib/config/document.ts';
+import { readDocument, readTopLevel } from '../../lib/config/document.ts';
 import { tryFields, tryText } from '../../lib/config/field.ts';
 import type { FlatFile } from '../../lib/config/flat-file.ts';
 import { nearest } from '../../lib/config/keys.ts';
 import type { Network } from '../../lib/config/network.ts';
 import { IPAM_TYPE, NO_IPAM_TYPE } from '../../lib/config/parse.ts';
+import { onPersistentIps, onPrimaryNetwork } from './advice.ts';
+import type { Found } from './input.ts';
 
 /** What the plugin would make of one `ipam` block. */
 export type Verdict =
@@ -21,25 +23,34 @@ export type Verdict =
       readonly messages: readonly string[];
     };
 
-export const invalid = (message: string): Verdict => ({ status: 'invalid', messages: [message] });
+const invalid = (message: string): Verdict => ({ status: 'invalid', messages: [message] });
 const skipped = (message: string): Verdict => ({ status: 'skipped', messages: [message] });
 
 /** At least one verdict, and one for each Whereabouts block of a config list. */
-export function judgeConfig(config: string, fallbackName: string, flatFile: FlatFile): Verdict[] {
+export function judgeConfig(found: Found, flatFile: FlatFile): Verdict[] {
+  if ('error' in found) return [invalid(found.error)];
+  const { config, fallbackName = '', standalone } = found;
   if (config.trim() === '') return [skipped('spec.config is empty, so the config is a file on each node')];
   try {
     const networks = withVersionChecked(config, networksIn(config, fallbackName, flatFile));
-    return networks.length > 0 ? networks.map(verdictOn) : [whyNone(config)];
+    return networks.length > 0
+      ? networks.map((each) => verdictOn(each, config, standalone))
+      : [whyNone(config)];
   } catch (error) {
     if (error instanceof CniError) return [invalid(error.message)];
     throw error;
   }
 }
 
-function verdictOn(defined: DefinedNetwork): Verdict {
+function verdictOn(defined: DefinedNetwork, config: string, standalone = false): Verdict {
   if ('error' in defined) return invalid(defined.error.message);
   const { network } = defined;
-  const messages = network.warnings;
+  const top = readTopLevel(config);
+  const messages = [
+    ...network.warnings,
+    ...onPersistentIps(top),
+    ...(standalone ? onPrimaryNetwork(top, network) : []),
+  ];
   return { status: messages.length > 0 ? 'warning' : 'valid', network, messages };
 }
 

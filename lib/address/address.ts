@@ -21,7 +21,7 @@ export function parseAddress(text: string): Address | undefined {
 }
 
 function parseV4(text: string): bigint | undefined {
-  if (!/^\d{1,8}(\.\d{1,8}){3}$/.test(text)) return undefined;
+  if (!/^\d+(\.\d+){3}$/.test(text)) return undefined;
   const octets = text.split('.').map(Number);
   if (octets.some((octet) => octet > 255)) return undefined;
   return octets.reduce((value, octet) => (value << 8n) | BigInt(octet), 0n);

@@ -9,7 +9,7 @@ export interface Cidr extends Address {
 export function parseCidr(text: string): Cidr | undefined {
   const [host = '', length = '', ...extra] = text.split('/');
   const address = parseAddress(host);
-  if (!address || extra.length > 0 || !/^\d{1,4}$/.test(length.trim())) return undefined;
+  if (!address || extra.length > 0 || !/^\d+$/.test(length.trim())) return undefined;
   const mapped = address.family === 4 && host.includes(':');
   const prefix = Number(length) - (mapped ? 96 : 0);
   return prefix >= 0 && prefix <= widthOf(address.family) ? { ...address, prefix } : undefined;
@@ -39,6 +39,10 @@ export function contains(cidr: Cidr, address: Address): boolean {
   const { first, last } = spanOf(cidr);
   return cidr.family === address.family && first <= address.value && address.value <= last;
 }
+
+/** 169.254.0.0/16 or fe80::/10, which every link can reach. */
+export const isLinkLocal = ({ family, value }: Address): boolean =>
+  family === 4 ? value >> 16n === 0xa9fen : value >> 118n === 0x3fan;
 
 export const overlaps = (a: Cidr, b: Cidr): boolean => contains(a, b) || contains(b, a);
 

@@ -22,6 +22,12 @@ export function subtract(whole: Span, holes: readonly Span[]): Span[] {
   return rest;
 }
 
+/** The addresses that are in any of the spans, which may overlap and come in any order. */
+export function union(spans: readonly Span[]): Span[] {
+  const whole = { first: 0n, last: 1n << 128n };
+  return subtract(whole, subtract(whole, spans));
+}
+
 /** The index of the first span that ends at `value` or later. */
 function firstReaching(spans: Spans, value: bigint): number {
   let [low, high] = [0, spans.length];
@@ -43,10 +49,14 @@ export function intersect(spans: Spans, limit: Span): Span[] {
     .filter(({ first, last }) => first <= last);
 }
 
-export function includes(spans: Spans, value: bigint): boolean {
-  const span = spans[firstReaching(spans, value)];
-  return span !== undefined && span.first <= value;
+/** Whether any address of `span` is in the set. */
+export function touches(spans: Spans, { first, last }: Span): boolean {
+  const span = spans[firstReaching(spans, first)];
+  return span !== undefined && span.first <= last;
 }
+
+export const includes = (spans: Spans, value: bigint): boolean =>
+  touches(spans, { first: value, last: value });
 
 export const sizeOf = (spans: Spans): bigint =>
   spans.reduce((sum, { first, last }) => sum + last - first + 1n, 0n);

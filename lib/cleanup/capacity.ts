@@ -1,5 +1,5 @@
-import { overlaps, spanOf, usableSpan } from '../address/cidr.ts';
-import { includes, sizeOf, type Span, type Spans, subtract } from '../address/spans.ts';
+import { overlaps, usableSpan } from '../address/cidr.ts';
+import { includes, sizeOf, type Span, type Spans, union } from '../address/spans.ts';
 import { isResting } from '../allocation/choose.ts';
 import { narrowToSlice } from '../allocation/slice.ts';
 import type { Network } from '../config/network.ts';
@@ -8,11 +8,13 @@ import type { Pool, PoolRef } from '../records/pool.ts';
 import { identifyPool, networksOfPool, rangesIn } from './pool-identity.ts';
 import type { Snapshot } from './snapshot.ts';
 
-type Records = Pick<Snapshot, 'pools' | 'reservations' | 'slices' | 'definitions'>;
+export type Records = Pick<Snapshot, 'pools' | 'reservations' | 'slices' | 'definitions'>;
 
 export interface PoolSpace {
   readonly pool: Pool;
   readonly ref: PoolRef;
+  /** Whether a definition says what it offers. */
+  readonly defined: boolean;
   readonly offered: Spans;
   /** What it offers but cannot give: another pool of its network has it, or its own entry is malformed. */
   readonly unavailable: readonly bigint[];
@@ -24,14 +26,17 @@ export interface Capacity {
   readonly free: bigint;
 }
 
+/** From 0 to 1, rounded down to four places. */
+export const shareTaken = ({ total, free }: Capacity): number =>
+  total > 0n ? Number((10_000n * (total - free)) / total) / 10_000 : 1;
+
 /** What the pool's networks can hand out, after bounds and exclusions. With no network known, all usable addresses. */
 function offeredBy(ref: PoolRef, networks: readonly Network[]): Span[] {
   const offered = networks
     .flatMap((network) => rangesIn(network, ref))
     .map((range) => (ref.node === undefined ? range : narrowToSlice(range, ref.subnet)))
     .map(candidateSpans);
-  const whole = spanOf(ref.subnet);
-  return offered.length > 0 ? subtract(whole, subtract(whole, offered.flat())) : [usableSpan(ref.subnet)];
+  return offered.length > 0 ? union(offered.flat()) : [usableSpan(ref.subnet)];
 }
 
 export function spacesIn(records: Records): PoolSpace[] {
@@ -68,7 +73,7 @@ export function spaceOf(
   const unavailable = [...new Set([...(apart ? [] : elsewhere), ...pool.blocked])].filter(
     (value) => !pool.entries.has(value) && includes(offered, value),
   );
-  return { pool, ref, offered, unavailable };
+  return { pool, ref, defined: networks.length > 0, offered, unavailable };
 }
 
 export function capacityOf({ pool, offered, unavailable }: PoolSpace): Capacity {

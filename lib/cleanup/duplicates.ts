@@ -1,14 +1,15 @@
 import { formatAddress, sameAddress } from '../address/address.ts';
 import { isResting } from '../allocation/choose.ts';
 import { describeOwner } from '../records/owner.ts';
+import type { PoolAudit } from './audit-pool.ts';
 import type { Finding } from './finding.ts';
 import { addressKey, type Ledger, type Placed } from './ledger.ts';
-import { networksNamed, rangesIn } from './pool-identity.ts';
+import { networksNamed, networksOfPool, rangesIn } from './pool-identity.ts';
 import { type Sighting, sightingsOf } from './sightings.ts';
 import type { Snapshot } from './snapshot.ts';
 
 /** Addresses with two live owners. Which of them should give it up is never ours to guess. */
-export function duplicates({ byAddress, unexplained }: Ledger, snapshot: Snapshot): Finding[] {
+export function duplicates({ pools, byAddress, unexplained }: Ledger, snapshot: Snapshot): Finding[] {
   // A pod on its way out still lists what its DEL has freed.
   const present = unexplained.filter(({ pod }) => !pod.terminating);
   const strangers = Map.groupBy(present, ({ address }) => addressKey(address));
@@ -16,14 +17,30 @@ export function duplicates({ byAddress, unexplained }: Ledger, snapshot: Snapsho
     const others = strangers.get(key) ?? [];
     if (all.length + others.length < 2) return [];
     const live = all.filter((each) => isLive(each, snapshot));
-    return [...Map.groupBy(live, spaceOf).values()].flatMap((same) => duplicateAmong(same, others, snapshot));
+    const spaces = Map.groupBy(live, (each) => spaceOf(each, pools, snapshot));
+    return [...spaces.values()].flatMap((same) => duplicateAmong(same, others, snapshot));
   });
 }
 
 /** Without reservations, pools may overlap on purpose. */
-function spaceOf({ namespace, pool, holding }: Placed): string {
-  const reserved = holding.contested || holding.reservations.length > 0;
+function spaceOf(placed: Placed, pools: readonly PoolAudit[], snapshot: Snapshot): string {
+  const { namespace, pool, holding } = placed;
+  const reserved =
+    holding.reservations.length > 0 || (holding.contested && needsReservation(placed, pools, snapshot));
   return JSON.stringify([namespace, pool.networkName, reserved || pool.name]);
+}
+
+/** The pod's own network knows best, then the pool's networks, and without a definition the pool's other entries. */
+function needsReservation(placed: Placed, pools: readonly PoolAudit[], snapshot: Snapshot): boolean {
+  const own = ownSightings(placed, snapshot)
+    .flatMap(({ pod, network }) => networksNamed(snapshot, pod, network) ?? [])
+    .filter((network) => rangesIn(network, placed.pool).length > 0);
+  const networks = own.length > 0 ? own : networksOfPool(snapshot, placed.pool);
+  if (networks.length > 0) return networks.some(({ reservations }) => reservations);
+  const holdings = pools.find(({ ref }) => ref === placed.pool)?.holdings ?? [];
+  return (
+    holdings.every(({ contested }) => contested) || holdings.some((each) => each.reservations.length > 0)
+  );
 }
 
 function isLive(placed: Placed, snapshot: Snapshot): boolean {

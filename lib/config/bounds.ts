@@ -36,6 +36,7 @@ export function parseBounds(
   });
 
   const usable = l3 ? spanOf(subnet) : usableSpan(subnet);
+  refuseHostless(subnet, usable, start, end);
   const settle = (bound: Bound | undefined, lowest: bigint, edge: keyof Span): bigint => {
     // The subnet's own first or last address is a common way to write "no bound".
     if (!bound || (contains(subnet, bound.address) && bound.address.value === spanOf(subnet)[edge])) {
@@ -52,6 +53,23 @@ export function parseBounds(
   };
   const first = settle(start, usable.first, 'first');
   return { subnet, span: { first, last: settle(end, first, 'last') } };
+}
+
+/** A start at the subnet's last address, or an end at its first, leaves no host. Ignoring it would open them all. */
+function refuseHostless(subnet: Cidr, usable: Span, start?: Bound, end?: Bound): void {
+  const [from, to] = [start, end].map((bound) =>
+    bound && contains(subnet, bound.address) ? bound : undefined,
+  );
+  const tooHigh = from && from.address.value > usable.last;
+  // An end below a written start is ignored, here as anywhere in the subnet.
+  const tooLow = to && to.address.value < usable.first && (!from || from.address.value < usable.first);
+  const culprit = tooHigh ? from : tooLow ? to : undefined;
+  if (!culprit) return;
+  const hosts = [usable.first, usable.last].map((value) => formatAddress({ ...subnet, value }));
+  throw invalid(
+    culprit.field,
+    `the bounds hold no host of ${formatCidr(subnet)} (expected ${hosts.join(' to ')}, or "enable_l3": true)`,
+  );
 }
 
 /** `A/len`, or `A-B/len`. */

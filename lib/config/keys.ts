@@ -48,6 +48,12 @@ const SYNONYMS = new Map([
   ['kubeconfig', ['kubernetes']],
 ]);
 
+/** KubeVirt's key, which stands beside the ipam block. */
+export const PERSISTENT_IPS = 'allowPersistentIPs';
+
+/** JSON has no comments, so people write them as keys. */
+const COMMENT = /^([_#]|\/\/|comment|description$)/;
+
 /** Bounds the search for typos in an object that is full of foreign keys. */
 const MOST_UNKNOWN_KEYS = 16;
 
@@ -68,6 +74,7 @@ export function knownFields(fields: Fields, kind: keyof typeof KEYS, warn: Warn)
   for (const [key, field] of unknown.slice(0, MOST_UNKNOWN_KEYS)) {
     const advice = adviceOn(key, kind);
     if (advice) warn(`unknown key ${nameOf(field)} is ignored: ${advice}`);
+    else if (!COMMENT.test(key)) warn(`unknown key ${nameOf(field)} is ignored`);
   }
   return new Fields(members);
 }
@@ -75,7 +82,7 @@ export function knownFields(fields: Fields, kind: keyof typeof KEYS, warn: Warn)
 // The value is left out: a mistyped key may hold a password.
 const nameOf = ({ path, file }: Field) => `${quote(path)}${file === undefined ? '' : ` in ${file}`}`;
 
-const bare = (key: string) => key.toLowerCase().replace(/[-_\s]/g, '');
+export const bare = (key: string) => key.toLowerCase().replace(/[-_\s]/g, '');
 
 function adviceOn(key: string, kind: keyof typeof KEYS): string | undefined {
   const known: readonly string[] = KEYS[kind];
@@ -83,6 +90,8 @@ function adviceOn(key: string, kind: keyof typeof KEYS): string | undefined {
   if (kind === 'range' && KEYS.ipam.some((name) => name.toLowerCase() === key)) {
     return 'it belongs at the top of the ipam block';
   }
+  if (nearest(written, [PERSISTENT_IPS]))
+    return `"${PERSISTENT_IPS}" belongs at the top of the config, beside "name"`;
   const synonym = SYNONYMS.get(written)?.find((name) => known.includes(name));
   if (synonym === 'kubernetes') return 'did you mean "kubernetes": {"kubeconfig": ...}?';
   const likely = synonym ?? nearest(written, known.includes('range') ? [...known, 'subnet'] : known);

@@ -37,6 +37,8 @@ export interface Range {
   readonly subnet: Cidr;
   /** What may be handed out: the usable span, within the bounds, less exclusions and gateways. */
   readonly allowed: Spans;
+  /** Set when nothing is allowed: a clause that names the exclusions to blame. */
+  readonly whyEmpty?: string;
   /** `pick_addresses` that are allowed, in the order given. When present, these are the only candidates. */
   readonly picks?: readonly bigint[];
   /** The range's own gateway, or else the network's when it is of this family. */

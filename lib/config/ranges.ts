@@ -1,7 +1,8 @@
-import { type Address, type Family, widthOf } from '../address/address.ts';
-import { formatCidr } from '../address/cidr.ts';
+import type { Address, Family } from '../address/address.ts';
+import { contains, formatCidr, isLinkLocal } from '../address/cidr.ts';
 import { includes, intersect, type Span, type Spans, subtract } from '../address/spans.ts';
 import { asExclusion, type Exclusion, exclusionOf, parseBounds } from './bounds.ts';
+import { warnOfStrays, wholeFamily, whyEmpty, type WrittenExclusion } from './exclusions.ts';
 import { asAddress, asBoolean, describe, type Field, Fields, invalid } from './field.ts';
 import { knownFields, type Warn } from './keys.ts';
 import { checkLimit, LIMITS } from './limits.ts';
@@ -21,6 +22,8 @@ interface Entry {
 interface Shared {
   readonly l3: boolean;
   readonly gateway?: Address;
+  /** Top-level exclusions, then gateways. */
+  readonly exclusions: readonly WrittenExclusion[];
   /** Each family's whole address space, less top-level exclusions and gateways. */
   readonly open: Readonly<Record<Family, Spans>>;
 }
@@ -35,14 +38,32 @@ export const candidateSpans = ({ allowed, picks }: Range): readonly Span[] =>
 /** The top-level `range`, then `ipRanges`. */
 export function parseRanges(ipam: Fields, warn: Warn): Range[] {
   const entries = entriesOf(ipam, warn);
-  const shared = sharedBy(entries, ipam);
+  const excluded = excludedBy(ipam);
+  const shared = sharedBy(entries, ipam, excluded);
   let spans = 0;
-  return entries.map((entry) => {
+  const ranges = entries.map((entry) => {
     const range = parseEntry(entry, shared, warn);
     spans += range.allowed.length;
     checkLimit('separate runs of addresses in the ranges', spans, LIMITS.spans, 'exclude whole blocks');
+    // A gateway beside a network's one range is that range's own, and may be off the subnet on purpose.
+    if (ipam.get('ipRanges') && !entry.fields.get('gateway'))
+      warnOfInheritedGateway(entry, range, ipam, warn);
     return range;
   });
+  warnOfStrays(
+    excluded,
+    ranges.map(({ subnet }) => subnet),
+    warn,
+  );
+  return ranges;
+}
+
+function warnOfInheritedGateway(entry: Entry, { subnet, gateway }: Range, ipam: Fields, warn: Warn): void {
+  const field = ipam.get('gateway');
+  if (!field || !gateway || contains(subnet, gateway) || isLinkLocal(gateway)) return;
+  warn(
+    `${describe(entry.range)} inherits ${describe(field)}, which is outside it (give each range its own gateway, in ipRanges)`,
+  );
 }
 
 function entriesOf(ipam: Fields, warn: Warn): Entry[] {
@@ -62,27 +83,32 @@ function entriesOf(ipam: Fields, warn: Warn): Entry[] {
   return range ? [{ range, fields: own }, ...entries] : entries;
 }
 
-function sharedBy(entries: readonly Entry[], ipam: Fields): Shared {
-  const gateway = ipam.read('gateway', asAddress);
-  const gateways = [gateway, ...entries.map(({ fields }) => fields.read('gateway', asAddress))];
-  const withheld = ipam.read('exclude_gateway', asBoolean) === false ? [] : gateways;
-  const exclusions = [
-    ...listed(ipam, 'exclude').map(asExclusion),
-    ...withheld.filter((address) => address !== undefined).map(exclusionOf),
-  ];
-  const open = (family: Family) =>
-    without({ first: 0n, last: (1n << BigInt(widthOf(family))) - 1n }, family, exclusions);
-  return { l3: ipam.read('enable_l3', asBoolean) ?? false, gateway, open: { 4: open(4), 6: open(6) } };
+const excludedBy = (fields: Fields): WrittenExclusion[] =>
+  listed(fields, 'exclude').map((field) => ({ ...asExclusion(field), field }));
+
+function sharedBy(entries: readonly Entry[], ipam: Fields, excluded: readonly WrittenExclusion[]): Shared {
+  const gateways = [ipam, ...entries.map(({ fields }) => fields)].flatMap(
+    (fields) => fields.read('gateway', (field) => ({ ...exclusionOf(asAddress(field)), field })) ?? [],
+  );
+  const exclusions = [...excluded, ...(ipam.read('exclude_gateway', asBoolean) === false ? [] : gateways)];
+  const open = (family: Family) => without(wholeFamily(family), family, exclusions);
+  return {
+    l3: ipam.read('enable_l3', asBoolean) ?? false,
+    gateway: ipam.read('gateway', asAddress),
+    exclusions,
+    open: { 4: open(4), 6: open(6) },
+  };
 }
 
 function parseEntry({ range, fields }: Entry, shared: Shared, warn: Warn): Range {
   const l3 = fields.read('enable_l3', asBoolean) === true || shared.l3;
   const { subnet, span } = parseBounds(range, fields, l3, warn);
   const { family } = subnet;
-  const allowed = without(span, family, listed(fields, 'exclude').map(asExclusion)).flatMap((part) =>
-    intersect(shared.open[family], part),
-  );
-  if (allowed.length === 0) warn(`${describe(range)} has no address to hand out: all are excluded`);
+  const excluded = excludedBy(fields);
+  warnOfStrays(excluded, [subnet], warn);
+  const allowed = without(span, family, excluded).flatMap((part) => intersect(shared.open[family], part));
+  const cause = allowed.length > 0 ? undefined : whyEmpty(span, family, excluded.concat(shared.exclusions));
+  if (cause) warn(`${describe(range)} has no address to hand out: ${cause}`);
   const gateway = fields.read('gateway', (field) => {
     const own = asAddress(field);
     if (own.family === family) return own;
@@ -91,6 +117,7 @@ function parseEntry({ range, fields }: Entry, shared: Shared, warn: Warn): Range
   return {
     subnet,
     allowed,
+    whyEmpty: cause,
     picks: parsePicks(fields, family, allowed, warn),
     gateway: gateway ?? (shared.gateway?.family === family ? shared.gateway : undefined),
     routes: parseRoutes(fields, warn),

@@ -75,9 +75,9 @@ spec:
               properties:
                 firstIP: { type: string, description: The first usable address. }
                 lastIP: { type: string, description: The last usable address. }
-                totalIPs: { type: integer, format: int32, description: Usable addresses in the subnet. }
-                usedIPs: { type: integer, format: int32, description: Entries. }
-                freeIPs: { type: integer, format: int32, description: Total less used. }
+                totalIPs: { type: integer, format: int32, description: What its networks can hand out. }
+                usedIPs: { type: integer, format: int32, description: Entries that are not resting. }
+                freeIPs: { type: integer, format: int32, description: What can still be handed out. }
                 orphanedIPs: { type: integer, format: int32, description: Entries whose owner is gone. }
                 pendingPods: { type: integer, format: int32, description: Entries of pods still starting. }
                 overlappingReservations:

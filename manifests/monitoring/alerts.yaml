@@ -3,16 +3,35 @@
 groups:
   - name: whereabouts-operator
     rules:
+      - alert: WhereaboutsNetworkNearlyFull
+        expr: |
+          max without (instance, pod) (1 - whereabouts_network_free / whereabouts_network_capacity) >= 0.9 < 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Network {{ $labels.network }} is {{ $value | humanizePercentage }} full.
+          description: Run "whereaboutsctl check" for leaks. If there are none, add addresses.
+      - alert: WhereaboutsNetworkFull
+        expr: min without (instance, pod) (whereabouts_network_free) == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Network {{ $labels.network }} has no free address.
+          description: Run "whereaboutsctl pools {{ $labels.network }}" to see its pools.
+      # A pool may fill up while its networks go on to another range.
       - alert: WhereaboutsPoolNearlyFull
         expr: |
           max without (instance, pod) (1 - whereabouts_ippool_free / whereabouts_ippool_capacity) >= 0.9 < 1
+          unless max without (instance, pod) (whereabouts_ippool_fallback_free) > 0
         for: 15m
         labels: { severity: warning }
         annotations:
           summary: Pool {{ $labels.pool }} is {{ $value | humanizePercentage }} full.
           description: Run "whereaboutsctl check" for leaks. If there are none, add addresses.
       - alert: WhereaboutsPoolFull
-        expr: min without (instance, pod) (whereabouts_ippool_free) == 0
+        expr: |
+          min without (instance, pod) (whereabouts_ippool_free) == 0
+          unless max without (instance, pod) (whereabouts_ippool_fallback_free) > 0
         for: 5m
         labels: { severity: critical }
         annotations:
@@ -24,6 +43,7 @@ groups:
           min without (instance, pod) (predict_linear(whereabouts_ippool_free[1h], 4 * 3600)) < 0
           and min without (instance, pod) (delta(whereabouts_ippool_free[20m])) < 0
           and max without (instance, pod) (1 - whereabouts_ippool_free / whereabouts_ippool_capacity) >= 0.5 < 1
+          unless max without (instance, pod) (whereabouts_ippool_fallback_free) > 0
         for: 30m
         labels: { severity: warning }
         annotations:

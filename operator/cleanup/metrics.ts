@@ -1,4 +1,6 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
+import { type Usage, usageOf } from '../../lib/cleanup/network-usage.ts';
+import type { Snapshot } from '../../lib/cleanup/snapshot.ts';
 
 export interface PoolFigures {
   readonly name: string;
@@ -40,6 +42,39 @@ export function cleanupMetrics(registry: Registry) {
     'Addresses with more than one live owner.',
   );
 
+  let usage: Usage = { networks: [], fallbackFree: new Map() };
+  const usageGauge = (
+    name: string,
+    label: string,
+    help: string,
+    read: () => Iterable<readonly [string, bigint]>,
+  ) =>
+    new Gauge({
+      name,
+      help,
+      labelNames: [label],
+      registers,
+      collect() {
+        this.reset();
+        for (const [key, count] of read()) this.set({ [label]: key }, Number(count));
+      },
+    });
+  usageGauge(
+    'whereabouts_network_capacity',
+    'network',
+    'Addresses that the network can hand out, where they are scarcest.',
+    () => usage.networks.map(({ name, total }) => [name, total]),
+  );
+  usageGauge('whereabouts_network_free', 'network', 'Those of them that are free.', () =>
+    usage.networks.map(({ name, free }) => [name, free]),
+  );
+  usageGauge(
+    'whereabouts_ippool_fallback_free',
+    'pool',
+    "Addresses that the pool's networks can still take elsewhere once it is full.",
+    () => usage.fallbackFree,
+  );
+
   const poolCounter = (name: string, help: string) => new Counter({ name, help, labelNames, registers });
   const freed = [
     poolCounter(
@@ -62,6 +97,9 @@ export function cleanupMetrics(registry: Registry) {
     restored,
     errors,
     countFreed: (pool: string) => freed.forEach((counter) => counter.inc({ pool })),
+    measureNetworks(snapshot: Snapshot): void {
+      usage = usageOf(snapshot, snapshot.namespace);
+    },
     setPool(key: string, figures: PoolFigures): void {
       pools.set(key, figures);
       for (const counter of counters) counter.inc({ pool: figures.name }, 0);

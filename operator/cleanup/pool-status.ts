@@ -1,13 +1,14 @@
 import { formatAddress } from '../../lib/address/address.ts';
 import { spanOf, usableSpan } from '../../lib/address/cidr.ts';
-import { compareValues, sizeOf } from '../../lib/address/spans.ts';
+import { compareValues } from '../../lib/address/spans.ts';
+import { isResting } from '../../lib/allocation/choose.ts';
 import type { PoolAudit } from '../../lib/cleanup/audit-pool.ts';
+import { capacityOf, type PoolSpace } from '../../lib/cleanup/capacity.ts';
 import { type Finding, isDue, isOrphan } from '../../lib/cleanup/finding.ts';
 import type { Owners } from '../../lib/cleanup/snapshot.ts';
 import { withCondition } from '../../lib/records/conditions.ts';
 import { isHold } from '../../lib/records/hold.ts';
 import type { IPPool } from '../../lib/records/kinds.ts';
-import type { Pool } from '../../lib/records/pool.ts';
 import { type Progress, withProgress } from '../runtime/conditions.ts';
 import { asInt32 } from '../runtime/status-count.ts';
 import type { PoolCopy } from './view.ts';
@@ -18,6 +19,8 @@ const MOST_LISTED = 64;
 export interface StatusInput {
   readonly copy: PoolCopy;
   readonly audit: PoolAudit;
+  /** Undefined when the pool's range cannot be read. */
+  readonly space: PoolSpace | undefined;
   readonly pods: Owners['pods'];
   readonly duplicates: readonly Finding[];
   /** Whether orphans were removed since the last status. */
@@ -26,7 +29,7 @@ export interface StatusInput {
 
 /** The status that the pool should have. While nothing changes it is deeply equal to the stored one. */
 export function poolStatus(input: StatusInput, nowMs: number): NonNullable<IPPool['status']> {
-  const { copy, audit, pods } = input;
+  const { copy, audit, space, pods } = input;
   const { generation: observedGeneration } = copy.metadata;
   const orphans = audit.findings.filter(isOrphan);
   const due = orphans.filter((each) => isDue(each, nowMs)).length;
@@ -46,7 +49,7 @@ export function poolStatus(input: StatusInput, nowMs: number): NonNullable<IPPoo
   const conditions = withProgress(copy.status?.conditions, progress, nowMs, observedGeneration);
   return {
     ...copy.status,
-    ...(copy.content && countsOf(copy.content, copy.l3)),
+    ...(space && countsOf(space, copy.l3)),
     orphanedIPs: due,
     pendingPods,
     overlappingReservations: audit.holdings.filter(({ reservations }) => reservations.length > 0).length,
@@ -77,16 +80,17 @@ function progressOf(
     : { state: 'ready', reason: 'Reconciled', message: 'No entry needs repair' };
 }
 
-function countsOf({ range, entries }: Pool, l3: boolean) {
+function countsOf(space: PoolSpace, l3: boolean) {
+  const { range, entries } = space.pool;
   const span = l3 ? spanOf(range) : usableSpan(range);
-  const totalIPs = asInt32(sizeOf([span]));
+  const { total, free } = capacityOf(space.defined ? space : { ...space, offered: [span] });
   const lowest = [...entries.values()].sort((a, b) => compareValues(a.address.value, b.address.value));
   return {
     firstIP: formatAddress({ family: range.family, value: span.first }),
     lastIP: formatAddress({ family: range.family, value: span.last }),
-    totalIPs,
-    usedIPs: entries.size,
-    freeIPs: Math.max(0, totalIPs - entries.size),
+    totalIPs: asInt32(total),
+    usedIPs: lowest.filter((entry) => !isResting(entry)).length,
+    freeIPs: asInt32(free),
     allocatedIPs: lowest.slice(0, MOST_LISTED).map(({ address, podref, ifname }) => ({
       ip: formatAddress(address),
       podRef: podref,

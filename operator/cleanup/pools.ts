@@ -3,7 +3,6 @@ import { auditPool, type PoolAudit } from '../../lib/cleanup/audit-pool.ts';
 import { capacityOf, type PoolSpace, spaceOf } from '../../lib/cleanup/capacity.ts';
 import { type Finding, isDue, isOrphan } from '../../lib/cleanup/finding.ts';
 import { repair } from '../../lib/cleanup/repair.ts';
-import type { Snapshot } from '../../lib/cleanup/snapshot.ts';
 import { IP_POOLS } from '../../lib/records/kinds.ts';
 import { POOL_ANNOTATIONS } from '../../lib/records/pool.ts';
 import type { Metadata } from '../../lib/kube/resource.ts';
@@ -12,10 +11,9 @@ import type { WorkQueue } from '../runtime/work-queue.ts';
 import { PATIENCE_MS, QUIET_MS } from './activity.ts';
 import type { Parts } from './parts.ts';
 import { dropForkFinalizer, hasForkFinalizer, warnOfServiceOverlap } from './pool-metadata.ts';
-import { poolStatus } from './pool-status.ts';
+import { poolStatus, type StatusInput } from './pool-status.ts';
 import { reservationStatus } from './reservation-status.ts';
 import { StatusWriter } from './status-writer.ts';
-import type { PoolCopy } from './view.ts';
 
 /** For a status that can wait no longer, in a pool that changes all the time. */
 const OVERDUE_ATTEMPTS = 8;
@@ -137,7 +135,9 @@ export class PoolReconciler {
       if (doubt && doubt.dueMs > nowMs) this.#queue.add(key, doubt.dueMs - nowMs);
 
     // A status that cannot be written must not keep an address from being freed.
-    const [published] = await Promise.allSettled([this.#publish(key, copy, audit, snapshot, state)]);
+    const [published] = await Promise.allSettled([
+      this.#publish(key, { copy, audit, space, pods: snapshot.pods }, state),
+    ]);
     const due = audit.findings.filter((each) => isDue(each, nowMs));
     const outcomes = await repair(context.api, due, rules);
     const repaired = outcomes.filter(({ result }) => result === 'repaired').map(({ finding }) => finding);
@@ -167,16 +167,11 @@ export class PoolReconciler {
   }
 
   /** The status shares the pool's version, so each write of it costs a plugin that is under way one more round. */
-  async #publish(
-    key: string,
-    copy: PoolCopy,
-    audit: PoolAudit,
-    { pods }: Snapshot,
-    state: State,
-  ): Promise<void> {
+  async #publish(key: string, seen: Omit<StatusInput, keyof State>, state: State): Promise<void> {
     const { context, activity } = this.#parts;
     const nowMs = context.api.clock.now();
-    const status = poolStatus({ copy, audit, pods, ...state }, nowMs);
+    const { copy } = seen;
+    const status = poolStatus({ ...seen, ...state }, nowMs);
     const { statusByMs } = state;
     state.statusByMs = Infinity;
     if (!this.#status.possible || isDeepStrictEqual(status, copy.status)) return;

@@ -66,6 +66,7 @@ async function sweep(
     pools.setSwept(key, { duplicates: duplicates.get(key) ?? [], unavailable: unavailable.get(key) ?? [] });
     pools.lookSoon(key);
   }
+  metrics.measureNetworks(snapshot);
   reporter.warn(across);
   const due = across.filter((each) => isRoutine(each) && isDue(each, nowMs));
   const outcomes = await repair(api, due, rules);

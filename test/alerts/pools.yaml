@@ -13,6 +13,13 @@ tests:
       - { series: 'whereabouts_ippool_free{pool="roomy"}', values: '21x20' }
       - { series: 'whereabouts_ippool_capacity{pool="full"}', values: '200x20' }
       - { series: 'whereabouts_ippool_free{pool="full"}', values: '0x20' }
+      - { series: 'whereabouts_ippool_fallback_free{pool="full"}', values: '0x20' }
+      - { series: 'whereabouts_ippool_capacity{pool="outgrown"}', values: '200x20' }
+      - { series: 'whereabouts_ippool_free{pool="outgrown"}', values: '0x20' }
+      - { series: 'whereabouts_ippool_fallback_free{pool="outgrown"}', values: '254x20' }
+      - { series: 'whereabouts_ippool_capacity{pool="first"}', values: '200x20' }
+      - { series: 'whereabouts_ippool_free{pool="first"}', values: '5x20' }
+      - { series: 'whereabouts_ippool_fallback_free{pool="first"}', values: '254x20' }
     alert_rule_test:
       - { alertname: WhereaboutsPoolNearlyFull, eval_time: 14m, exp_alerts: [] }
       - alertname: WhereaboutsPoolNearlyFull
@@ -30,11 +37,39 @@ tests:
               summary: Pool full has no free address.
               description: Run "whereaboutsctl pools full" to see who has them.
 
+  - name: a network is nearly full or full, whatever room its pool has
+    interval: 1m
+    input_series:
+      - { series: 'whereabouts_network_capacity{network="shop/tight"}', values: '10x20' }
+      - { series: 'whereabouts_network_free{network="shop/tight"}', values: '1x20' }
+      - { series: 'whereabouts_network_capacity{network="shop/roomy"}', values: '10x20' }
+      - { series: 'whereabouts_network_free{network="shop/roomy"}', values: '2x20' }
+      - { series: 'whereabouts_network_capacity{network="shop/full"}', values: '10x20' }
+      - { series: 'whereabouts_network_free{network="shop/full"}', values: '0x20' }
+    alert_rule_test:
+      - alertname: WhereaboutsNetworkNearlyFull
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { severity: warning, network: shop/tight }
+            exp_annotations:
+              summary: Network shop/tight is 90% full.
+              description: Run "whereaboutsctl check" for leaks. If there are none, add addresses.
+      - alertname: WhereaboutsNetworkFull
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: critical, network: shop/full }
+            exp_annotations:
+              summary: Network shop/full has no free address.
+              description: Run "whereaboutsctl pools shop/full" to see its pools.
+
   - name: a steady leak fills fast; a slow one and a single rollout do not
     interval: 1m
     input_series:
       - { series: 'whereabouts_ippool_capacity{pool="leaking"}', values: '254x90' }
       - { series: 'whereabouts_ippool_free{pool="leaking"}', values: '150-1x90' }
+      - { series: 'whereabouts_ippool_capacity{pool="first"}', values: '254x90' }
+      - { series: 'whereabouts_ippool_free{pool="first"}', values: '150-1x90' }
+      - { series: 'whereabouts_ippool_fallback_free{pool="first"}', values: '254x90' }
       - { series: 'whereabouts_ippool_capacity{pool="slow"}', values: '254x90' }
       - { series: 'whereabouts_ippool_free{pool="slow"}', values: '120-0.1x90' }
       - { series: 'whereabouts_ippool_capacity{pool="rollout"}', values: '254x90' }

@@ -26,7 +26,7 @@ function selectorsIn(query: string) {
   const bare = query.replace(/\b(by|without) \(.*?\)|\[.*?\]/g, '');
   const names = bare.matchAll(/\b([a-z_]\w*)\b(?! *\()(\{.*?\})?/g);
   return [...names]
-    .filter(([, name]) => !['and', 'or'].includes(name))
+    .filter(([, name]) => !['and', 'or', 'unless'].includes(name))
     .map(([, name, matchers = '']) => ({
       name,
       labels: [...matchers.matchAll(/(\w+)[=!]/g)].map(([, label]) => label),
@@ -43,6 +43,8 @@ test('each query names only metrics and labels that the running programs export'
   ]);
   const config = JSON.stringify(networkConfig({ range: '10.1.0.0/16', node_slice_size: '/24' }));
   await ns.create('NetworkAttachmentDefinition', { metadata: { name: 'sliced' }, spec: { config } });
+  const plain = JSON.stringify(networkConfig({ range: '10.0.0.0/24' }));
+  await ns.create('NetworkAttachmentDefinition', { metadata: { name: 'plain' }, spec: { config: plain } });
   await node.call({ pod: await ns.createPod('web'), config: networkConfig({ range: '10.0.0.0/24' }) });
 
   const queries = [

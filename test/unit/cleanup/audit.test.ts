@@ -186,6 +186,21 @@ describe('a duplicate', () => {
         .found(),
     ).toEqual([]);
   });
+
+  test('is not an entry that needs no reservation, though another pool has reserved its address', () => {
+    const [range, q] = ['10.0.0.0/25', { ...has, network: 'n/apart' }];
+    const apart = () => overlapping(sound()).define({ range, enable_overlapping_ranges: false }, 'apart');
+    expect(apart().pod('q').found()).toEqual([]);
+    const mixed = () => apart().define({ range }, 'reserving');
+    expect(mixed().pod('q', q).found()).toEqual([]);
+    expect(
+      mixed()
+        .pod('q', { ...q, network: 'n/reserving' })
+        .found(),
+    ).toEqual(['duplicate']);
+    const unknown = sound().pool({ 1: { podref: 'n/q' }, 2: { podref: 'n/r' } }, '10.0.0.0-25', range);
+    expect(unknown.pod('q').pod('r').found()).toEqual([]);
+  });
 });
 
 test("a pool's capacity is the union of its networks' ranges, and a resting address is free", () => {

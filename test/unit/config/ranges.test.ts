@@ -28,7 +28,6 @@ describe('what a range hands out', () => {
     [{ range: RANGE, exclude: ['10.20.0.229/30'] }, '10.20.0.1-10.20.0.227 10.20.0.232-10.20.0.254'],
     [{ range: RANGE, exclude: ['10.20.0.1', '10.20.0.2 - 10.20.0.9', null] }, '10.20.0.10-10.20.0.254'],
     [{ range: RANGE, exclude: ['10.20.0.1-10.20.0.9/24'] }, '10.20.0.10-10.20.0.254'],
-    [{ range: RANGE, exclude: ['10.21.0.0/16', '::/0'] }, '10.20.0.1-10.20.0.254'],
     [{ range: 'fd00::/48', exclude: ['fd00::/49'] }, 'fd00:0:0:8000::-fd00::ffff:ffff:ffff:ffff:fffe'],
     [{ range: RANGE, gateway: '10.20.0.1' }, '10.20.0.2-10.20.0.254'],
     [{ range: RANGE, gateway: '10.20.0.1', exclude_gateway: true }, '10.20.0.2-10.20.0.254'],
@@ -50,6 +49,8 @@ describe('what a range hands out', () => {
     [{ range: '10.20.0.5-10.20.0.9/24', range_end: '10.20.0.99' }, '10.20.0.5-10.20.0.9', 'its own bounds'],
     [{ range: RANGE, subnet: '10.30.0.0/24' }, '10.20.0.1-10.20.0.254', 'subnet "10.30.0.0/24"'],
     [{ range_start: '10.20.0.9', ipRanges: [{ range: RANGE }] }, '10.20.0.1-10.20.0.254', 'top-level range'],
+    [{ range: RANGE, exclude: ['10.21.0.0/16'] }, '10.20.0.1-10.20.0.254', 'has no effect'],
+    [{ range: RANGE, exclude: ['::/0'] }, '10.20.0.1-10.20.0.254', 'has no effect'],
     [{ range: RANGE, exclude: ['10.0.0.0/8'] }, '', 'no address to hand out'],
   ])('%j gets a warning', (ipam, allowed, warning) => {
     const network = parse(ipam);

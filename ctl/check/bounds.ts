@@ -1,0 +1,77 @@
+import { type Address, formatAddress, parseAddress, sameAddress } from '../../lib/address/address.ts';
+import { keyOf, nameOf } from '../../lib/cleanup/facts.ts';
+import { addressKey } from '../../lib/cleanup/ledger.ts';
+import { networksNamed, networksOfPool } from '../../lib/cleanup/pool-identity.ts';
+import { sightingsOf } from '../../lib/cleanup/sightings.ts';
+import { canHandOut } from '../../lib/config/ranges.ts';
+import { type Pod, POD_ANNOTATIONS, PODS } from '../../lib/records/pod.ts';
+import { isObject, tryJson } from '../../lib/unknown.ts';
+import type { Inventory } from '../inventory.ts';
+import { collect, type Session } from '../session.ts';
+
+const REMEDY = 'Delete the pod, so that it gets another address, or correct the bounds and exclusions';
+
+/** The records are right, so it is no problem and leaves the exit status alone. */
+export interface Warning {
+  readonly kind: 'out-of-bounds';
+  readonly message: string;
+  readonly remedy: string;
+  readonly address: string;
+  readonly pool: string;
+  readonly owner: string;
+}
+
+/** Live pods with an address that their network no longer offers, and that they did not request. */
+export async function outOfBounds({ api }: Session, inventory: Inventory): Promise<Warning[]> {
+  const strays = straysIn(inventory);
+  if (strays.length === 0) return [];
+  const suspects = new Set(strays.map(({ pod }) => pod));
+  const requests = new Map(
+    await collect(api, PODS, undefined, (pod) => {
+      const key = keyOf(nameOf(pod));
+      return suspects.has(key) ? ([key, requestedBy(pod)] as const) : undefined;
+    }),
+  );
+  return strays
+    .filter(({ pod, address }) => requests.get(pod)?.every((each) => !sameAddress(each, address)))
+    .map(({ pod, address, pool, owner }) => ({
+      kind: 'out-of-bounds',
+      message: `pod ${pod} has ${formatAddress(address)} in pool ${pool}, which its network now excludes or has outside its bounds`,
+      remedy: REMEDY,
+      address: formatAddress(address),
+      pool,
+      owner,
+    }));
+}
+
+function straysIn({ snapshot, ledger }: Inventory) {
+  const sightings = new Map(
+    [...snapshot.pods.values()]
+      .flatMap(sightingsOf)
+      .map((each) => [`${each.podref} ${addressKey(each.address)}`, each]),
+  );
+  return ledger.pools.flatMap(({ ref, holdings }) => {
+    if (!ref) return [];
+    const ofPool = networksOfPool(snapshot, ref);
+    return holdings.flatMap(({ entry: { address, podref }, verdict }) => {
+      const sighting = sightings.get(`${podref} ${addressKey(address)}`);
+      const pod = sighting?.pod ?? snapshot.pods.get(podref);
+      if (!pod || pod.terminating || pod.phase === 'finished' || verdict.kind !== 'keep') return [];
+      const networks = (sighting && networksNamed(snapshot, pod, sighting.network)) ?? ofPool;
+      const ranges = networks.flatMap((network) => network.ranges);
+      // Without a range in the definition, the nodes' flat files have it.
+      if (ranges.length === 0 || ranges.some((range) => canHandOut(range, address))) return [];
+      return [{ pod: keyOf(pod), address, pool: ref.name, owner: podref }];
+    });
+  });
+}
+
+/** The addresses in the pod's network selection, under `ips` or `cni-args.ips`. */
+function requestedBy({ metadata }: Pod): Address[] {
+  return [tryJson(metadata.annotations?.[POD_ANNOTATIONS.networks] ?? '[]')]
+    .flat()
+    .filter(isObject)
+    .flatMap((selection) => [selection, selection['cni-args']].filter(isObject))
+    .flatMap(({ ips }) => ips)
+    .flatMap((ip) => (typeof ip === 'string' ? (parseAddress(ip.split('/')[0] ?? '') ?? []) : []));
+}
