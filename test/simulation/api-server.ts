@@ -68,6 +68,9 @@ export const keyOf = ({ plural, namespace = '', name }: Target) => `${plural}/${
 /** The API server's storage rules for custom resources with a status. Stored objects are never changed in place. */
 export class ApiServer {
   version = 0;
+  /** Each one breaks every connection. */
+  rollBacks = 0;
+  #uids = 0;
   readonly watchers = new Set<(change: Change) => void>();
   readonly #histories = new Map<string, { version: number; object?: Json }[]>();
   readonly #writtenAtMs: number[] = [];
@@ -87,6 +90,17 @@ export class ApiServer {
     return keys.sort().flatMap((key) => this.#at(key, lag) ?? []);
   }
 
+  /** Forgets every later write, and so uses their versions again. Watchers are not told. */
+  rollBack(version: number): void {
+    for (const [key, history] of this.#histories)
+      this.#histories.set(
+        key,
+        history.filter((each) => each.version <= version),
+      );
+    this.#writtenAtMs.length = this.version = version;
+    this.rollBacks++;
+  }
+
   writesSince(ms: number): number {
     return this.#writtenAtMs.filter((atMs) => atMs > ms).length;
   }
@@ -99,7 +113,7 @@ export class ApiServer {
     const after = object && {
       ...object,
       metadata: {
-        uid: `0000-${version}`,
+        uid: this.#newUid(),
         creationTimestamp: this.#timestamp(),
         ...object.metadata,
         name: target.name,
@@ -153,7 +167,7 @@ export class ApiServer {
     if (body.metadata.resourceVersion) return refusal(500, 'resourceVersion should not be set');
     const metadata = {
       ...body.metadata,
-      uid: `0000-${this.version + 1}`,
+      uid: this.#newUid(),
       managedFields: [{ manager: 'test' }],
     };
     return answer(request, this.#commit(request, tidy({ ...body, metadata, status: undefined })), 201);
@@ -196,6 +210,10 @@ export class ApiServer {
 
   #at(key: string, lag: number): Json {
     return this.#histories.get(key)?.findLast(({ version }) => version <= this.version - lag)?.object;
+  }
+
+  #newUid(): string {
+    return `0000-${++this.#uids}`;
   }
 
   #timestamp(): string {

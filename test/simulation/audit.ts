@@ -1,24 +1,27 @@
 import { formatAddress } from '../../lib/address/address.ts';
 import { type Json, RESERVATIONS } from '../harness/client.ts';
 import { type ApiServer, type Change, keyOf, type Request } from './api-server.ts';
-import { entriesOf, NAMESPACE } from './cluster.ts';
+import { entriesOf, NAMESPACE, placeOf } from './cluster.ts';
 import type { Excuse } from './excuses.ts';
 import type { Ledger } from './ledger.ts';
 import type { Fate } from './plan.ts';
-import { overlap, type Port } from './sandbox.ts';
+import { hasFailedAdd, overlap, type Port } from './sandbox.ts';
 import type { Scheduler } from './scheduler.ts';
 import type { Process } from './wire.ts';
 
 const FOREIGN = { annotation: 'example.test/owner', key: 'not-an-offset' };
 
-const placeOf = ({ metadata }: Json): string[] =>
-  ['pool', 'address'].map((key) => metadata.annotations[`whereabouts.cni.cncf.io/${key}`]);
+/** An entry, or a reservation with its `object`. */
+interface StoredRecord {
+  readonly what: string;
+  readonly id: string;
+  readonly ifname?: string;
+  readonly object?: Json;
+}
 
 const rests = ({ spec }: Json): boolean => spec.containerid.startsWith('hold:rest:');
 
 const isRetainedId = (id = ''): boolean => id.startsWith('hold:retain:');
-
-const hasFailedAdd = ({ calls }: Port) => calls.some(({ verb, succeeded }) => verb === 'ADD' && !succeeded);
 
 /** Without notes, nothing stops the write of an ADD that failed, or that ran beside another call. */
 const isUnordered = (port: Port) =>
@@ -40,6 +43,11 @@ export class Audit {
   /** Of the request that the server is handling. */
   #sender: Process | undefined;
   #unanswered = false;
+  #losing = false;
+  /** When a rollback brought each record back, or a deletion left it without its entry. */
+  readonly #stranded = new Map<string, number>();
+  /** The container IDs of what was left after the DELs. */
+  readonly #left = new Set<string>();
 
   constructor(scheduler: Scheduler, server: ApiServer, ledger: Ledger, forkRole = false) {
     this.#forkRole = forkRole;
@@ -66,20 +74,33 @@ export class Audit {
   /** With every DEL answered and every request landed, only holds remain. */
   checkAfterDels(): void {
     for (const { what, id, ifname, object } of this.#records()) {
-      const port = this.#ledger.ports.find(
-        ({ attachment }) => attachment.containerId === id && attachment.ifName === ifname,
-      );
+      const port = this.#ledger.portOf(id, ifname);
       if (!port || (object && this.#isHeld(object))) continue;
-      this.#scheduler.fail('leak', `${what} of ${id} is left after its DEL`, this.#whyLeft(port, object));
+      this.#scheduler.fail(
+        'leak',
+        `${what} of ${id} is left after its DEL`,
+        this.#whyLeft(port, object) ?? this.#whyStranded(port, `${what} ${id}`),
+      );
+      this.#left.add(id);
     }
   }
 
   /** With every pod, set and claim gone and the operator done, only retained addresses remain. */
   checkAfterSweeps(): void {
-    for (const { what, id, object } of this.#records()) {
+    for (const { what, id, ifname, object } of this.#records()) {
       if (isRetainedId(id) && (!object || this.#isHeld(object))) continue;
+      // Only its DEL frees what a container has, so the check after the DELs has the last word.
+      const owner = (object && rests(object) && this.#entryAt(object)) || { id, ifname };
+      const port = this.#ledger.portOf(owner.id, owner.ifname);
+      if (port && !port.attachment.pod && this.#left.has(owner.id)) continue;
       const message = `${what} of ${id} is left after the operator's sweeps`;
-      this.#scheduler.fail('leak', message, object && this.#whyRetained(object));
+      this.#scheduler.fail(
+        'leak',
+        message,
+        object &&
+          (this.#whyRetained(object) ??
+            (isRetainedId(id) && this.#stranded.has(`${what} ${id}`) ? 'left-after-loss' : undefined)),
+      );
     }
   }
 
@@ -91,11 +112,23 @@ export class Audit {
       this.#readAt.set(`${sender.name} ${keyOf(request)}`, this.#ledger.tick());
   }
 
+  /** Runs a change that is not the product's. */
+  during(loss: () => void): void {
+    const state = ({ what, id, object }: StoredRecord) =>
+      `${what} ${id} ${object && this.#entryAt(object)?.id}`;
+    const before = new Set(this.#records().map(state));
+    this.#losing = true;
+    loss();
+    this.#losing = false;
+    for (const record of this.#records())
+      if (!before.has(state(record))) this.#stranded.set(`${record.what} ${record.id}`, this.#ledger.tick());
+  }
+
   isEmpty(): boolean {
     return this.#records().length === 0;
   }
 
-  #records(): { what: string; id: string; ifname?: string; object?: Json }[] {
+  #records(): StoredRecord[] {
     const entries = this.#server.all('ippools').flatMap(entriesOf);
     return [
       ...entries.map((entry) => ({ ...entry, what: `entry ${formatAddress(entry.address)}` })),
@@ -114,7 +147,7 @@ export class Audit {
 
   #whyLeft(port: Port, reservation: Json): Excuse | undefined {
     const birth = reservation && this.#birthOf(reservation);
-    if (birth?.late && (birth.unanswered || hasFailedAdd(port))) return birth.late;
+    if (birth?.late && (birth.unanswered || hasFailedAdd(port) || port.openRestores > 0)) return birth.late;
     if (this.#restored.has(port.attachment.containerId)) return 'restored-after-del';
     if (isUnordered(port)) return 'left-without-notes';
     // A takeover's entry that was left so keeps the reservation of the sandbox before.
@@ -123,6 +156,16 @@ export class Audit {
       (each) => each.attachment.containerId === heir && isUnordered(each),
     );
     return inherited ? 'inherited-without-notes' : undefined;
+  }
+
+  /** A first DEL that comes after the loss finds whatever the note says was granted. */
+  #whyStranded(port: Port, record: string): Excuse | undefined {
+    const at = this.#stranded.get(record);
+    if (at === undefined) return undefined;
+    const early = port.calls.some(({ verb, began }) => verb === 'DEL' && began < at);
+    return early || port.collected || !port.pod.node.plan.notes || hasFailedAdd(port)
+      ? 'left-after-loss'
+      : undefined;
   }
 
   /** The operator never frees what a claim with `Retain` may have had. */
@@ -144,13 +187,14 @@ export class Audit {
   }
 
   #entryAt(reservation: Json) {
-    const [name, text] = placeOf(reservation);
+    const [name, text] = placeOf(reservation).split(' ');
     return entriesOf(this.#server.find({ plural: 'ippools', namespace: NAMESPACE, name })).find(
       ({ address }) => formatAddress(address) === text,
     );
   }
 
   #observe(change: Change): void {
+    if (this.#losing) return;
     if (change.plural === RESERVATIONS) this.#observeReservation(change);
     if (change.plural !== 'ippools' || !change.before) return;
     const entries = entriesOf(change.after);
@@ -171,11 +215,12 @@ export class Audit {
   #observeReservation(change: Change): void {
     const { before, after } = change;
     if (!after) return;
-    if (before && rests(after))
-      this.#ledger.mustRest.delete(`${placeOf(before).join(' ')} ${before.spec.containerid}`);
+    if (before && rests(after)) this.#ledger.mustRest.delete(`${placeOf(before)} ${before.spec.containerid}`);
     if ((!before || rests(before)) && !rests(after)) {
       if (this.#sender?.host === 'operator') this.#restored.add(after.spec.containerid);
       const late = this.#entryOf(after) ? undefined : 'create-after-entry';
+      if (late && this.#ledger.lostAt > 0)
+        this.#stranded.set(`reservation ${change.name} ${after.spec.containerid}`, this.#ledger.lostAt);
       this.#births.set(keyOf(change), { at: this.#ledger.tick(), late, unanswered: this.#unanswered });
     }
   }
@@ -183,7 +228,7 @@ export class Audit {
   /** A create cannot be fenced, so it may land between a release's look for it and the removal of the entry. */
   #noteRelease(place: string, podref: string): void {
     for (const reservation of this.#server.all(RESERVATIONS)) {
-      if (placeOf(reservation).join(' ') !== place || reservation.spec.podref !== podref) continue;
+      if (placeOf(reservation) !== place || reservation.spec.podref !== podref) continue;
       const birth = this.#birthOf(reservation);
       const key = keyOf({ plural: RESERVATIONS, ...reservation.metadata });
       const readAt = this.#readAt.get(`${this.#sender?.name} ${key}`) ?? Infinity;
@@ -197,7 +242,9 @@ export class Audit {
     if (!port || succeeded) return;
     // The operator learns the delay from the reservation. The fork's role renews one by deleting it.
     const byOperator = this.#sender?.host === 'operator';
-    const taken = this.#server.all(RESERVATIONS).some((each) => placeOf(each)[1] === place.split(' ')[1]);
+    const taken = this.#server
+      .all(RESERVATIONS)
+      .some((each) => placeOf(each).endsWith(place.slice(place.indexOf(' '))));
     let excuse: Excuse | undefined;
     if (this.#forkRole && (byOperator || taken)) excuse = 'no-rest-under-fork';
     if (byOperator && !port.network.reservations) excuse = 'no-rest-without-reservations';

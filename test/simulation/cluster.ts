@@ -1,7 +1,8 @@
 import { type Address, formatAddress } from '../../lib/address/address.ts';
-import { parseCidr } from '../../lib/address/cidr.ts';
+import { formatCidr, parseCidr } from '../../lib/address/cidr.ts';
 import { RECLAIM_POLICY } from '../../lib/records/claim.ts';
 import { POD_ANNOTATIONS } from '../../lib/records/pod.ts';
+import { RELEASE_MARK, type ReleaseMark, withReleaseMark } from '../../lib/records/release-mark.ts';
 import type { Json } from '../harness/client.ts';
 import type { ApiServer } from './api-server.ts';
 import type { Plan, PodPlan } from './plan.ts';
@@ -31,8 +32,7 @@ export class Cluster {
 
   constructor(server: ApiServer, plan: Plan) {
     this.#server = server;
-    for (const name of Object.keys(plan.networks))
-      server.put(inApps('network-attachment-definitions', name), { spec: { config: configOf(plan, name) } });
+    this.define(plan);
     const nodes = plan.nodes.map((_, index) => nodeName(index));
     for (const name of nodes) server.put({ plural: 'nodes', name }, {});
     const allocations = nodes.map((name, index) => ({
@@ -43,6 +43,35 @@ export class Cluster {
       { plural: 'nodeslicepools', namespace: NAMESPACE, name: 'sliced' },
       { spec: { range: '10.0.0.0/27', sliceSize: '/29' }, status: { allocations } },
     );
+  }
+
+  define(plan: Plan): void {
+    for (const name of Object.keys(plan.networks))
+      this.#server.put(inApps('network-attachment-definitions', name), {
+        spec: { config: configOf(plan, name) },
+      });
+  }
+
+  /** The UID of the pod of that name, unless it has finished. */
+  runningUid(name: string): string | undefined {
+    const pod = this.#server.find(inApps('pods', name));
+    return pod?.status.phase === 'Succeeded' ? undefined : pod?.metadata.uid;
+  }
+
+  /** Marks the pod, or the pool if the owner is no pod. */
+  markReleased(pod: string | undefined, pool: string, mark: ReleaseMark): void {
+    const target = pod ? inApps('pods', pod) : { plural: 'ippools', namespace: NAMESPACE, name: pool };
+    const object = this.#server.find(target);
+    if (!object) return;
+    const annotations = {
+      ...object.metadata.annotations,
+      [RELEASE_MARK]: withReleaseMark(object.metadata, mark),
+    };
+    this.#server.put(target, { ...object, metadata: { ...object.metadata, annotations } });
+  }
+
+  lists(claim: string, address: Address & { prefix: number }): boolean {
+    return this.claim(claim)?.status?.ips.includes(formatCidr(address)) ?? false;
   }
 
   /** Replaces any pod of that name, and returns the new one's UID. */
@@ -139,11 +168,17 @@ export class Cluster {
 
 export const ordinalOf = (pod: string) => Number(pod.split('-')[1]);
 
+/** A stored reservation's pool and address, with a space between. */
+export const placeOf = ({ metadata }: Json): string =>
+  ['pool', 'address'].map((key) => metadata.annotations[`whereabouts.cni.cncf.io/${key}`]).join(' ');
+
 /** A stored pool's entries, read without the product's code for that. */
-export function entriesOf(pool: Json): { address: Address; id: string; podref: string; ifname?: string }[] {
+export function entriesOf(
+  pool: Json,
+): { key: string; address: Address; id: string; podref: string; ifname?: string }[] {
   if (!pool) return [];
   const { family, value } = parseCidr(pool.spec.range)!;
   return Object.entries<Json>(pool.spec.allocations)
     .filter(([key]) => /^\d+$/.test(key))
-    .map(([key, entry]) => ({ ...entry, address: { family, value: value + BigInt(key) } }));
+    .map(([key, entry]) => ({ ...entry, key, address: { family, value: value + BigInt(key) } }));
 }

@@ -21,6 +21,10 @@ const TERMS = {
     theme: { ...RACES['repeated-add-with-the-forks-role'], notes: false },
   },
   'fork-renews-after-gc': { percent: 0.5, theme: RACES['repeated-add-after-a-gc-with-the-forks-role'] },
+  'fork-renews-in-restore': {
+    percent: 0.5,
+    theme: { ...RACES['back-to-an-earlier-sandbox'], forkRole: true },
+  },
   'old-add-takes-over': { percent: 3 },
   'duplicate-while-unrecorded': { percent: 0.5, theme: RACES['old-add-and-del-after-a-takeover'] },
   'no-rest-under-fork': { percent: 0.5, theme: { ...RACES['takeover-beside-rest'], forkRole: true } },
@@ -28,9 +32,12 @@ const TERMS = {
   'create-after-entry': { percent: 2, theme: RACES['del-beside-add'] },
   'create-during-release': { percent: 1, theme: RACES['del-beside-add'] },
   'restored-after-del': { percent: 0.5, theme: RACES['sweep-after-the-del-of-a-running-pod'] },
-  'left-without-notes': { percent: 2 },
+  'left-without-notes': { percent: 3 },
   'inherited-without-notes': { percent: 0.5, theme: { ...RACES['del-beside-two-takeovers'], notes: false } },
   'resting-under-retained': { percent: 0.5, theme: RACES['retained-claim-on-a-resting-address'] },
+  'records-lost': { percent: 15 },
+  'duplicate-after-loss': { percent: 2 },
+  'left-after-loss': { percent: 2 },
 } satisfies Record<string, Terms>;
 
 export type Excuse = keyof typeof TERMS;

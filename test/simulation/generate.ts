@@ -1,4 +1,13 @@
-import type { Action, CallPlan, Delay, Fate, Plan, PodPlan, Step } from './plan.ts';
+import {
+  type Action,
+  type CallPlan,
+  type Delay,
+  type Fate,
+  LOSSES,
+  type Plan,
+  type PodPlan,
+  type Step,
+} from './plan.ts';
 import { Random } from './random.ts';
 
 // Ranges are tiny, so that every address is fought over and used again.
@@ -17,7 +26,7 @@ const LAYOUTS = {
   unreserved: { a: { ...NARROW, enable_overlapping_ranges: false } },
   slices: { a: { range: '10.0.0.0/27', node_slice_size: '/29', network_name: 'sliced' } },
 };
-const FEATURES = ['plain', 'requested', 'sticky', 'claims', 'rest'] as const;
+const FEATURES = ['plain', 'requested', 'sticky', 'claims', 'rest', 'containers'] as const;
 
 /** What a run is about. The seed chooses whatever is left open. */
 export interface Theme {
@@ -25,12 +34,17 @@ export interface Theme {
   readonly feature?: (typeof FEATURES)[number];
   readonly forkRole?: boolean;
   readonly notes?: boolean;
+  readonly loss?: 'none' | 'deletion' | 'rollback';
   readonly reuseDelay?: string;
   /** By actor. */
   readonly scripts?: Record<string, Action[]>;
 }
 
-export const THEMES = { layout: Object.keys(LAYOUTS) as (keyof typeof LAYOUTS)[], feature: FEATURES };
+export const THEMES = {
+  layout: Object.keys(LAYOUTS) as (keyof typeof LAYOUTS)[],
+  feature: FEATURES,
+  loss: ['none', 'deletion', 'rollback'],
+};
 
 export function generatePlan(seed: number, theme: Theme = {}): Plan {
   const random = new Random(`plan ${seed}`);
@@ -41,6 +55,7 @@ export function generatePlan(seed: number, theme: Theme = {}): Plan {
   const rests = feature === 'rest' || (feature !== 'plain' && random.chance(0.2));
   const extras = {
     ...(feature === 'sticky' && { sticky: true }),
+    ...(feature === 'containers' && { owner: 'container' }),
     ...(rests && { reuse_delay: random.pick(['200ms', '1h']) }),
     ...(theme.reuseDelay && { reuse_delay: theme.reuseDelay }),
   };
@@ -55,6 +70,7 @@ export function generatePlan(seed: number, theme: Theme = {}): Plan {
   const scripts = theme.scripts
     ? Object.entries(theme.scripts).map(([actor, actions]) => ({ actor, actions }))
     : randomScripts(random, feature, Object.keys(networks), nodes.length);
+  if (!theme.scripts) addLossAndRestorers(new Random(`loss ${seed}`), scripts, nodes.length, theme);
   const paceMs = random.pick(theme.scripts ? [5, 20, 60] : [10, 30, 100, 1000]);
   const steps = scripts
     .flatMap(({ actor, actions }) => actions.map((action) => ({ actor, ...action })))
@@ -69,7 +85,7 @@ export function generatePlan(seed: number, theme: Theme = {}): Plan {
     nodes,
     attempts: random.pick([1, 2, 12, 12]),
     ...(forkRole && { forkRole }),
-    ...(random.chance(0.2) && { nodesDie: true }),
+    ...(random.chance(0.2) && feature !== 'containers' && { nodesDie: true }),
     steps,
     fates: {},
   };
@@ -84,7 +100,8 @@ function randomScripts(random: Random, feature: Theme['feature'], networks: stri
       node: random.between(0, nodeCount - 1),
       networks: feature !== 'sticky' && random.chance(0.2) ? select() : usual,
       ...(random.chance(0.1) && { withoutUid: true }),
-      ...(feature === 'requested' && random.chance(0.6) && { requested: `10.0.0.${random.between(1, 2)}` }),
+      ...(feature === 'requested' &&
+        random.chance(0.6) && { requested: `10.0.0.${random.pick([1, 1, 2, 2, 6])}` }),
       ...(feature === 'claims' && random.chance(0.7) && { claim: random.pick(['vm', 'vm', 'kept']) }),
     });
     return { actor, actions: podActions(random, pod, feature, index === 0 ? 5 : 2) };
@@ -98,6 +115,29 @@ function randomScripts(random: Random, feature: Theme['feature'], networks: stri
     for (const { actions } of scripts) actions.splice(random.between(1, actions.length), 0, { do: 'pause' });
   }
   return scripts;
+}
+
+/** The first script is the longest, so a loss in the middle of it meets the most. */
+function addLossAndRestorers(
+  random: Random,
+  scripts: { actor: string; actions: Action[] }[],
+  nodeCount: number,
+  theme: Theme,
+) {
+  const [{ actions }] = scripts;
+  const insert = (action: Action, from = 2) => {
+    const at = random.between(Math.min(from, actions.length), actions.length);
+    actions.splice(at, 0, action);
+    return at + 1;
+  };
+  const loss = theme.loss ?? random.weighted({ none: 7, deletion: 2, rollback: 1 });
+  if (loss === 'deletion') insert({ do: 'lose', what: random.pick(LOSSES), pick: random.between(0, 11) });
+  if (loss === 'rollback') insert({ do: 'roll-back' }, insert({ do: 'back-up' }, 1) + 1);
+  if (random.chance(0.08)) insert({ do: random.pick(['reboot', 'force'] as const) });
+
+  const restore = (): Action => ({ do: 'restore', node: random.between(0, nodeCount - 1), overlaps: true });
+  const passes = random.chance(loss === 'none' ? 0.4 : 0.8) ? random.between(1, 4) : 0;
+  for (let pass = 0; pass < passes; pass++) insert(restore());
 }
 
 function podActions(random: Random, pod: () => PodPlan, feature: Theme['feature'], most: number): Action[] {

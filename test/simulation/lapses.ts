@@ -31,7 +31,7 @@ export class Lapses {
     return taken && !port.claim ? 'old-add-takes-over' : this.#byOwnCall(lapse);
   }
 
-  #byOwnCall({ port: { calls, pod }, add, record }: Lapse): Excuse | undefined {
+  #byOwnCall({ port: { calls, pod, openRestores }, add, record }: Lapse): Excuse | undefined {
     const adds = calls.filter(({ verb }) => verb === 'ADD');
     const since = adds.filter(({ ended }) => ended > add.began);
     const twoAdds = since.some((one) => adds.some((other) => overlap(one, other)));
@@ -42,7 +42,9 @@ export class Lapses {
     if (!notes && twoAdds) return 'two-adds-without-notes';
 
     // The fork's role renews a reservation by deleting it. A note shows when a repeated ADD need not.
-    if (!this.#forkRole || record !== 'reservation' || since.length < 2) return undefined;
+    if (!this.#forkRole || record !== 'reservation') return undefined;
+    if (openRestores > 0) return 'fork-renews-in-restore';
+    if (since.length < 2) return undefined;
     if (twoAdds) return 'fork-renews-beside-add';
     if (!notes) return 'fork-renews-without-notes';
     return this.failedGcs.has(pod.node.name) ? 'fork-renews-after-gc' : undefined;

@@ -1,14 +1,14 @@
 import { type Address, formatAddress, sameAddress } from '../../lib/address/address.ts';
-import { formatCidr } from '../../lib/address/cidr.ts';
 import { canHandOut } from '../../lib/config/ranges.ts';
 import type { Lease } from '../../lib/ipam/add.ts';
+import { isRestoredId } from '../../lib/records/hold.ts';
 import { reservationNames } from '../../lib/records/names.ts';
 import { RESERVATIONS } from '../harness/client.ts';
 import type { ApiServer } from './api-server.ts';
-import { type Cluster, entriesOf, isRetained, isStateful, NAMESPACE, POD_NAMESPACE } from './cluster.ts';
+import { type Cluster, entriesOf, isRetained, isStateful, NAMESPACE } from './cluster.ts';
 import type { Excuse } from './excuses.ts';
 import { Lapses, type RecordKind } from './lapses.ts';
-import { type CallRecord, describePort, type Port, sameSlot } from './sandbox.ts';
+import { type CallRecord, describePort, podrefOf, type Port, sameSlot } from './sandbox.ts';
 import type { Scheduler } from './scheduler.ts';
 
 interface Grant {
@@ -19,6 +19,8 @@ interface Grant {
   readonly kept: boolean;
   /** The records that are missing now, each with its excuse. */
   readonly lapsed: Map<Lease, Map<RecordKind, Excuse>>;
+  /** Its records have not been looked at since a loss that may have hit them. */
+  shaken: boolean;
 }
 
 interface Ownership {
@@ -26,19 +28,28 @@ interface Ownership {
   readonly lease: Lease;
 }
 
+const ownerOf = ({ claim, pod, attachment }: Port) => claim ?? `${pod.name} ${attachment.ifName}`;
+const sameOwner = (a: Port, b: Port) => (a.claim || b.claim ? a.claim === b.claim : sameSlot(a, b));
+const spaceOf = ({ address, source: { pool } }: Lease) =>
+  `${formatAddress(address)} in ${pool.reservations ? `"${pool.networkName}"` : pool.name}`;
+const names = ({ podref, ifname }: { podref: string; ifname?: string }, port: Port) =>
+  podref === podrefOf(port) && (port.claim !== undefined || ifname === port.attachment.ifName);
+const noLapses = (leases: readonly Lease[]): Grant['lapsed'] =>
+  new Map(leases.map((lease) => [lease, new Map()]));
 const mayRely = ({ pod, replaced }: Port) => pod.runs && !replaced;
 const excuseOf = ({ lapsed }: Grant) => [...lapsed.values()].flatMap((each) => [...each.values()])[0];
-const listOf = ({ leases }: Grant) =>
+const listOf = ({ leases }: Pick<Grant, 'leases'>) =>
   leases
     .map(({ address }) => formatAddress(address))
     .sort()
     .join(', ');
-const podrefOf = ({ claim, pod }: Port) => `${POD_NAMESPACE}/${claim ? `ipamclaim:${claim}` : pod.name}`;
 
 /** What callers were told and may rely on. It knows the calls and the stored objects, and nothing of the protocol. */
 export class Ledger {
   readonly ports: Port[] = [];
   readonly lapses: Lapses;
+  /** When records were last deleted or rolled back. */
+  lostAt = 0;
   /** By pool, address and container ID: what was given out on a network with `reuse_delay`. */
   readonly mustRest = new Map<string, Port>();
   readonly #scheduler: Scheduler;
@@ -51,6 +62,7 @@ export class Ledger {
   readonly #letGoAt = new Map<string, number>();
   /** The claim that each sandbox found, which may since have been deleted and made again. */
   readonly #claimUids = new Map<Port, string | undefined>();
+  #rolledBackAt = 0;
   #events = 0;
 
   constructor(scheduler: Scheduler, server: ApiServer, cluster: Cluster, forkRole = false) {
@@ -84,19 +96,22 @@ export class Ledger {
     record.ended = this.tick();
   }
 
-  granted(port: Port, add: CallRecord, leases: readonly Lease[]): void {
+  /** `additional` is a requested address that no range hands out, and that the answer therefore leaves out. */
+  granted(port: Port, add: CallRecord, answer: readonly Lease[], additional: readonly Lease[]): void {
+    const leases = [...answer, ...additional];
     const grantOf = (kept: boolean): Grant => ({
       port,
       add,
       leases,
       kept,
-      lapsed: new Map(leases.map((lease) => [lease, new Map()])),
+      shaken: add.began < this.lostAt,
+      lapsed: noLapses(leases),
     });
     const grant = grantOf(false);
-    this.#checkShape(grant);
+    this.#checkShape(port, answer, additional.length > 0);
     if (port.calls.some(({ verb, began }) => verb === 'DEL' && began > add.began) || !mayRely(port)) return;
 
-    const owner = port.claim ?? `${port.pod.name} ${port.attachment.ifName}`;
+    const owner = ownerOf(port);
     const lasts = port.claim
       ? this.#cluster.claim(port.claim)
       : port.network.sticky && isStateful(port.pod.name);
@@ -107,8 +122,9 @@ export class Ledger {
         `${describePort(port)} had ${listOf(earlier)} and got ${listOf(grant)}`,
         excuseOf(earlier),
       );
+    if (!this.#inUse.has(port)) this.#checkNeighbours(grant);
     this.#inUse.set(port, grant);
-    if (port.network.reuseDelayMs > 0)
+    if (!grant.shaken && port.network.reuseDelayMs > 0)
       for (const lease of leases) {
         const id = port.claim ? this.#entryOf(lease)?.id : port.attachment.containerId;
         this.mustRest.set(`${lease.source.pool.name} ${formatAddress(lease.address)} ${id}`, port);
@@ -121,6 +137,64 @@ export class Ledger {
     this.#letGoAt.set(name, this.tick());
     for (const owner of this.#kept.keys())
       if (owner.split(' ')[0] === name && !isRetained(name)) this.#kept.delete(owner);
+  }
+
+  /** The networks have become sticky, so a StatefulSet's pods keep what they have now. */
+  keepWhatIsInUse(): void {
+    for (const [port, grant] of this.#inUse) {
+      if (mayRely(port) && isStateful(port.pod.name) && this.#isWanted(port, grant.add) && !excuseOf(grant))
+        this.#kept.set(ownerOf(port), { ...grant, kept: true, lapsed: noLapses(grant.leases) });
+    }
+  }
+
+  /** The owner has lost its address by a person's decision. */
+  giveUp(port: Port): void {
+    this.#kept.delete(ownerOf(port));
+    for (const [key, holder] of this.mustRest) if (holder === port) this.mustRest.delete(key);
+  }
+
+  /** Comes just before records are deleted or rolled back. */
+  noteLoss(): void {
+    this.lostAt = this.tick();
+    this.mustRest.clear();
+    for (const grant of [...this.#inUse.values(), ...this.#kept.values()]) grant.shaken = true;
+  }
+
+  /** Sets and claims go back too, so only what was kept at the time of the backup is still kept. */
+  noteRollBack(backedUpAt: number): void {
+    this.#rolledBackAt = this.tick();
+    for (const [owner, { add }] of this.#kept) if (add.ended > backedUpAt) this.#kept.delete(owner);
+  }
+
+  portOf(containerId: string, ifName: string | undefined): Port | undefined {
+    return this.ports.find(
+      ({ attachment }) => attachment.containerId === containerId && attachment.ifName === ifName,
+    );
+  }
+
+  /** The sandbox's first address, if it has all its records. */
+  recordedLease(port: Port): Lease | undefined {
+    const grant = mayRely(port) ? this.#inUse.get(port) : undefined;
+    return grant && !excuseOf(grant) ? grant.leases[0] : undefined;
+  }
+
+  /**
+   * The addresses that a loss has left without an entry or a reservation. `rival`: someone else has one of those.
+   * `underItsName`: an earlier sandbox of the pod name has both.
+   */
+  lostRecords() {
+    return [...this.#inUse.values(), ...this.#kept.values()].flatMap(({ port, kept, lapsed }) =>
+      [...lapsed].flatMap(([lease, records]) => {
+        const missing = (['entry', 'reservation'] as const).find(
+          (each) => records.get(each) === 'records-lost',
+        );
+        const holders = [this.#entryOf(lease), ...this.#reservationsOf(lease)].flatMap((each) => each ?? []);
+        const rival = holders.some((each) => !each.podref.includes('resting:') && !names(each, port));
+        const underItsName =
+          holders.filter((each) => names(each, port)).length === (lease.source.pool.reservations ? 2 : 1);
+        return missing ? [{ port, kept, address: lease.address, missing, rival, underItsName }] : [];
+      }),
+    );
   }
 
   letEverythingGo(): void {
@@ -136,28 +210,48 @@ export class Ledger {
   /** No address has two owners, and each has all its records. */
   check(): void {
     for (const port of this.#inUse.keys()) if (!mayRely(port)) this.#inUse.delete(port);
+    // Only its records know that a deleted claim had `Retain`.
+    for (const [owner, grant] of this.#kept)
+      if (grant.port.claim && excuseOf(grant) === 'records-lost' && !this.#cluster.claim(owner)) this.#kept.delete(owner);
     const owners = new Map<string, Ownership[]>();
     for (const grant of [...this.#inUse.values(), ...this.#kept.values()]) {
       for (const lease of grant.leases) {
         this.#checkRecords(grant, lease);
-        const { pool } = lease.source;
-        const key = `${formatAddress(lease.address)} in ${pool.reservations ? `"${pool.networkName}"` : pool.name}`;
+        const key = spaceOf(lease);
         const others = owners.get(key) ?? [];
         for (const other of others) this.#checkPair(key, other, { grant, lease });
         owners.set(key, [...others, { grant, lease }]);
       }
+      grant.shaken = false;
+    }
+  }
+
+  /** Whatever became of the records, a node's notes say what its own sandboxes have. */
+  #checkNeighbours({ port, leases }: Grant): void {
+    if (!port.pod.node.plan.notes) return;
+    for (const { port: other, leases: theirs } of this.#inUse.values()) {
+      if (other.pod.node !== port.pod.node || !mayRely(other) || other.forgotten || sameOwner(port, other))
+        continue;
+      const shared = leases.map(spaceOf).find((each) => theirs.map(spaceOf).includes(each));
+      if (shared)
+        this.#scheduler.fail(
+          'own-address',
+          `${describePort(port)} gets ${shared}, which ${describePort(other)} has on the same node`,
+        );
     }
   }
 
   /** Two owners are excused only while one lacks, with an excuse, the very record that keeps them apart. */
   #checkPair(key: string, ...pair: [Ownership, Ownership]): void {
     const [a, b] = pair.map(({ grant }) => grant.port);
-    if (a.claim || b.claim ? a.claim === b.claim : sameSlot(a, b)) return;
-    const [poolA, poolB] = pair.map(({ lease }) => lease.source.pool.name);
-    const barrier = poolA === poolB ? 'entry' : 'reservation';
-    const open = pair.some(({ grant, lease }) => grant.lapsed.get(lease)!.has(barrier));
-    const message = `${describePort(a)} and ${describePort(b)} both have ${key}`;
-    this.#scheduler.fail('duplicate', message, open ? 'duplicate-while-unrecorded' : undefined);
+    if (sameOwner(a, b)) return;
+    const [poolA, poolB] = pair.map(({ lease }) => lease.source.pool);
+    const barrier = poolA.name === poolB.name ? 'entry' : 'reservation';
+    const causes = pair.flatMap(({ grant, lease }) => grant.lapsed.get(lease)!.get(barrier) ?? []);
+    const excuse = causes.includes('records-lost')
+      ? 'duplicate-after-loss'
+      : causes[0] && 'duplicate-while-unrecorded';
+    this.#scheduler.fail('duplicate', `${describePort(a)} and ${describePort(b)} both have ${key}`, excuse);
   }
 
   #checkRecords(grant: Grant, lease: Lease): void {
@@ -167,7 +261,10 @@ export class Ledger {
     for (const record of missing) {
       // An address that lacks one record may lose the others to whoever finds it free.
       const excuse =
-        lapsed.get(record) ?? this.lapses.excuseFor({ ...grant, record }) ?? [...lapsed.values()][0];
+        lapsed.get(record) ??
+        (grant.shaken ? 'records-lost' : undefined) ??
+        this.lapses.excuseFor({ ...grant, record }) ??
+        [...lapsed.values()][0];
       if (excuse) lapsed.set(record, excuse);
       const message = `${describePort(port)} has ${formatAddress(lease.address)} without its ${record}`;
       this.#scheduler.fail('unrecorded', message, excuse);
@@ -180,46 +277,49 @@ export class Ledger {
     return entriesOf(pool).find((each) => sameAddress(each.address, address));
   }
 
+  #reservationsOf({ address, source: { pool } }: Lease): { podref: string; ifname?: string }[] {
+    const names = pool.reservations ? reservationNames(pool.networkName, address) : [];
+    return names.flatMap(
+      (name) => this.#server.find({ plural: RESERVATIONS, namespace: NAMESPACE, name })?.spec ?? [],
+    );
+  }
+
   #missingRecords({ port, kept }: Grant, lease: Lease): RecordKind[] {
-    const {
-      address,
-      source: { pool },
-    } = lease;
-    const find = (plural: string, name: string) => this.#server.find({ plural, namespace: NAMESPACE, name });
     const missing: RecordKind[] = [];
     const entry = this.#entryOf(lease);
-    const bySandbox = !kept && !port.claim;
-    if (entry?.podref !== podrefOf(port) || (bySandbox && entry.id !== port.attachment.containerId))
+    // The operator does not know the container ID of what it restores.
+    const anyId = kept || port.claim || isRestoredId(entry?.id ?? '');
+    if (!entry || !names(entry, port) || (!anyId && entry.id !== port.attachment.containerId))
       missing.push('entry');
-    const reservations = reservationNames(pool.networkName, address).map((name) => find(RESERVATIONS, name));
-    if (pool.reservations && !reservations.some((each) => each?.spec.podref === podrefOf(port)))
+    if (lease.source.pool.reservations && !this.#reservationsOf(lease).some((each) => names(each, port)))
       missing.push('reservation');
     const claim = port.claim && this.#cluster.claim(port.claim);
     if (
       claim &&
       this.#claimUids.get(port) === claim.metadata.uid &&
-      !claim.status?.ips.includes(formatCidr(address))
+      !this.#cluster.lists(port.claim!, lease.address)
     )
       missing.push('line in the claim');
     return missing;
   }
 
-  #checkShape(grant: Grant): void {
-    const { port, leases } = grant;
+  #checkShape(port: Port, leases: readonly Lease[], hasAdditional: boolean): void {
     const { ranges, rangeSelection } = port.network;
     const wrong = (what: string) =>
-      this.#scheduler.fail('answer', `${describePort(port)} got ${listOf(grant)}: ${what}`);
+      this.#scheduler.fail('answer', `${describePort(port)} got ${listOf({ leases })}: ${what}`);
     const texts = leases.map(({ address }) => formatAddress(address));
     const families = new Set(ranges.map(({ subnet }) => subnet.family));
     if (new Set(texts).size !== (rangeSelection === 'all' ? ranges.length : families.size))
       wrong('the wrong number');
     if (!leases.every(({ address }) => ranges.some((range) => canHandOut(range, address))))
       wrong('outside the ranges');
-    if (port.requested && !texts.includes(port.requested)) wrong(`it requested ${port.requested}`);
+    if (port.requested && !hasAdditional && !texts.includes(port.requested))
+      wrong(`it requested ${port.requested}`);
   }
 
   #isWanted({ claim, pod }: Port, add: CallRecord): boolean {
     const letGoAt = this.#letGoAt.get(claim ?? pod.name) ?? 0;
+    if (add.began < this.#rolledBackAt) return false;
     return claim ? letGoAt < add.began : letGoAt < pod.created;
   }
 }

@@ -20,6 +20,7 @@ const options = new Command('npm run simulate --')
   .option('--failures <number>', 'stop after this many', whole, 1)
   .addOption(new Option('--layout <name>', 'only these ranges').choices(THEMES.layout))
   .addOption(new Option('--feature <name>', 'only this feature').choices(THEMES.feature))
+  .addOption(new Option('--loss <name>', 'only this loss of records').choices(THEMES.loss))
   .addOption(new Option('--race <name>', 'only this script').choices(Object.keys(RACES)))
   .addOption(new Option('--without <safeguard>', 'take one safeguard away').choices(Object.keys(WEAKNESSES)))
   .addOption(
@@ -66,7 +67,14 @@ async function search(): Promise<boolean> {
 
 async function judgeExcuses(tally: Tally): Promise<boolean> {
   console.log(tally.describeExcuses());
-  if (tally.runs < FEWEST_RUNS || options.layout || options.feature || options.race || weakness) {
+  if (
+    tally.runs < FEWEST_RUNS ||
+    options.layout ||
+    options.feature ||
+    options.loss ||
+    options.race ||
+    weakness
+  ) {
     console.log(`The excuses are not judged: that takes ${FEWEST_RUNS} runs with no filter.`);
     return true;
   }

@@ -1,6 +1,7 @@
 import { CniError } from '../../lib/cni/error.ts';
 import type { Context } from '../../lib/ipam/addition.ts';
 import type { NoteFiles } from '../../lib/ipam/note-files.ts';
+import type { LiveSandbox } from '../../lib/ipam/note-summary.ts';
 import { Notes } from '../../lib/ipam/notes.ts';
 import { Store } from '../../lib/ipam/store.ts';
 import { Survey } from '../../lib/ipam/survey.ts';
@@ -32,17 +33,27 @@ export class Node {
   readonly #wire: Wire;
   readonly #files: NoteFiles;
   readonly #attempts: number;
+  readonly #installer: Process;
   readonly #running = new Set<Promise<unknown>>();
   #collecting: Promise<unknown> | undefined;
   #agent: Plugin | undefined;
   #agents = 0;
+  #boots = 0;
+  readonly #processes: Process[] = [];
 
-  constructor(wire: Wire, name: string, plan: NodePlan, files: NoteFiles, attempts: number) {
+  constructor(
+    wire: Wire,
+    name: string,
+    plan: NodePlan,
+    filesFor: (boot: () => string) => NoteFiles,
+    attempts: number,
+  ) {
     this.#wire = wire;
     this.name = name;
     this.plan = plan;
-    this.#files = files;
+    this.#files = filesFor(() => `boot-${this.#boots}`);
     this.#attempts = attempts;
+    this.#installer = new Process(wire, name, `${name}-installer`);
   }
 
   /** The CNI specification has the runtime keep GC, the one call without a turn, apart from every other. */
@@ -60,6 +71,20 @@ export class Node {
       if (call.turn === undefined) this.#collecting = undefined;
       free.resolve();
     });
+  }
+
+  /** For the installer's own work, which no runtime keeps apart from a GC. */
+  runBesideCalls<T>(call: Call<T>): Promise<Outcome<T>> {
+    return this.#run(call, () => {});
+  }
+
+  liveSandboxes(): LiveSandbox[] {
+    return new Notes(this.#files, this.#installer.clock).live();
+  }
+
+  reboot(): void {
+    this.#boots++;
+    for (const process of this.#processes.splice(0)) process.kill(true);
   }
 
   #run<T>(call: Call<T>, leave: () => void): Promise<Outcome<T>> {
@@ -115,6 +140,7 @@ export class Node {
 
   #start(name: string): Plugin {
     const process = new Process(this.#wire, this.name, name);
+    this.#processes.push(process);
     const store = Store.open(new Api(process.transport, process.clock), NAMESPACE, { remember: true });
     return { process, store, survey: new Survey(), turns: new Turns() };
   }
@@ -131,4 +157,7 @@ const whileAlive = (process: Process, files: NoteFiles): NoteFiles => ({
   ...files,
   append: (name, line) => process.alive && files.append(name, line),
   retire: (name) => void (process.alive && files.retire(name)),
+  discard: (name) => void (process.alive && files.discard(name)),
+  link: (alias, name) => void (process.alive && files.link(alias, name)),
+  unlink: (alias) => void (process.alive && files.unlink(alias)),
 });

@@ -19,7 +19,7 @@ export interface NodePlan {
   readonly notes: boolean;
 }
 
-/** Each actor, a pod name or an operator, takes its own steps in order. */
+/** Each actor, a pod name, an operator, a restorer or `admin`, takes its own steps in order. */
 export type Step = { readonly id: number; readonly actor: string; readonly afterMs: number } & Action;
 
 export type Action =
@@ -30,8 +30,35 @@ export type Action =
   /** A forgetful runtime leaves out attachments that are in use. */
   | ({ readonly do: 'gc'; readonly forgetful?: boolean } & CallPlan)
   | { readonly do: 'report' | 'finish' | 'delete' | 'scale-down' | 'delete-claim' | 'sweep' }
+  /** The pod's node restarts, which ends every process and sandbox on it. */
+  | { readonly do: 'reboot' }
+  /** `whereaboutsctl release --force` on the first address of the newest sandbox. */
+  | { readonly do: 'force' }
+  | { readonly do: 'restore'; readonly node: number; readonly overlaps?: boolean }
+  | ({ readonly do: 'lose' } & Loss)
+  /** With no backup, the store goes back to the start of the run. */
+  | { readonly do: 'back-up' | 'roll-back' }
+  /** Adds `sticky` to every network. */
+  | { readonly do: 'make-sticky' }
   /** Until the next multiple of five minutes, where actors meet again as the operator's waits end. */
   | { readonly do: 'pause' };
+
+export const LOSSES = [
+  'everything',
+  'pool',
+  'reservations',
+  'both',
+  'entry',
+  'reservation',
+  'address',
+] as const;
+
+export interface Loss {
+  /** Every record; a pool, its reservations or both; one address's entry, its reservation or both. */
+  readonly what: (typeof LOSSES)[number];
+  /** Chooses the pool or the address. */
+  readonly pick: number;
+}
 
 export interface PodPlan {
   readonly node: number;

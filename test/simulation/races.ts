@@ -1,5 +1,5 @@
 import type { Theme } from './generate.ts';
-import type { Action, PodPlan } from './plan.ts';
+import type { Action, Loss, PodPlan } from './plan.ts';
 
 const create = (node: number, more: Partial<PodPlan> = {}): Action => ({
   do: 'create',
@@ -14,9 +14,19 @@ const meanwhile = (action: Action) => ({ ...action, overlaps: true }) as Action;
 const deletePod: Action = { do: 'delete' };
 const report: Action = { do: 'report' };
 const sweeps: Action[] = [{ do: 'sweep' }, { do: 'sweep' }];
+const lose = (what: Loss['what'] = 'everything'): Action => ({ do: 'lose', what, pick: 0 });
+const restore = (node = 0): Action => ({ do: 'restore', node });
+const backUp: Action = { do: 'back-up' };
+const rollBack: Action = { do: 'roll-back' };
+const force: Action = { do: 'force' };
+/** Steps that only take time, in a pod that has no address to report. */
+const idle = (steps: number) => Array<Action>(steps).fill(report);
+const pause: Action = { do: 'pause' };
 
 const PLAIN = { layout: 'single', feature: 'plain' } as const;
 const STICKY = { layout: 'single', feature: 'sticky' } as const;
+const NOTED = { ...PLAIN, notes: true } as const;
+const CONTAINERS = { ...NOTED, feature: 'containers' } as const;
 const claimed = (node: number) => create(node, { claim: 'vm' });
 
 /**
@@ -58,7 +68,7 @@ export const RACES = {
   'old-add-and-del-after-a-takeover': {
     ...PLAIN,
     scripts: {
-      ant: [create(0, { withoutUid: true }), start, create(1), start, add(1), del(1), { do: 'pause' }],
+      ant: [create(0, { withoutUid: true }), start, create(1), start, add(1), del(1)],
       bee: [create(1), start, del(), start, del(), start],
     },
   },
@@ -121,6 +131,30 @@ export const RACES = {
       'db-0': [create(0), start, del(), deletePod, add(), create(1), start],
     },
   },
+  'sticky-turned-on-before-a-del': {
+    ...PLAIN,
+    forkRole: false,
+    scripts: {
+      'db-0': [create(0), start, report, { do: 'make-sticky' }, del(), deletePod, create(1), start],
+      'db-1': [create(1), start, del(), deletePod, create(0), start],
+      'operator-1': sweeps,
+    },
+  },
+  'sticky-turned-on-before-a-pod-vanishes': {
+    ...PLAIN,
+    forkRole: false,
+    scripts: {
+      'db-0': [create(0), start, report, { do: 'make-sticky' }, deletePod, ...sweeps, create(1), start],
+      web: [create(1), start],
+    },
+  },
+  'refusals-on-a-full-range': {
+    ...PLAIN,
+    scripts: {
+      ant: [create(0, { networks: ['a', 'a', 'a', 'a'] }), start, del()],
+      bee: [create(1), start, del(), meanwhile(start), del(), start],
+    },
+  },
   'scale-down-during-a-restart': {
     ...STICKY,
     scripts: {
@@ -166,5 +200,118 @@ export const RACES = {
       ant: [create(0), start, meanwhile(del()), claimed(0), start],
       bee: [create(1), start, claimed(1), start],
     },
+  },
+  'add-after-a-loss': {
+    ...NOTED,
+    scripts: {
+      ant: [create(0), start, lose(), pause],
+      bee: [create(0), pause, start],
+      cat: [create(1), pause, start],
+    },
+  },
+  'loss-beside-two-adds': {
+    ...NOTED,
+    scripts: { ant: [create(0), start], bee: [create(0), start], admin: [lose(), lose()] },
+  },
+  'takeover-of-a-neighbours-lost-address': {
+    ...NOTED,
+    scripts: { ant: [create(0), start, lose()], bee: [create(1), pause, start, create(0), start] },
+  },
+  'restore-after-a-reboot': {
+    ...NOTED,
+    scripts: { ant: [create(0), start, { do: 'reboot' }, lose(), restore(), start] },
+  },
+  'restore-for-a-pod-that-is-gone': {
+    ...NOTED,
+    scripts: { ant: [create(0), start, lose(), deletePod, restore()] },
+  },
+  'restore-beside-del': {
+    ...NOTED,
+    scripts: { ant: [create(0), start, lose(), meanwhile(restore()), { ...del(), direct: true }] },
+  },
+  'restore-beside-a-new-sandbox': {
+    ...NOTED,
+    scripts: { ant: [create(0), start, lose(), meanwhile(restore()), { ...start, direct: true }, del(1)] },
+  },
+  'restore-beside-a-new-pod': {
+    ...NOTED,
+    scripts: { ant: [create(0), start, lose(), meanwhile(restore()), create(1), start, del(1)] },
+  },
+  'back-to-a-resting-address': {
+    ...NOTED,
+    reuseDelay: '200ms',
+    scripts: {
+      ant: [create(0), start, del(), backUp, pause, start, rollBack, restore()],
+      'operator-1': [pause, ...sweeps],
+    },
+  },
+  'back-to-an-earlier-sandbox': {
+    ...NOTED,
+    scripts: { ant: [create(0), start, report, backUp, del(), start, rollBack, restore(), del(1)] },
+  },
+  'back-to-an-earlier-owner': {
+    ...NOTED,
+    scripts: {
+      ant: [create(0), start, report, backUp, del(), deletePod],
+      bee: [create(1), pause, start, rollBack, restore(1), ...sweeps, restore(1)],
+    },
+  },
+  'old-add-after-a-rollback': {
+    ...NOTED,
+    scripts: { ant: [create(0), start, backUp, start, rollBack, add(1)] },
+  },
+  'back-to-an-earlier-pod-without-reservations': {
+    ...NOTED,
+    layout: 'unreserved',
+    scripts: { ant: [create(0), start, create(1), backUp, start, rollBack, restore(1)] },
+  },
+  'restore-by-a-replaced-pod-without-a-uid': {
+    ...NOTED,
+    scripts: {
+      ant: [create(0, { withoutUid: true }), meanwhile(start), create(1), start, restore(), del(1)],
+    },
+  },
+  'additional-address-of-an-earlier-pod': {
+    ...PLAIN,
+    scripts: { ant: [create(0, { requested: '10.0.0.6' }), start, create(1), start, del(), start] },
+  },
+  'add-across-a-rollback': {
+    ...NOTED,
+    layout: 'unreserved',
+    scripts: {
+      ant: [create(0, { requested: '10.0.0.2' }), pause, ...idle(4), meanwhile(start), ...idle(1), rollBack],
+      bee: [create(1, { requested: '10.0.0.2' }), pause, ...idle(7), start],
+      cat: [create(0), start, pause, backUp, del()],
+    },
+  },
+  'version-used-again': {
+    ...NOTED,
+    layout: 'unreserved',
+    scripts: {
+      ant: [create(0), start, pause, backUp, del(), rollBack],
+      bee: [create(1), pause, ...idle(5), start],
+      cat: [create(0, { requested: '10.0.0.2' }), pause, ...idle(9), start],
+    },
+  },
+  'restore-after-a-forced-release': {
+    ...NOTED,
+    scripts: {
+      ant: [create(0), start, report, meanwhile(restore()), force, restore()],
+      'operator-1': sweeps,
+    },
+  },
+  'forced-release-of-a-container': { ...CONTAINERS, scripts: { ant: [create(0), start, force, restore()] } },
+  'containers-after-a-loss': {
+    ...CONTAINERS,
+    scripts: {
+      ant: [create(0), start, lose(), meanwhile(restore()), del()],
+      bee: [create(0), start, restore()],
+      'operator-1': sweeps,
+    },
+  },
+  'claim-after-a-loss': {
+    ...NOTED,
+    feature: 'claims',
+    scripts: { ant: [claimed(0), start, del(), deletePod, lose()] },
   },
 } satisfies Record<string, Theme>;

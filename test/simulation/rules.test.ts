@@ -33,6 +33,23 @@ const FAULTS: [string, string, Weakness][] = [
   ['unrecorded', 'without its entry', WEAKNESSES['pool-version']],
   ['unrecorded', 'without its reservation', WEAKNESSES['reservation-exists']],
   ['unrecorded', 'without its line in the claim', WEAKNESSES['claim-version']],
+  ['own-address', 'on the same node', WEAKNESSES['notes-by-address']],
+  [
+    'unrestored',
+    'its node says nothing',
+    { theme: RACES['back-to-an-earlier-sandbox'], files: WEAKNESSES.restorer.files },
+  ],
+  [
+    'unrestored',
+    'although its claim lists it',
+    {
+      theme: RACES['claim-after-a-loss'],
+      serve: ({ method }, _, host) =>
+        host === 'operator' && method !== 'GET' ? refusal(403, 'Forbidden') : undefined,
+    },
+  ],
+  ['restore', 'was restored after its end', WEAKNESSES['boot-id']],
+  ['restore', 'after its release by force', WEAKNESSES['release-mark']],
   [
     'changed',
     'had 10.0.0.1 and got 10.0.0.2',

@@ -1,14 +1,17 @@
 import { formatAddress, parseAddress } from '../../lib/address/address.ts';
+import { additionalSource } from '../../lib/allocation/additional.ts';
 import type { Network } from '../../lib/config/network.ts';
 import type { add } from '../../lib/ipam/add.ts';
 import type { Context } from '../../lib/ipam/addition.ts';
 import { del } from '../../lib/ipam/del.ts';
 import { collectGarbage } from '../../lib/ipam/gc.ts';
+import type { ApiServer } from './api-server.ts';
 import { claimOf, type Cluster, isStateful, ordinalOf, POD_NAMESPACE } from './cluster.ts';
 import type { Ledger } from './ledger.ts';
+import { removeRecords } from './losses.ts';
 import type { Node, Outcome } from './node.ts';
 import type { CallPlan, PodPlan, Step } from './plan.ts';
-import { type CallRecord, describePort, type Pod, type Port } from './sandbox.ts';
+import { type CallRecord, describePort, type Pod, type Port, turnOf } from './sandbox.ts';
 import type { Scheduler } from './scheduler.ts';
 
 /** The operator relies on Multus to write the network status within five minutes. */
@@ -16,9 +19,11 @@ const LATEST_REPORT_MS = 60_000;
 
 export interface Stage {
   readonly scheduler: Scheduler;
+  readonly server: ApiServer;
   readonly cluster: Cluster;
   readonly ledger: Ledger;
   readonly nodes: readonly Node[];
+  /** As they are defined now. */
   readonly networks: Record<string, Network>;
   readonly add: typeof add;
   readonly count: (event: string) => void;
@@ -30,6 +35,7 @@ export class Runtime {
   readonly #name: string;
   /** Oldest first, of every pod that has had the name. */
   readonly #sandboxes: Port[][] = [];
+  readonly #pods: Pod[] = [];
   #pod: Pod | undefined;
 
   constructor(stage: Stage, name: string) {
@@ -51,6 +57,8 @@ export class Runtime {
     scheduler.log(this.#name, step.do);
     if (step.do === 'create') return this.#create(step);
     if (step.do === 'report') return pod?.runs && this.#report(pod);
+    if (step.do === 'reboot') return pod && this.#reboot(pod.node);
+    if (step.do === 'force') return this.#force();
     if (step.do === 'delete-claim') {
       const claim = pod && claimOf(pod.plan);
       return claim && (ledger.letGo(claim), cluster.deleteClaim(claim));
@@ -64,6 +72,14 @@ export class Runtime {
     return cluster.deletePod(this.#name);
   }
 
+  /** After the store has gone back, kubelet ends the pod that is no longer there, and takes up the one that is. */
+  followStore(): void {
+    const uid = this.#stage.cluster.runningUid(this.#name);
+    for (const port of this.#sandboxes.flat()) port.replaced ||= !port.pod.runs;
+    for (const pod of this.#pods) pod.runs = pod.uid === uid;
+    this.#pod = this.#pods.find(({ runs }) => runs) ?? this.#pod;
+  }
+
   async add(port: Port, name: string, plan: CallPlan): Promise<boolean> {
     const requested = port.requested ? [parseAddress(port.requested)!] : [];
     const { outcome, record } = await this.#call(port, 'ADD', name, plan, (context) =>
@@ -72,7 +88,15 @@ export class Runtime {
     if (outcome.ok) {
       const addresses = outcome.value.map(({ address }) => formatAddress(address));
       this.#stage.scheduler.log(this.#name, `ADD ${describePort(port)} gets ${addresses.join(', ')}`);
-      this.#stage.ledger.granted(port, record!, outcome.value);
+      this.#stage.ledger.granted(
+        port,
+        record!,
+        outcome.value,
+        requested.flatMap((address) => {
+          const source = additionalSource(port.network, address);
+          return source ? [{ address: { ...address, prefix: source.range.subnet.prefix }, source }] : [];
+        }),
+      );
       this.#stage.scheduler.after(LATEST_REPORT_MS, () => port.pod.runs && this.#report(port.pod));
     }
     return outcome.ok;
@@ -99,7 +123,7 @@ export class Runtime {
     const outcome: Outcome<T> = await port.pod.node.call({
       ...plan,
       name: `${name}.${ifName}`,
-      turn: `${this.#name} ${ifName}`,
+      turn: turnOf(port),
       work: (context) => {
         scheduler.log(
           this.#name,
@@ -121,6 +145,28 @@ export class Runtime {
     if (this.#pod) this.#pod.runs = false;
     const uid = cluster.createPod(this.#name, plan);
     this.#pod = { name: this.#name, uid, plan, node: nodes[plan.node], created: ledger.tick(), runs: true };
+    this.#pods.push(this.#pod);
+  }
+
+  #reboot(node: Node): void {
+    const { ledger } = this.#stage;
+    node.reboot();
+    for (const port of ledger.ports)
+      if (port.pod.node === node) Object.assign(port, { replaced: true, rebootedAt: ledger.tick() });
+  }
+
+  /** The mark comes first. */
+  #force(): void {
+    const { server, cluster, ledger } = this.#stage;
+    const [port] = this.#sandboxes.at(-1) ?? [];
+    const lease = port && !port.claim && ledger.recordedLease(port);
+    if (!lease) return;
+    const [address, pool] = [formatAddress(lease.address), lease.source.pool.name];
+    const { pod, containerId } = port.attachment;
+    cluster.markReleased(pod?.name, pool, { address: lease.address, scope: pod ? undefined : containerId });
+    Object.assign(port, { replaced: true, forced: { address, at: ledger.tick() } });
+    ledger.giveUp(port);
+    removeRecords(server, `${pool} ${address}`, 'address');
   }
 
   async #start(pod: Pod, step: Step & CallPlan): Promise<void> {
@@ -131,12 +177,17 @@ export class Runtime {
       uid: pod.plan.withoutUid ? undefined : pod.uid,
     };
     const ports = pod.plan.networks.map((network, index) => ({
-      attachment: { containerId: `c${step.id}`, ifName: `net${index + 1}`, pod: identity },
+      attachment: {
+        containerId: `c${step.id}`,
+        ifName: `net${index + 1}`,
+        pod: networks[network].owner === 'container' ? undefined : identity,
+      },
       pod,
       network: networks[network],
       ...(index === 0 && { claim: claimOf(pod.plan), requested: pod.plan.requested }),
       age: this.#sandboxes.length,
       replaced: false,
+      openRestores: 0,
       calls: [],
     }));
     for (const port of this.#sandboxes.flat()) port.replaced = true;
@@ -148,7 +199,7 @@ export class Runtime {
   #report(pod: Pod): void {
     const { cluster, ledger } = this.#stage;
     const interfaces = (this.#sandboxes.at(-1) ?? []).flatMap((port) => {
-      const addresses = ledger.addressesOf(port);
+      const addresses = port.attachment.pod && ledger.addressesOf(port);
       return addresses ? [{ network: port.network.name, ifName: port.attachment.ifName, addresses }] : [];
     });
     if (interfaces.length > 0) cluster.report(pod.name, interfaces);
@@ -163,7 +214,11 @@ export class Runtime {
       work: (context) => {
         const valid = ledger.ports.filter((port) => {
           const addresses = port.pod.node === node && ledger.addressesOf(port);
-          return addresses && !(step.forgetful && cluster.reports(port.pod.name, addresses));
+          const forgets =
+            addresses && step.forgetful && port.attachment.pod && cluster.reports(port.pod.name, addresses);
+          if (forgets) port.forgotten = true;
+          if (port.pod.node === node && (forgets || !addresses)) port.collected = true;
+          return addresses && !forgets;
         });
         scheduler.log(
           node.name,

@@ -19,13 +19,21 @@ export interface Pod {
 export interface Port {
   readonly attachment: Attachment;
   readonly pod: Pod;
-  readonly network: Network;
+  /** As it is defined now. */
+  network: Network;
   readonly claim?: string;
   readonly requested?: string;
   /** Newer sandboxes have higher numbers. */
   readonly age: number;
-  /** A newer sandbox has taken its place. */
+  /** A newer sandbox has taken its place, or it is over in another way that its node was not told of. */
   replaced: boolean;
+  rebootedAt?: number;
+  forced?: { readonly address: string; readonly at: number };
+  /** A GC's list left it out, and did so while it was in use. */
+  collected?: boolean;
+  forgotten?: boolean;
+  /** The restores of its records that are running, were killed or gave up. */
+  openRestores: number;
   readonly calls: CallRecord[];
 }
 
@@ -41,7 +49,18 @@ export interface CallRecord {
 export const describePort = ({ attachment, pod }: Port) =>
   `${pod.name}/${attachment.containerId}/${attachment.ifName}`;
 
-export const sameSlot = (a: Port, b: Port) =>
-  a.pod.name === b.pod.name && a.attachment.ifName === b.attachment.ifName;
+/** Who its records should name. */
+export const podrefOf = ({ claim, attachment: { pod, containerId } }: Port) =>
+  pod ? `${pod.namespace}/${claim ? `ipamclaim:${claim}` : pod.name}` : `cni/container:${containerId}`;
+
+export const turnOf = ({ attachment: { pod, containerId, ifName } }: Port) =>
+  `${pod?.name ?? containerId} ${ifName}`;
+
+/** Whether one may take over from the other. */
+export const sameSlot = (a: Port, b: Port) => turnOf(a) === turnOf(b);
+
+/** Or one that is still running. */
+export const hasFailedAdd = ({ calls }: Port) =>
+  calls.some(({ verb, succeeded }) => verb === 'ADD' && !succeeded);
 
 export const overlap = (a: CallRecord, b: CallRecord) => a !== b && a.began < b.ended && b.began < a.ended;

@@ -8,6 +8,9 @@ const MOST_STEPS = 40_000;
 export const RULES = [
   'duplicate',
   'unrecorded',
+  'own-address',
+  'unrestored',
+  'restore',
   'changed',
   'answer',
   'unrested',

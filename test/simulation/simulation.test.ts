@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { describeRun, runSeed, shrink } from './explore.ts';
 import type { Theme } from './generate.ts';
+import { LOSSES } from './plan.ts';
 import { RACES } from './races.ts';
 import { FEWEST_RUNS, Tally } from './tally.ts';
 import { WEAKNESSES, type Weakness } from './weaknesses.ts';
@@ -31,7 +32,9 @@ test('the invariants hold under random workloads, which meet every fault and nee
     expect.arrayContaining([
       ...['ADD', 'DEL', 'GC'].flatMap((verb) => [`${verb} succeeded`, `${verb} failed`]),
       ...['error', 'busy', 'lost', 'late', 'killed', 'killed-sending'].map((fault) => `fault ${fault}`),
-      ...['orphan', 'expired-hold', 'lone-reservation', 'missing-reservation'].map(
+      ...[...LOSSES.map((what) => `loss of ${what}`), 'roll-back'],
+      ...['recorded', 'restored', 'ended', 'clash'].map((outcome) => `restore ${outcome}`),
+      ...['orphan', 'expired-hold', 'lone-reservation', 'missing-reservation', 'missing-entry'].map(
         (kind) => `repaired ${kind}`,
       ),
     ]),
@@ -45,7 +48,9 @@ test.each(Object.entries(RACES))('the invariants hold in the race %s', async (_,
 describe('a violation is found without the safeguard', () => {
   test.each(Object.entries(WEAKNESSES))('%s', async (_, weakness) => {
     const { seed, failed } = await search(3000, weakness.theme, weakness);
-    expect(failed?.violation?.rule).toMatch(/^(duplicate|unrecorded|changed|unrested|leak)$/);
+    expect(failed?.violation?.rule).toMatch(
+      /^(duplicate|unrecorded|own-address|unrestored|restore|changed|unrested|leak)$/,
+    );
     expect((await runSeed(seed!, weakness.theme)).violation).toBeUndefined();
   });
 });

@@ -1,5 +1,7 @@
 import type { add } from '../../lib/ipam/add.ts';
+import { NO_NOTE_FILES, type NoteFiles } from '../../lib/ipam/note-files.ts';
 import type { HttpResponse } from '../../lib/kube/transport.ts';
+import { RELEASE_MARK } from '../../lib/records/release-mark.ts';
 import { RESERVATIONS } from '../harness/client.ts';
 import type { ApiServer, Request } from './api-server.ts';
 import type { Excuse } from './excuses.ts';
@@ -13,7 +15,9 @@ export interface Weakness {
   readonly theme: Theme;
   /** Answers in the server's place, or returns undefined to leave the request to it. */
   readonly serve?: (request: Request, server: ApiServer, host: string) => HttpResponse | undefined;
-  readonly losesNotes?: boolean;
+  /** Replaces some of what a node's folder of notes does. */
+  readonly files?: (real: NoteFiles) => Partial<NoteFiles>;
+  readonly hidesClosings?: boolean;
   /** Edits a request as if its sender had written it so. */
   readonly send?: (request: Request) => void;
   /** Stands in for the product's ADD. */
@@ -87,7 +91,7 @@ export const WEAKNESSES: Record<string, Weakness> = {
       return undefined;
     },
   },
-  notes: { theme: RACES['del-beside-add'], losesNotes: true },
+  notes: { theme: RACES['del-beside-add'], files: () => NO_NOTE_FILES },
   'uncached-pool': { theme: RACES['late-del'], serve: readFromCache('ippools') },
   'uncached-reservation': { theme: RACES['takeover-beside-del'], serve: readFromCache(RESERVATIONS) },
   'uncached-pod': { theme: RACES['add-of-a-replaced-pod'], serve: readFromCache('pods') },
@@ -95,4 +99,21 @@ export const WEAKNESSES: Record<string, Weakness> = {
     theme: RACES['takeover-beside-sweep'],
     serve: readFromCache('pods', 'operator'),
   },
+  'notes-by-address': { theme: RACES['add-after-a-loss'], files: () => ({ linked: () => undefined }) },
+  restorer: { theme: RACES['add-after-a-loss'], files: () => ({ names: () => [] }) },
+  'boot-id': { theme: RACES['restore-after-a-reboot'], files: () => ({ boot: () => 'always' }) },
+  'restore-fence': {
+    theme: RACES['restore-beside-del'],
+    files: ({ append }) => ({ append: (name, line) => line.includes('"restoring"') || append(name, line) }),
+  },
+  'uncached-liveness': { theme: RACES['restore-for-a-pod-that-is-gone'], serve: readFromCache('pods') },
+  'release-mark': {
+    theme: RACES['restore-after-a-forced-release'],
+    serve(request, server) {
+      if (request.method !== 'GET') return undefined;
+      const response = server.handle(request);
+      return { ...response, body: response.body.replaceAll(RELEASE_MARK, 'example.test/mark') };
+    },
+  },
+  'closed-connections': { theme: RACES['version-used-again'], hidesClosings: true },
 };

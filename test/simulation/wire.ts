@@ -8,6 +8,8 @@ import type { Scheduler } from './scheduler.ts';
 export interface Wire {
   readonly scheduler: Scheduler;
   readonly server: ApiServer;
+  /** A process does not learn that an idle connection has closed. */
+  readonly hidesClosings?: boolean;
   fateOf(key: string, request: Request): Fate;
   serve(sender: Process, request: Request, fate: Fate): HttpResponse;
 }
@@ -36,10 +38,13 @@ export class Process {
       random: () => random.next(),
     };
     ({ promise: this.died, resolve: this.#die } = Promise.withResolvers<void>());
+    Object.assign(this.transport, {
+      closedConnections: () => (wire.hidesClosings ? 0 : wire.server.rollBacks),
+    });
   }
 
-  kill(): void {
-    if (this.alive) this.#wire.scheduler.log(this.name, 'is killed');
+  kill(quietly = false): void {
+    if (this.alive && !quietly) this.#wire.scheduler.log(this.name, 'is killed');
     this.alive = false;
     this.#die();
   }
@@ -47,7 +52,9 @@ export class Process {
   readonly transport: Transport = (sent) =>
     new Promise((resolve, reject) => {
       if (!this.alive) return;
-      const { scheduler, fateOf, serve } = this.#wire;
+      const { scheduler, server, fateOf, serve } = this.#wire;
+      const { rollBacks } = server;
+      const isCut = () => server.rollBacks > rollBacks;
       const request = parseRequest(sent);
       const label = `${request.method} ${shortName(request)}`;
       const count = (this.#counts.get(label) ?? 0) + 1;
@@ -60,6 +67,7 @@ export class Process {
       if (fault === 'killed') return;
       if (fault === 'late') scheduler.after(1, reset);
       this.#delay(request, there, () => {
+        if (isCut()) return reset();
         const response =
           fault === 'error'
             ? refusal(500, 'InternalError')
@@ -70,7 +78,9 @@ export class Process {
           !this.alive || fault === 'late' ? ' (lands late)' : fault === 'lost' ? ' (reply lost)' : '';
         if (request.name || request.plural in SHORT || request.plural === 'pods')
           scheduler.log(this.name, `${label}${summary(request)} -> ${response.status}${remark}`);
-        this.#delay(request, back, () => (fault === 'lost' ? reset() : this.alive && resolve(response)));
+        this.#delay(request, back, () =>
+          fault === 'lost' || isCut() ? reset() : this.alive && resolve(response),
+        );
       });
     });
 

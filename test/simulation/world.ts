@@ -10,10 +10,13 @@ import { Audit } from './audit.ts';
 import { Cluster, configOf, nodeName } from './cluster.ts';
 import type { Excuse } from './excuses.ts';
 import { Ledger } from './ledger.ts';
+import { deleteRecords } from './losses.ts';
 import { memoryNotes } from './memory-notes.ts';
 import { Node } from './node.ts';
 import { Operator } from './operator.ts';
 import type { Fate, Plan, Step } from './plan.ts';
+import { checkRecovered, checkRestoredEntries, recover } from './recovery.ts';
+import { Restorer } from './restorer.ts';
 import { Runtime, type Stage } from './runtime.ts';
 import { Scheduler, type Violation } from './scheduler.ts';
 import type { Weakness } from './weaknesses.ts';
@@ -54,6 +57,7 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
   const wire: Wire = {
     scheduler,
     server,
+    hidesClosings: weakness?.hidesClosings,
     fateOf(key, { method }) {
       const fate = calm ? undefined : draw ? draw(method !== 'GET') : plan.fates[key];
       if (fate) fates[key] = fate;
@@ -72,11 +76,15 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
     },
   };
   const nodes = plan.nodes.map((each, index) => {
-    const files = each.notes && !weakness?.losesNotes ? memoryNotes() : NO_NOTE_FILES;
-    return new Node(wire, nodeName(index), each, files, plan.attempts);
+    const filesFor = (boot: () => string) => {
+      const files = each.notes ? { ...memoryNotes(), boot } : NO_NOTE_FILES;
+      return { ...files, ...weakness?.files?.(files) };
+    };
+    return new Node(wire, nodeName(index), each, filesFor, plan.attempts);
   });
   const stage: Stage = {
     scheduler,
+    server,
     cluster,
     ledger,
     nodes,
@@ -89,12 +97,40 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
 
   const operators = new Map([...scripts.keys()].map((actor) => [actor, new Operator(wire, actor, count)]));
 
+  const restorers = nodes.map((node) => new Restorer(stage, node));
+  server.watchers.add((change) => checkRestoredEntries(stage, change));
+  let backup = { version: server.version, at: 0 };
+
+  function administer(step: Step): void {
+    scheduler.log('admin', step.do === 'lose' ? `deletes ${step.what}` : step.do);
+    count(step.do === 'lose' ? `loss of ${step.what}` : step.do);
+    if (step.do === 'back-up') return void (backup = { version: server.version, at: ledger.tick() });
+    ledger.noteLoss();
+    if (step.do === 'lose') return audit.during(() => deleteRecords(server, step));
+    audit.during(() => server.rollBack(backup.version));
+    ledger.noteRollBack(backup.at);
+    for (const runtime of runtimes.values()) runtime.followStore();
+  }
+
+  function makeSticky(): void {
+    scheduler.log('admin', 'makes the networks sticky');
+    const entries = Object.entries(plan.networks).map(([name, ipam]) => [name, { ...ipam, sticky: true }]);
+    const changed = { ...plan, networks: Object.fromEntries(entries) };
+    cluster.define(changed);
+    Object.assign(stage.networks, networksOf(changed));
+    for (const port of ledger.ports) port.network = stage.networks[port.network.name];
+    ledger.keepWhatIsInUse();
+  }
+
   async function act(steps: readonly Step[]): Promise<void> {
     const started = [];
     for (const step of steps) {
       await scheduler.sleep(step.afterMs);
       if (step.do === 'pause') await scheduler.sleep(PAUSE_MS - (scheduler.elapsedMs % PAUSE_MS));
       else if (step.do === 'sweep') await operators.get(step.actor)!.sweep();
+      else if (step.do === 'make-sticky') makeSticky();
+      else if (step.do === 'restore') started.push(restorers[step.node].pass(`restore${step.id}`));
+      else if (step.do === 'lose' || step.do === 'back-up' || step.do === 'roll-back') administer(step);
       else started.push(runtimes.get(step.actor)!.take(step));
       if (!('overlaps' in step) && step.do !== 'pause') await started.at(-1);
     }
@@ -122,6 +158,10 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
   const phase = (work: () => Promise<unknown>) => scheduler.finish(work, () => ledger.check());
   await phase(() => Promise.all([...scripts.values()].map(act)));
   calm = true;
+  if (ledger.lostAt > 0 || ledger.ports.some(({ forced }) => forced)) {
+    await phase(() => recover(stage, restorers, new Operator(wire, 'operator-after', count)));
+    checkRecovered(stage, restorers);
+  }
   if (!plan.nodesDie) {
     await phase(deleteSandboxes);
     audit.checkAfterDels();

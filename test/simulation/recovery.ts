@@ -1,0 +1,71 @@
+import { formatAddress, sameAddress } from '../../lib/address/address.ts';
+import type { Change } from './api-server.ts';
+import { entriesOf } from './cluster.ts';
+import type { Operator } from './operator.ts';
+import type { Restorer } from './restorer.ts';
+import type { Stage } from './runtime.ts';
+import { describePort, hasFailedAdd, podrefOf, sameSlot } from './sandbox.ts';
+
+const MOST_ROUNDS = 6;
+
+/** Lets the restorers and the operator work undisturbed, until neither finds anything to do. */
+export async function recover({ scheduler }: Stage, restorers: readonly Restorer[], operator: Operator) {
+  for (let round = 1; round <= MOST_ROUNDS; round++) {
+    const swept = await operator.sweep();
+    const restored = await Promise.all(restorers.map((each) => each.pass(`recover${round}`)));
+    // A restorer's last word on a clash must come after the others' writes.
+    if (round > 1 && !swept && !restored.includes(true)) return;
+  }
+  scheduler.fail('hang', 'the restorers and the operator go on undoing what the others do');
+}
+
+/** What a node, a pod or a claim knows of is recorded again, unless someone else has got it meanwhile. */
+export function checkRecovered({ scheduler, ledger, cluster, nodes }: Stage, restorers: readonly Restorer[]) {
+  for (const { port, kept, address, missing, rival, underItsName } of ledger.lostRecords()) {
+    const what = `${describePort(port)} still has ${formatAddress(address)} without its ${missing}`;
+    if (!kept && port.pod.node.plan.notes && !port.forgotten) {
+      const said = restorers[nodes.indexOf(port.pod.node)].reports
+        .get(port)
+        ?.find((each) => sameAddress(each.address, address));
+      if (!(rival || underItsName) || said?.outcome.kind !== 'clash')
+        scheduler.fail('unrestored', `${what}, and its node says ${said?.outcome.kind ?? 'nothing'}`);
+    } else if (
+      !rival &&
+      !underItsName &&
+      (port.claim ? cluster.lists(port.claim, address) : !kept && cluster.reports(port.pod.name, [address]))
+    ) {
+      scheduler.fail('unrestored', `${what}, although its ${port.claim ? 'claim' : 'pod'} lists it`);
+    }
+  }
+}
+
+/** Judges each entry that is written with no ADD to account for it. */
+export function checkRestoredEntries({ scheduler, ledger }: Stage, { plural, before, after }: Change): void {
+  if (plural !== 'ippools') return;
+  const earlier = entriesOf(before);
+  for (const entry of entriesOf(after)) {
+    const old = earlier.find(({ key }) => key === entry.key);
+    if (old?.id === entry.id || entry.id.startsWith('hold:')) continue;
+    const port = ledger.portOf(entry.id, entry.ifname);
+    if (port && hasFailedAdd(port)) continue;
+    const text = formatAddress(entry.address);
+
+    const victim = old && ledger.portOf(old.id, old.ifname);
+    const succeeds = victim && port && sameSlot(port, victim) && port.age > victim.age;
+    if (victim && !succeeds && ledger.addressesOf(victim)?.some((each) => sameAddress(each, entry.address)))
+      scheduler.fail('restore', `${entry.id} takes ${text} from ${describePort(victim)}`);
+
+    const forced = ledger.ports.find(
+      (each) => each.forced?.address === text && podrefOf(each) === entry.podref,
+    );
+    const addedSince = (at: number) =>
+      ledger.ports.some(
+        (each) =>
+          sameSlot(each, forced!) &&
+          (hasFailedAdd(each) || each.calls.some(({ verb, ended }) => verb === 'ADD' && ended > at)),
+      );
+    // After a loss, a restore may have been under way before the mark was made.
+    if (forced && ledger.lostAt === 0 && !addedSince(forced.forced!.at))
+      scheduler.fail('restore', `${text} of ${describePort(forced)} is back after its release by force`);
+  }
+}
