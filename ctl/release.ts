@@ -14,6 +14,7 @@ import { type Holder, sameHolder } from '../lib/records/pool.ts';
 import type { Reservation } from '../lib/records/reservation.ts';
 import { Exit, Refusal } from './exit.ts';
 import { type Inventory, takeInventory } from './inventory.ts';
+import { markReleased } from './release-marks.ts';
 import type { Session } from './session.ts';
 
 export interface ReleaseFlags {
@@ -27,7 +28,7 @@ export interface ReleaseFlags {
 type Guard = (reservations: readonly Reservation[]) => Promise<void>;
 
 /** An entry with its reservations, or a reservation alone. */
-interface Target {
+export interface Target {
   readonly kind: 'pool' | 'reservation';
   readonly name: string;
   readonly networkName?: string;
@@ -49,17 +50,28 @@ export async function releaseAddress(session: Session, address: Address, flags: 
     if (reason) throw new Refusal(`${text} was not released: ${reason}. If nothing uses it, add --force`);
   };
   terminal.progress(`Releasing ${text}`);
+  const unmarked =
+    flags.force && !flags.dryRun ? await markReleased(session, inventory, target, address) : [];
   if (flags.dryRun) await guard(target.reservations);
   else if (!(await target.free(Store.open(api, namespace), guard))) {
     throw new Refusal(`${text} was not released: its record has just changed. See "who ${text}"`);
   }
   const owner = describeOwner(holder.podref, holder.ifname);
   terminal.show({
-    data: { namespace, address: text, [kind]: name, owner: holder.podref, released: !flags.dryRun },
-    draw: (page) =>
+    data: {
+      namespace,
+      address: text,
+      [kind]: name,
+      owner: holder.podref,
+      released: !flags.dryRun,
+      warnings: unmarked.length > 0 ? unmarked : undefined,
+    },
+    draw(page) {
       page.paragraph(
         `${flags.dryRun ? 'Would release' : 'Released'} ${text} of ${owner} from ${kind} ${name}.`,
-      ),
+      );
+      for (const warning of unmarked) page.paragraph(warning, { text: 'warning: ', tone: 'warning' });
+    },
   });
   return Exit.healthy;
 }

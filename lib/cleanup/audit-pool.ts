@@ -4,10 +4,11 @@ import { type Holding, holdingOf } from '../ipam/release.ts';
 import { holdOf, isHold } from '../records/hold.ts';
 import { describeOwner, ownerOf } from '../records/owner.ts';
 import type { Entry, PoolRef } from '../records/pool.ts';
-import { keyOf, type PodFacts } from './facts.ts';
+import { keyOf } from './facts.ts';
 import { type Finding, REASONS } from './finding.ts';
-import { identifyPool, networksNamed, networksOfPool, rangesIn, reservationsAt } from './pool-identity.ts';
-import { factsFrom, testimony } from './sightings.ts';
+import { becameSticky } from './late-sticky.ts';
+import { identifyPool, networksOf, networksOfPool, rangesIn, reservationsAt } from './pool-identity.ts';
+import { factsFrom, testimonyFor, type Witness } from './sightings.ts';
 import type { Snapshot, StoredPool } from './snapshot.ts';
 import { judge, type Rules, subjectOf, usesClaim, type Verdict } from './verdict.ts';
 
@@ -38,9 +39,13 @@ export function auditPool(stored: StoredPool, snapshot: Snapshot, rules: Rules, 
     const holding = holdingOf(poolName, entry, all);
     return { ...holding, verdict: judge(subjectOf(entry, holding.reservations), snapshot, rules, nowMs) };
   });
+  const sticky = networksOfPool(snapshot, ref).filter((network) => network.sticky);
   const findings = [
     ...content.problems.map(malformed),
-    ...holdings.flatMap((holding) => findingFor(stored, ref, holding, rules, nowMs) ?? []),
+    ...holdings.flatMap(
+      (holding) =>
+        findingFor(stored, ref, holding, becameSticky(holding, sticky, snapshot), rules, nowMs) ?? [],
+    ),
     ...missingReservations(namespace, ref, holdings, snapshot),
   ];
   rules.memory.note(keyOf(stored), findings);
@@ -57,13 +62,16 @@ function findingFor(
   stored: StoredPool,
   pool: PoolRef,
   { entry, verdict }: Judged,
+  sticky: boolean,
   { memory }: Rules,
   nowMs: number,
 ): Finding | undefined {
   const saying = (problem: string) => about(stored.namespace, pool, entry, problem);
   switch (verdict.kind) {
     case 'keep':
-      return undefined;
+      return sticky
+        ? { kind: 'stale-policy', sticky, ...saying('its network has become sticky') }
+        : undefined;
     case 'unreadable':
       return { kind: 'malformed', ...saying('that names no pod, so only its DEL frees it') };
     case 'rewrite':
@@ -76,6 +84,7 @@ function findingFor(
         kind: isHold(entry.id) ? 'expired-hold' : 'orphan',
         reason,
         doubt,
+        sticky,
         ...saying(REASONS[reason]),
       };
     }
@@ -99,22 +108,26 @@ function missingReservations(
 
   return bare.flatMap(({ entry, contested, verdict }): Finding[] => {
     if (contested || verdict.kind !== 'keep') return [];
-    const [sighting] = candidates(entry, snapshot).flatMap(
-      (pod) => testimony(pod, entry, entry.address) ?? [],
+    const [testimony] = candidates(entry, snapshot).flatMap(
+      (witness) => testimonyFor(witness, entry, entry.address) ?? [],
     );
-    if (!sighting) return [];
+    if (!testimony) return [];
     const isOfPool = (each: Network): boolean => rangesIn(each, pool).length > 0;
-    const network = networksNamed(snapshot, sighting.pod, sighting.network)?.find(isOfPool);
+    const network = networksOf(snapshot, testimony).find(isOfPool);
     if (!(network?.reservations ?? usual)) return [];
-    const facts = factsFrom(sighting, entry, network ?? networks[0]);
+    const facts = factsFrom(testimony, entry, network ?? networks[0]);
     const common = about(namespace, pool, entry, 'it has no reservation');
-    return [{ kind: 'missing-reservation', witness: sighting.pod, facts, ...common }];
+    return [{ kind: 'missing-reservation', witness: testimony.witness, facts, ...common }];
   });
 }
 
-/** The pods that could have an entry's address. */
-function candidates({ id, podref }: Entry, { pods }: Snapshot): (PodFacts | undefined)[] {
+/** Those who could vouch for an entry. */
+function candidates({ id, podref }: Entry, { pods, claims }: Snapshot): (Witness | undefined)[] {
   const owner = ownerOf(podref);
-  if (owner && holdOf(id)?.kind === 'claim') return [...pods.values()].filter((pod) => usesClaim(pod, owner));
+  if (owner && holdOf(id)?.kind === 'claim')
+    return [
+      claims?.get(keyOf(owner)),
+      ...Iterator.from(pods.values()).filter((pod) => usesClaim(pod, owner)),
+    ];
   return isHold(id) ? [] : [pods.get(podref)];
 }

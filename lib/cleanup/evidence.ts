@@ -8,6 +8,7 @@ import { PODS } from '../records/pod.ts';
 import type { Holder } from '../records/pool.ts';
 import { STATEFUL_SETS } from '../records/stateful-set.ts';
 import { claimFacts, keyOf, type Named, type PodFacts, podFacts, setFacts } from './facts.ts';
+import { isPod, type Witness } from './sightings.ts';
 import { ifReadable, listTable, type Owners, type StoredPool, storedPool } from './snapshot.ts';
 import { placeInSet, readableOwner } from './verdict.ts';
 
@@ -26,6 +27,14 @@ export class Evidence {
   async pod(name: Named): Promise<PodFacts | undefined> {
     const pod = await readPod(this.#api, name);
     return pod && podFacts(pod);
+  }
+
+  /** The same object as it is now. */
+  async again(witness: Witness): Promise<Witness | undefined> {
+    const now = isPod(witness)
+      ? await this.pod(witness)
+      : (await this.#one(IPAM_CLAIMS, witness, claimFacts))?.get(keyOf(witness));
+    return now?.uid === witness.uid ? now : undefined;
   }
 
   /** All that a verdict on this record looks at. */

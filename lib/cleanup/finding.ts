@@ -1,7 +1,7 @@
 import type { Address } from '../address/address.ts';
 import type { Entry, Holder, PoolRef } from '../records/pool.ts';
 import type { Reservation, ReservationFacts } from '../records/reservation.ts';
-import type { PodFacts } from './facts.ts';
+import type { Witness } from './sightings.ts';
 
 /** Why an owner no longer has a right to an address. */
 export type Reason =
@@ -59,30 +59,31 @@ interface OfEntry extends Common {
 export interface Orphan extends OfEntry {
   readonly kind: 'orphan' | 'expired-hold';
   readonly reason: Reason;
+  /** Its network has become sticky since the ADD, and its pod was a StatefulSet's. */
+  readonly sticky?: boolean;
 }
 
-/** A claim's entry that has another reclaim policy than the claim. */
+/** A claim's entry with another reclaim policy than the claim, or a reservation from before its network was sticky. */
 export interface StalePolicy extends OfEntry {
   readonly kind: 'stale-policy';
+  readonly sticky?: boolean;
 }
 
 export interface MissingReservation extends OfEntry {
   readonly kind: 'missing-reservation';
-  /** The running pod that reports the address. */
-  readonly witness: PodFacts;
+  /** The running pod that reports the address, or the claim that lists it. */
+  readonly witness: Witness;
   readonly facts: ReservationFacts;
 }
 
-/** An address that a running pod reports and no pool holds. */
+/** An address that a running pod reports or a claim lists, and that no pool holds. */
 export interface MissingEntry extends Common {
   readonly kind: 'missing-entry';
   readonly pool: PoolRef;
   readonly address: Address;
   readonly holder: Holder;
-  readonly witness: PodFacts;
+  readonly witness: Witness;
   readonly facts: ReservationFacts;
-  /** `entry` alone is what a crash or a slip leaves. Otherwise the pod's word is all there is, or the pool is lost. */
-  readonly lacks: 'entry' | 'records' | 'pool';
 }
 
 export interface LoneReservation extends Common {
@@ -127,7 +128,3 @@ export const isRepairable = ({ kind }: Finding): boolean =>
 /** Whether a repair may act on it now. */
 export const isDue = (finding: Finding, nowMs: number): boolean =>
   isRepairable(finding) && (finding.doubt?.dueMs ?? nowMs) <= nowMs;
-
-/** What the operator repairs without being asked. It never brings back a pool, or an address with no record at all. */
-export const isRoutine = (finding: Finding): boolean =>
-  isRepairable(finding) && (finding.kind !== 'missing-entry' || finding.lacks === 'entry');

@@ -1,8 +1,10 @@
 import type { Address } from '../address/address.ts';
+import { isShared } from '../allocation/additional.ts';
 import type { PoolRef } from '../records/pool.ts';
 import type { Reservation } from '../records/reservation.ts';
 import type { Judged, PoolAudit } from './audit-pool.ts';
-import { type Sighting, sightingsOf } from './sightings.ts';
+import { networksNamed } from './pool-identity.ts';
+import { type Sighting, sightingsOf, type Testimony, testimonyOf } from './sightings.ts';
 import type { Snapshot } from './snapshot.ts';
 
 export interface Placed {
@@ -22,6 +24,8 @@ export interface Ledger {
   readonly lone: readonly Reservation[];
   /** What pods report without an entry of their own for it. Mostly addresses of other IPAM plugins. */
   readonly unexplained: readonly Sighting[];
+  /** What claims list without an entry of their own for it. */
+  readonly unrecordedClaims: readonly Testimony[];
 }
 
 export function ledgerOf(pools: readonly PoolAudit[], snapshot: Snapshot): Ledger {
@@ -30,7 +34,7 @@ export function ledgerOf(pools: readonly PoolAudit[], snapshot: Snapshot): Ledge
   );
   const byOwner = Map.groupBy(placed, ({ holding }) => holding.entry.podref);
   const paired = new Set(placed.flatMap(({ holding }) => holding.reservations));
-  const isExplained = ({ podref, address }: Sighting): boolean =>
+  const isExplained = ({ podref, address }: Sighting | Testimony): boolean =>
     byOwner.get(podref)?.some(({ holding }) => holding.entry.address.value === address.value) ?? false;
   return {
     pools,
@@ -40,7 +44,16 @@ export function ledgerOf(pools: readonly PoolAudit[], snapshot: Snapshot): Ledge
     unexplained: [
       ...Iterator.from(snapshot.pods.values())
         .flatMap(sightingsOf)
-        .filter((each) => !isExplained(each)),
+        .filter((each) => !isExplained(each) && !needsNoEntry(each, snapshot)),
     ],
+    unrecordedClaims: [...(snapshot.claims?.values() ?? [])]
+      .flatMap(testimonyOf)
+      .filter((each) => !isExplained(each)),
   };
 }
+
+/** A shared address has no owner, and a container's is not recorded under its pod's name. */
+const needsNoEntry = ({ pod, network, address }: Sighting, snapshot: Snapshot): boolean =>
+  networksNamed(snapshot, pod, network)?.some(
+    (each) => each.owner === 'container' || isShared(each, address),
+  ) ?? false;

@@ -1,18 +1,19 @@
 import { type Address, formatAddress, sameAddress, widthOf } from '../address/address.ts';
 import { contains, masked } from '../address/cidr.ts';
+import { additionalSource } from '../allocation/additional.ts';
 import { isResting } from '../allocation/choose.ts';
 import { slicesOfNode } from '../allocation/slice.ts';
 import type { Network } from '../config/network.ts';
 import { canHandOut } from '../config/ranges.ts';
-import { holdId } from '../records/hold.ts';
+import { holdId, restoredId } from '../records/hold.ts';
 import { reservationNames } from '../records/names.ts';
 import { describeOwner, ownerOf } from '../records/owner.ts';
 import { type Holder, type PoolRef, poolRef } from '../records/pool.ts';
 import type { Reservation } from '../records/reservation.ts';
 import type { MissingEntry } from './finding.ts';
 import { addressKey, type Ledger } from './ledger.ts';
-import { networksNamed } from './pool-identity.ts';
-import { factsFrom, isSettled, type Sighting } from './sightings.ts';
+import { networksOf } from './pool-identity.ts';
+import { factsFrom, isPod, type Testimony, testimonyFor } from './sightings.ts';
 import type { Snapshot } from './snapshot.ts';
 import { reports, subjectOf } from './verdict.ts';
 
@@ -21,7 +22,7 @@ interface Home {
   readonly pool: PoolRef;
 }
 
-/** Addresses that running pods report and no pool holds, and the lone reservations that belong with them. */
+/** Addresses that running pods report or claims list and no pool holds, and the lone reservations that go with them. */
 export function missingEntries(
   ledger: Ledger,
   snapshot: Snapshot,
@@ -29,42 +30,55 @@ export function missingEntries(
   const lone = Map.groupBy(ledger.lone, ({ podref }) => podref);
   const found = new Map<MissingEntry, Reservation | undefined>();
   const seen = new Set<string>();
-  for (const sighting of ledger.unexplained) {
-    const { pod, address, podref } = sighting;
-    if (!isSettled(pod)) continue;
-    const network = networksNamed(snapshot, pod, sighting.network)?.find((each) => gives(each, address));
-    const defined = network && poolOfNetwork(network, sighting, snapshot);
+  const ofPods = ledger.unexplained.flatMap(
+    ({ pod, podref, ifName, address }) =>
+      testimonyFor(pod, { id: '', podref, ifname: ifName }, address) ?? [],
+  );
+  for (const testimony of [...ofPods, ...ledger.unrecordedClaims]) {
+    const { address, podref } = testimony;
+    const [given] = networksOf(snapshot, testimony).flatMap((network) => {
+      const pool = poolOfNetwork(network, testimony, snapshot);
+      return pool ? [{ network, pool }] : [];
+    });
     const [reserved] = (lone.get(podref) ?? []).flatMap((reservation) => {
-      const home = homeOf(reservation, address, defined, ledger);
+      const home = homeOf(reservation, address, given?.pool, ledger);
       return home ? [{ ...home, reservation }] : [];
     });
-    const home = reserved ?? (defined && { namespace: snapshot.namespace, pool: defined });
+    const home =
+      reserved ?? (given && { namespace: namespaceOf(given.pool, ledger, snapshot), pool: given.pool });
     const key = `${podref} ${addressKey(address)}`;
-    if (!home || seen.has(key) || isSuperseded(sighting, home, ledger)) continue;
+    if (!home || seen.has(key) || isSuperseded(testimony, home, ledger)) continue;
     seen.add(key);
-    found.set(findingFor(sighting, home, reserved?.reservation, network, snapshot), reserved?.reservation);
+    found.set(
+      findingFor(testimony, home, reserved?.reservation, given?.network, snapshot),
+      reserved?.reservation,
+    );
   }
   return found;
 }
 
-const gives = ({ ranges, staticAddresses }: Network, address: Address): boolean =>
-  ranges.some((range) => canHandOut(range, address)) &&
-  !staticAddresses.some((each) => sameAddress(each.address, address));
-
+/** The pool in which an ADD on this network would have recorded the address. */
 function poolOfNetwork(
   network: Network,
-  { pod, address }: Sighting,
+  { witness, address }: Testimony,
   { slices }: Snapshot,
 ): PoolRef | undefined {
   const { networkName, reservations, slice, ranges } = network;
   const range = ranges.find((each) => canHandOut(each, address));
-  if (!slice) return range && poolRef({ networkName, reservations, subnet: range.subnet });
-  const { node } = pod;
+  if (!range) return additionalSource(network, address)?.pool;
+  if (!slice) return poolRef({ networkName, reservations, subnet: range.subnet });
+  const node = isPod(witness) ? witness.node : undefined;
   if (node === undefined) return undefined;
   const listed = [...(slices?.values() ?? [])].flatMap((each) => slicesOfNode(each, node));
   const holding = listed.filter((each) => contains(each, address));
   const subnet = holding.find(({ prefix }) => prefix === slice.prefix) ?? holding[0];
   return subnet && poolRef({ networkName, reservations, node, subnet: masked(subnet) });
+}
+
+/** A definition does not say where its records are kept. A pool that exists in one namespace alone does. */
+function namespaceOf({ name }: PoolRef, { pools }: Ledger, { namespace }: Snapshot): string {
+  const [only, second] = pools.filter((each) => each.name === name);
+  return only && !second ? only.namespace : namespace;
 }
 
 /** The pool in which this reservation would have its entry, if it is for this address. */
@@ -98,7 +112,7 @@ function poolsNamedBy({ pool, networkName = '', node }: Reservation, address: Ad
 
 /** Someone else has the address, which is a duplicate, or the interface has a newer one, and the status is late. */
 function isSuperseded(
-  { pod, address, podref, ifName }: Sighting,
+  { witness, address, podref, ifName }: Testimony,
   { namespace, pool }: Home,
   ledger: Ledger,
 ): boolean {
@@ -112,46 +126,48 @@ function isSuperseded(
     .get(podref)
     ?.some(
       ({ pool: { name }, holding: { entry } }) =>
-        name === pool.name && entry.ifname === ifName && !reports(pod, subjectOf(entry, []).is),
+        isPod(witness) &&
+        name === pool.name &&
+        entry.ifname === ifName &&
+        !reports(witness, subjectOf(entry, []).is),
     );
   return taken === true || newer === true;
 }
 
 function findingFor(
-  sighting: Sighting,
+  testimony: Testimony,
   { namespace, pool }: Home,
   reservation: Reservation | undefined,
   network: Network | undefined,
   snapshot: Snapshot,
 ): MissingEntry {
-  const { pod, address, podref } = sighting;
-  const holder = holderFor(sighting, reservation, network, snapshot);
+  const { witness, address, podref } = testimony;
+  const holder = holderFor(testimony, reservation, network, snapshot);
   const exists = snapshot.pools.get(`${namespace}/${pool.name}`) !== undefined;
   const problem = exists ? `pool ${pool.name} has no entry for it` : `its pool ${pool.name} does not exist`;
   return {
     kind: 'missing-entry',
-    lacks: !exists ? 'pool' : reservation ? 'entry' : 'records',
     namespace,
     pool,
     poolName: pool.name,
     address,
     podref,
     holder,
-    witness: pod,
-    facts: factsFrom(sighting, holder, network),
+    witness,
+    facts: factsFrom(testimony, holder, network),
     message: `${describeOwner(podref, holder.ifname)} has ${formatAddress(address)}, but ${problem}`,
   };
 }
 
 /** No DEL matches a made-up ID, so such an entry lasts until its pod goes or a new sandbox takes it over. */
 function holderFor(
-  { pod, podref, ifName }: Sighting,
+  { witness, podref, ifName }: Testimony,
   reservation: Reservation | undefined,
   network: Network | undefined,
   { claims }: Snapshot,
 ): Holder {
   const owner = ownerOf(podref);
-  const containerId = `restored-${pod.uid ?? pod.name}`;
+  const containerId = restoredId(witness.uid ?? witness.name);
   if (owner?.kind !== 'ipamclaim') return { id: reservation?.id || containerId, podref, ifname: ifName };
   const retain = claims?.get(`${owner.namespace}/${owner.name}`)?.retain ?? false;
   return {

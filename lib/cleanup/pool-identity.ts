@@ -4,7 +4,8 @@ import type { Network, Range } from '../config/network.ts';
 import { rangeSuffix, reservationNames } from '../records/names.ts';
 import { type Pool, POOL_ANNOTATIONS, type PoolRef } from '../records/pool.ts';
 import { belongsTo, type Reservation } from '../records/reservation.ts';
-import type { PodFacts } from './facts.ts';
+import type { Named, PodFacts } from './facts.ts';
+import { isPod, type Testimony } from './sightings.ts';
 import type { Snapshot } from './snapshot.ts';
 
 const ENTRIES_TRIED = 8;
@@ -76,3 +77,16 @@ export const networksNamed = (
   name = '',
 ): readonly Network[] | undefined =>
   definitions?.get(name.includes('/') ? name : `${pod.namespace}/${name}`)?.networks;
+
+/** The networks on which a witness may have the address. A claim gives a CNI name, or none: its own namespace's first. */
+export function networksOf(
+  snapshot: Pick<Snapshot, 'definitions'>,
+  { witness, network }: Testimony,
+): readonly Network[] {
+  if (isPod(witness)) return networksNamed(snapshot, witness, network) ?? [];
+  const distance = ({ namespace }: Named): number => Number(namespace !== witness.namespace);
+  return [...(snapshot.definitions?.values() ?? [])]
+    .sort((a, b) => distance(a) - distance(b))
+    .flatMap(({ networks }) => networks)
+    .filter(({ name, slice }) => !slice && (witness.network === '' || witness.network === name));
+}

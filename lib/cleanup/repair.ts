@@ -9,6 +9,7 @@ import { belongsTo, readReservation } from '../records/reservation.ts';
 import { doubtKey } from './audit-pool.ts';
 import { Evidence } from './evidence.ts';
 import { type Finding, isDue, type LoneReservation, type Orphan, type StalePolicy } from './finding.ts';
+import { makeSticky } from './late-sticky.ts';
 import { isFor, judgeLone, loneDoubtKey } from './lone-reservations.ts';
 import { restoreEntry, restoreReservation } from './restore.ts';
 import { judge, type Rules, subjectOf } from './verdict.ts';
@@ -57,7 +58,7 @@ function repairOne(store: Store, evidence: Evidence, finding: Finding, rules: Ru
     case 'expired-hold':
       return free(store, evidence, finding, rules);
     case 'stale-policy':
-      return copyPolicy(store, evidence, finding, rules);
+      return finding.sticky ? makeSticky(store, finding) : copyPolicy(store, evidence, finding, rules);
     case 'missing-reservation':
       return restoreReservation(store, evidence, finding);
     case 'missing-entry':
@@ -71,11 +72,17 @@ function repairOne(store: Store, evidence: Evidence, finding: Finding, rules: Ru
 
 const isSame = (a: Entry, b: Entry): boolean => a.address.value === b.address.value && sameHolder(a, b);
 
-async function free(store: Store, evidence: Evidence, { pool, entry, doubt }: Orphan, rules: Rules) {
+async function free(
+  store: Store,
+  evidence: Evidence,
+  { pool, entry, doubt, sticky = false }: Orphan,
+  rules: Rules,
+) {
   const released = await release(store, {
     pool,
     expected: [entry.address],
     matches: (each) => isSame(each, entry),
+    afterlife: { sticky, reuseDelayMs: 0 },
     async approve({ reservations }) {
       const owners = await evidence.owners(entry);
       const verdict = judge(subjectOf(entry, reservations), owners, rules, store.api.clock.now());

@@ -1,6 +1,6 @@
 // Bringing back a lost record. Nothing here takes an address from anyone: at worst it keeps one until its pod goes.
-import { sameSubnet } from '../address/cidr.ts';
 import { isResting } from '../allocation/choose.ts';
+import { canRecord } from '../ipam/records.ts';
 import {
   createReservation,
   deleteReservation,
@@ -14,7 +14,7 @@ import { type Entry, type PoolRef, sameHolder } from '../records/pool.ts';
 import { belongsTo } from '../records/reservation.ts';
 import type { Evidence } from './evidence.ts';
 import type { MissingEntry, MissingReservation } from './finding.ts';
-import { testimony } from './sightings.ts';
+import { testimonyFor } from './sightings.ts';
 
 const stands = (store: Store, pool: PoolRef, entry: Entry): Promise<boolean> =>
   store.changePool(pool, (draft) => {
@@ -30,8 +30,7 @@ export async function restoreReservation(
   const { id, podref, ifname, address } = entry;
   if ((await readReservations(store, pool.networkName, address)).length > 0) return false;
   if (!(await stands(store, pool, entry))) return false;
-  const pod = await evidence.pod(witness);
-  if (pod?.uid !== witness.uid || !testimony(pod, entry, address)) return false;
+  if (!testimonyFor(await evidence.again(witness), entry, address)) return false;
 
   const [name] = reservationNames(pool.networkName, address);
   const content = { id, podref, ifname, ...facts, ...placeFacts(store, pool, address) };
@@ -47,25 +46,19 @@ export async function restoreEntry(
   evidence: Evidence,
   finding: MissingEntry,
 ): Promise<boolean> {
-  const { pool, address, holder, witness, lacks } = finding;
+  const { pool, address, holder, witness } = finding;
   const found = pool.reservations ? await readReservations(store, pool.networkName, address) : [];
   if (found.some((each) => !belongsTo(each, pool.name, holder))) return false;
-  const own = found.filter(({ restingUntilMs }) => restingUntilMs === undefined);
-  if (lacks === 'entry' && own.length === 0) return false;
-  const pod = await evidence.pod(witness);
-  if (pod?.uid !== witness.uid || !testimony(pod, holder, address)) return false;
+  if (!testimonyFor(await evidence.again(witness), holder, address)) return false;
 
   const entry = await store.changePool(
     pool,
     (draft) => {
-      if (!draft || draft.stored.metadata.deletionTimestamp) return undefined;
-      const { range, blocked } = draft.stored;
+      if (!canRecord(draft, pool, address)) return undefined;
       const occupant = draft.entries.get(address.value);
-      const usable =
-        sameSubnet(range, pool.subnet) && address.value >= range.value && !blocked.has(address.value);
-      return usable && (!occupant || isResting(occupant)) ? draft.put(address, holder) : undefined;
+      return !occupant || isResting(occupant) ? draft.put(address, holder) : undefined;
     },
-    { allocates: lacks === 'pool' },
+    { allocates: true },
   );
   if (!entry) return false;
   // Rewritten as by an ADD, so that a delete decided while it was alone fails.

@@ -4,7 +4,7 @@ import { holdOf } from '../records/hold.ts';
 import { ownerOf, podrefOf } from '../records/owner.ts';
 import type { Holder } from '../records/pool.ts';
 import type { ReservationFacts } from '../records/reservation.ts';
-import { keyOf, type PodFacts } from './facts.ts';
+import { type ClaimFacts, keyOf, type PodFacts } from './facts.ts';
 
 /** A pod's word that it has an address. */
 export interface Sighting {
@@ -28,30 +28,53 @@ export function sightingsOf(pod: PodFacts): Sighting[] {
   });
 }
 
-/** A status outlives the DEL of a pod on its way out, so only this kind of pod's word can bring a record back. */
-export const isSettled = (pod: PodFacts): boolean =>
-  pod.phase === 'running' && !pod.terminating && !pod.disrupted;
+/** The word of a pod or a claim that is good enough to bring a record back. */
+export interface Testimony extends Omit<Sighting, 'pod'> {
+  readonly witness: Witness;
+}
 
-/** The pod's word for this very record, if it is good enough to restore one. */
-export function testimony(pod: PodFacts | undefined, holder: Holder, address: Address): Sighting | undefined {
-  if (!pod || !isSettled(pod)) return undefined;
-  return sightingsOf(pod).find(
+export type Witness = PodFacts | ClaimFacts;
+
+export const isPod = (witness: Witness): witness is PodFacts => 'phase' in witness;
+
+/** A status outlives the DEL of a pod on its way out, or between two sandboxes. */
+const isSettled = (pod: PodFacts): boolean =>
+  pod.phase === 'running' && !pod.terminating && !pod.disrupted && !pod.sandboxless;
+
+export function testimonyOf(witness: Witness | undefined): Testimony[] {
+  if (!witness) return [];
+  const said = isPod(witness)
+    ? sightingsOf(witness).filter(() => isSettled(witness))
+    : witness.addresses.map((address) => ({ address, podref: podrefOf({ ...witness, kind: 'ipamclaim' }) }));
+  return said
+    .filter(({ address }) => !witness.released?.some((each) => sameAddress(each, address)))
+    .map((each) => ({ ...each, witness }));
+}
+
+/** Its word for this very record. */
+export const testimonyFor = (witness: Witness | undefined, holder: Holder, address: Address) =>
+  testimonyOf(witness).find(
     (each) =>
       each.podref === holder.podref &&
       sameAddress(each.address, address) &&
       (!holder.ifname || !each.ifName || each.ifName === holder.ifname),
   );
-}
 
-/** What an ADD would have put in the reservation, as far as the pod and its network tell. */
-export function factsFrom({ pod, podref }: Sighting, holder: Holder, network?: Network): ReservationFacts {
+/** What an ADD would have put in the reservation, as far as the witness and its network tell. */
+export function factsFrom(
+  { witness, podref }: Testimony,
+  holder: Holder,
+  network?: Network,
+): ReservationFacts {
   const hold = holdOf(holder.id);
-  const ofPod = ownerOf(podref)?.kind === 'pod';
+  const pod = isPod(witness) ? witness : undefined;
+  const owner = ownerOf(podref)?.kind === 'pod' ? pod : undefined;
   return {
     network: network?.name ?? (hold?.kind === 'claim' ? hold.network : undefined),
-    node: pod.node,
-    podUid: ofPod ? (pod.staticUid ?? pod.uid) : undefined,
-    sticky: ofPod && pod.inStatefulSet && network?.sticky,
+    node: pod?.node,
+    podUid: owner?.staticUid ?? owner?.uid,
+    sticky: network?.sticky ? owner?.inStatefulSet : undefined,
     reuseDelayMs: network?.reuseDelayMs,
+    restoredBy: pod ? 'pod' : 'claim',
   };
 }

@@ -7,10 +7,10 @@ import { type Owner, ownerOf } from '../records/owner.ts';
 import { isStaticPodUid } from '../records/pod.ts';
 import type { Holder } from '../records/pool.ts';
 import type { Reservation } from '../records/reservation.ts';
-import { keyOf, type Named, type PodFacts } from './facts.ts';
+import { keyOf, type Named, type PodFacts, type SetFacts } from './facts.ts';
 import type { Reason } from './finding.ts';
 import type { Memory } from './memory.ts';
-import type { Owners } from './snapshot.ts';
+import type { Owners, Table } from './snapshot.ts';
 
 /** The operator's flags of the same names. */
 export interface Policy {
@@ -92,7 +92,8 @@ export function judge(subject: Subject, owners: Owners, rules: Rules, nowMs: num
 function judgePod(subject: Subject, pod: PodFacts | undefined, { policy, memory }: Rules): Verdict {
   const { holder, reservations } = subject;
   // A Go plugin's takeover changes only the entry, and leaves the UID of the pod before in the reservation.
-  const uid = reservations.find(({ id }) => id === holder.id)?.podUid;
+  const own = reservations.find(({ id }) => id === holder.id);
+  const uid = own?.podUid;
   const isStatic =
     uid === undefined
       ? pod?.staticUid !== undefined ||
@@ -108,7 +109,8 @@ function judgePod(subject: Subject, pod: PodFacts | undefined, { policy, memory 
   if (pod.terminating && policy.cleanupTerminatingPods) return dead('pod-terminating');
   if (reports(pod, subject.is)) return KEEP;
   if (uid !== undefined && uid !== pod.uid && uid !== pod.staticUid) return dead('pod-replaced');
-  return policy.verifyNetworkStatus ? judgeStatus(subject, pod) : KEEP;
+  // A restore of etcd takes the status back too, and the node knows better.
+  return policy.verifyNetworkStatus && own?.restoredBy !== 'node' ? judgeStatus(subject, pod) : KEEP;
 }
 
 /** Multus writes the status after the ADD, so for a while it describes the sandbox before. */
@@ -121,13 +123,19 @@ function judgeStatus({ holder, reservations }: Subject, pod: PodFacts): Verdict 
 }
 
 function judgeSticky({ is }: Subject, owner: Owner, { pods, statefulSets }: Owners): Verdict {
-  const place = placeInSet(owner);
   const pod = pods.get(keyOf(owner));
   if (!statefulSets || (pod && reports(pod, is))) return KEEP;
+  const reason = whyNotInSet(owner, statefulSets);
+  return reason ? free(reason) : KEEP;
+}
+
+/** Undefined when a StatefulSet wants a pod of this name. */
+export function whyNotInSet(pod: Named, statefulSets: Table<SetFacts>): Reason | undefined {
+  const place = placeInSet(pod);
   const set = place && statefulSets.get(keyOf(place.set));
-  if (!set) return free('set-gone');
+  if (!set) return 'set-gone';
   const index = place.ordinal - set.firstOrdinal;
-  return index >= 0 && index < set.replicas ? KEEP : free('scaled-down');
+  return index >= 0 && index < set.replicas ? undefined : 'scaled-down';
 }
 
 function judgeClaim(

@@ -6,6 +6,7 @@ import { checkVersion, SUPPORTED_VERSIONS, versionReply } from '../cni/versions.
 import { type Document, readDocument } from '../config/document.ts';
 import { NO_FLAT_FILE } from '../config/flat-file.ts';
 import type { LiveSandbox } from '../ipam/note-summary.ts';
+import type { Notes } from '../ipam/notes.ts';
 import { type Restoration, restoreAttachment } from '../ipam/restore.ts';
 import { ApiError } from '../kube/api-error.ts';
 import { messageOf } from '../unknown.ts';
@@ -29,8 +30,8 @@ export const ABOUT = `CNI whereabouts plugin ${VERSION}\nCNI protocol versions s
 export interface Plugin {
   /** Rejects only with `Declined`. The signal says that the caller has gone. */
   handle(call: Call, signal?: AbortSignal): Promise<Reply>;
-  /** The sandboxes that the node's journal shows as running. */
-  liveSandboxes(): LiveSandbox[];
+  /** The node's journal. */
+  notes(): Notes;
   /** Stores those of a sandbox's records that are lost, in its turn among the calls. */
   restore(sandbox: LiveSandbox): Promise<Restoration[]>;
 }
@@ -93,7 +94,7 @@ export function createPlugin(host: Host, connections = new Connections()): Plugi
 
   const ownSetup = (): NodeSetup => new NodeSetup(host, {}, undefined, flatFileOn(host, undefined));
 
-  function restore({ subject, recipient }: LiveSandbox): Promise<Restoration[]> {
+  async function restore({ subject, recipient }: LiveSandbox): Promise<Restoration[]> {
     const attachment = { ...subject, pod: recipient?.pod };
     const limits = { deadlineMs: Date.now() + RESTORE_LIMIT_MS, attempts: RESTORE_ATTEMPTS };
     const connect = connector(ownSetup(), new CallLog(), undefined);
@@ -102,7 +103,7 @@ export function createPlugin(host: Host, connections = new Connections()): Plugi
     );
   }
 
-  return { handle, restore, liveSandboxes: () => ownSetup().notes().live() };
+  return { handle, restore, notes: () => ownSetup().notes() };
 }
 
 function asCniError(error: unknown): CniError {

@@ -1,5 +1,5 @@
 import { formatAddress } from '../../lib/address/address.ts';
-import { type Finding, isOrphan, isRoutine, type Orphan } from '../../lib/cleanup/finding.ts';
+import { type Finding, isOrphan, isRepairable, type Orphan } from '../../lib/cleanup/finding.ts';
 import type { Outcome } from '../../lib/cleanup/repair.ts';
 import type { Metadata } from '../../lib/kube/resource.ts';
 import { IP_POOLS, RESERVATIONS } from '../../lib/records/kinds.ts';
@@ -20,7 +20,6 @@ const CHECK = 'see "whereaboutsctl check"';
 const WARNINGS = {
   duplicate: { reason: 'DuplicateAddress', remedy: 'delete all of these pods but one' },
   malformed: { reason: 'MalformedEntry', remedy: `it is left as it is; ${CHECK}` },
-  'missing-entry': { reason: 'UnrecordedAddress', remedy: '"whereaboutsctl check --fix" records it' },
   'unproven-reservation': { reason: 'ReservationWithoutEntry', remedy: CHECK },
 };
 
@@ -49,7 +48,7 @@ export class Reporter {
   /** Warns of what is left to a person. */
   warn(findings: readonly Finding[]): void {
     const left = Map.groupBy(
-      findings.filter((each) => !isRoutine(each)),
+      findings.filter((each) => !isRepairable(each)),
       ({ kind }): string => kind,
     );
     for (const [kind, { reason, remedy }] of Object.entries(WARNINGS)) {

@@ -1,13 +1,16 @@
 import { audit } from '../../lib/cleanup/audit.ts';
 import { spacesIn } from '../../lib/cleanup/capacity.ts';
 import { keyOf, nameOf } from '../../lib/cleanup/facts.ts';
-import { isDue, isRoutine, KINDS } from '../../lib/cleanup/finding.ts';
+import { isDue, KINDS } from '../../lib/cleanup/finding.ts';
 import { repair } from '../../lib/cleanup/repair.ts';
 import { PATIENCE_MS, QUIET_MS } from './activity.ts';
+import { onPossibleLoss } from './losses.ts';
 import type { Parts } from './parts.ts';
 import type { PoolReconciler } from './pools.ts';
 
 const KEY = 'all';
+/** Lets the deletions of one command become one sweep. */
+const GATHER_MS = 500;
 
 /** The net under the triggers, and the only place that compares pools with each other and with all pods. */
 export function startSweeps(parts: Parts, pools: PoolReconciler): void {
@@ -33,9 +36,9 @@ export function startSweeps(parts: Parts, pools: PoolReconciler): void {
     }
   });
   queue.add(KEY);
-  view.heads.onChange(({ now }) => {
-    // A deleted pool may have left reservations.
-    if (!now) queue.add(KEY, QUIET_MS);
+  onPossibleLoss(view, () => {
+    latestMs = Math.min(latestMs, api.clock.now() + GATHER_MS);
+    queue.add(KEY, GATHER_MS);
   });
 }
 
@@ -68,7 +71,9 @@ async function sweep(
   }
   metrics.measureNetworks(snapshot);
   reporter.warn(across);
-  const due = across.filter((each) => isRoutine(each) && isDue(each, nowMs));
+  // The rest of what is wrong within one pool is for its own queue, which waits for a quiet moment.
+  const lost = findings.filter(({ kind }) => kind === 'missing-reservation');
+  const due = [...across, ...lost].filter((each) => isDue(each, nowMs));
   const outcomes = await repair(api, due, rules);
   metrics.lastSweep.setToCurrentTime();
   reporter.outcomes(outcomes);

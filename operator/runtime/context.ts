@@ -4,6 +4,7 @@ import { Api } from '../../lib/kube/api.ts';
 import type { Credentials } from '../../lib/kube/credentials.ts';
 import { httpsTransport } from '../../lib/kube/https.ts';
 import type { KubeObject } from '../../lib/kube/resource.ts';
+import type { Transport } from '../../lib/kube/transport.ts';
 import { httpsWatch } from '../../lib/kube/watch.ts';
 import type { Logger } from '../../lib/log.ts';
 import { messageOf } from '../../lib/unknown.ts';
@@ -104,5 +105,6 @@ function leaderApi(credentials: Credentials, term: Term): Api {
     if (term.holds()) return access;
     throw new ApiError('unavailable', 'this replica no longer leads');
   });
-  return new Api((request) => transport({ ...request, signal: term.signal }));
+  const send: Transport = (request) => transport({ ...request, signal: term.signal });
+  return new Api(Object.assign(send, { closedConnections: transport.closedConnections }));
 }

@@ -212,7 +212,8 @@ export class Ledger {
     for (const port of this.#inUse.keys()) if (!mayRely(port)) this.#inUse.delete(port);
     // Only its records know that a deleted claim had `Retain`.
     for (const [owner, grant] of this.#kept)
-      if (grant.port.claim && excuseOf(grant) === 'records-lost' && !this.#cluster.claim(owner)) this.#kept.delete(owner);
+      if (grant.port.claim && excuseOf(grant) === 'records-lost' && !this.#cluster.claim(owner))
+        this.#kept.delete(owner);
     const owners = new Map<string, Ownership[]>();
     for (const grant of [...this.#inUse.values(), ...this.#kept.values()]) {
       for (const lease of grant.leases) {

@@ -1,4 +1,3 @@
-import { isRoutine } from '../../lib/cleanup/finding.ts';
 import { Memory } from '../../lib/cleanup/memory.ts';
 import { sweep } from './sweep.ts';
 import { DEFAULT_POLICY } from '../../lib/cleanup/verdict.ts';
@@ -31,7 +30,7 @@ export class Operator {
       };
     const { process, memory } = this.#current;
     const api = new Api(process.transport, process.clock);
-    const swept = sweep(api, NAMESPACE, { policy: DEFAULT_POLICY, memory }, isRoutine).catch((error) =>
+    const swept = sweep(api, NAMESPACE, { policy: DEFAULT_POLICY, memory }).catch((error) =>
       error instanceof ApiError ? [] : Promise.reject(error),
     );
     const outcomes = (await Promise.race([swept, process.died])) ?? [];

@@ -1,23 +1,14 @@
 import type { Api } from '../../lib/kube/api.ts';
 import { audit } from '../../lib/cleanup/audit.ts';
-import { type Finding, isRoutine } from '../../lib/cleanup/finding.ts';
 import { type Outcome, repair } from '../../lib/cleanup/repair.ts';
 import { takeSnapshot } from '../../lib/cleanup/snapshot.ts';
 import type { Rules } from '../../lib/cleanup/verdict.ts';
 
 /**
- * One pass over a namespace's records: list, audit, repair. `chosen` picks what to repair, by default what the
- * operator does. Keep `rules.memory` from pass to pass, or no five-minute wait ever ends.
+ * One pass over a namespace's records: list, audit, repair. Keep `rules.memory` from pass to pass, or no five-minute
+ * wait ever ends.
  */
-export async function sweep(
-  api: Api,
-  namespace: string,
-  rules: Rules,
-  chosen: (finding: Finding) => boolean = isRoutine,
-): Promise<Outcome[]> {
+export async function sweep(api: Api, namespace: string, rules: Rules): Promise<Outcome[]> {
   const { findings } = audit(await takeSnapshot(api, namespace), rules, api.clock.now());
-  const left = findings
-    .filter((each) => !chosen(each))
-    .map((finding): Outcome => ({ finding, result: 'left' }));
-  return [...(await repair(api, findings.filter(chosen), rules)), ...left];
+  return repair(api, findings, rules);
 }

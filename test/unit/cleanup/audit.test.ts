@@ -2,7 +2,6 @@ import { describe, expect, test } from 'vitest';
 import { judgeLone } from '../../../lib/cleanup/lone-reservations.ts';
 import { DEFAULT_POLICY } from '../../../lib/cleanup/verdict.ts';
 import { capacityOf, spacesIn } from '../../../lib/cleanup/capacity.ts';
-import { isRoutine } from '../../../lib/cleanup/finding.ts';
 import { PoolDraft } from '../../../lib/records/pool-draft.ts';
 import { POOL_ANNOTATIONS } from '../../../lib/records/pool.ts';
 import { POOL, STATIC_UID, world } from './world.ts';
@@ -112,21 +111,16 @@ describe('an address that a running pod reports and no pool holds', () => {
   const only = (cluster) => {
     const { findings } = cluster.audit();
     expect(findings).toHaveLength(1);
-    return { ...findings[0], routine: isRoutine(findings[0]) };
+    return findings[0];
   };
 
-  test('is restored unasked only when its pool and its reservation are there', () => {
+  test('is restored from its reservation, or else from its network', () => {
     const reported = () => world().pod('p', has);
-    expect(only(reported().pool({}).reservation('10.0.0.1'))).toMatchObject({
-      routine: true,
-      holder: { id: 'c1' },
-    });
-    expect(only(reported().pool({}).define())).toMatchObject({
-      routine: false,
-      holder: { id: 'restored-uid-p' },
-    });
+    const kind = 'missing-entry';
+    expect(only(reported().pool({}).reservation('10.0.0.1'))).toMatchObject({ kind, holder: { id: 'c1' } });
+    expect(only(reported().pool({}).define())).toMatchObject({ kind, holder: { id: 'restored-uid-p' } });
     const named = reported().reservation('blue-10.0.0.1', { pool: `blue-${POOL}`, networkName: 'blue' });
-    expect(only(named)).toMatchObject({ routine: false, lacks: 'pool', poolName: `blue-${POOL}` });
+    expect(only(named)).toMatchObject({ kind, poolName: `blue-${POOL}` });
   });
 
   test("belongs to its node's slice, or to its claim", () => {
