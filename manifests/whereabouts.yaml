@@ -402,6 +402,15 @@ spec:
                 - check
             periodSeconds: 30
             timeoutSeconds: 10
+          readinessProbe:
+            exec:
+              command:
+                - /install-cni
+                - check
+                - --ready
+            periodSeconds: 30
+            timeoutSeconds: 25
+            failureThreshold: 2
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:
@@ -465,6 +474,10 @@ spec:
         kubernetes.io/os: linux
       tolerations:
         - effect: NoSchedule
+          key: node-role.kubernetes.io/control-plane
+          operator: Exists
+        - effect: NoSchedule
+          key: node-role.kubernetes.io/master
           operator: Exists
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
