@@ -2,7 +2,7 @@
 import { DEFINITIONS, type NetworkAttachmentDefinition } from '../lib/records/definition.ts';
 import { NODE_SLICE_POOLS, type NodeSlicePool } from '../lib/records/kinds.ts';
 import type { CacheSpec } from './runtime/watch-cache.ts';
-import { type Definition, readDefinition } from './slices/definitions.ts';
+import { type Definition, readDefinition } from './controllers/slices/definitions.ts';
 
 /** Other plugins' definitions are kept too: they show that an address which a pod reports is none of ours. */
 export const DEFINITION_CACHE: CacheSpec<NetworkAttachmentDefinition, Definition> = {

@@ -1,4 +1,4 @@
-import type { Clock } from '../../lib/kube/transport.ts';
+import type { Clock } from '../../../lib/kube/transport.ts';
 
 /** Longer than the longest pause of a plugin that has lost a conflict. */
 export const QUIET_MS = 2000;

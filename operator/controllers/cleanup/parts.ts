@@ -1,5 +1,5 @@
-import type { Rules } from '../../lib/cleanup/verdict.ts';
-import type { OperatorContext } from '../runtime/context.ts';
+import type { Rules } from '../../../lib/cleanup/verdict.ts';
+import type { OperatorContext } from '../../runtime/context.ts';
 import type { Activity } from './activity.ts';
 import type { CleanupMetrics } from './metrics.ts';
 import type { Reporter } from './reporter.ts';

@@ -5,12 +5,12 @@ import {
   slicesIn,
   type Standing,
   standingOf,
-} from '../../lib/allocation/slice-plan.ts';
-import { Slicing } from '../../lib/allocation/slicing.ts';
-import { NODE_SLICE_POOLS, type NodeSlicePool } from '../../lib/records/kinds.ts';
-import { describeSlicing } from '../../lib/records/slice-pool.ts';
-import type { OperatorContext } from '../runtime/context.ts';
-import type { EventRecorder } from '../runtime/events.ts';
+} from '../../../lib/allocation/slice-plan.ts';
+import { Slicing } from '../../../lib/allocation/slicing.ts';
+import { NODE_SLICE_POOLS, type NodeSlicePool } from '../../../lib/records/kinds.ts';
+import { describeSlicing } from '../../../lib/records/slice-pool.ts';
+import type { OperatorContext } from '../../runtime/context.ts';
+import type { EventRecorder } from '../../runtime/events.ts';
 import { progressOf, retiredContent, servedContent, WITHDRAWING } from './content.ts';
 import { isCutAs, type SlicedNetwork } from './definitions.ts';
 import { deletePools, findEmpty, findOccupants, type Space, type Surroundings } from './occupants.ts';

@@ -1,6 +1,6 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
-import { type Usage, usageOf } from '../../lib/cleanup/network-usage.ts';
-import type { Snapshot } from '../../lib/cleanup/snapshot.ts';
+import { type Usage, usageOf } from '../../../lib/cleanup/network-usage.ts';
+import type { Snapshot } from '../../../lib/cleanup/snapshot.ts';
 
 export interface PoolFigures {
   readonly name: string;

@@ -1,13 +1,13 @@
-import { DEFINITIONS } from '../../lib/records/definition.ts';
-import { NODE_SLICE_POOLS, type NodeSlicePool } from '../../lib/records/kinds.ts';
-import { NODES } from '../../lib/records/pod.ts';
-import { describeSlicing, SLICE_POOL_ANNOTATIONS } from '../../lib/records/slice-pool.ts';
-import type { OperatorContext } from '../runtime/context.ts';
-import type { EventRecorder } from '../runtime/events.ts';
-import { repeat } from '../runtime/pause.ts';
-import { keyOf, type WatchCache } from '../runtime/watch-cache.ts';
-import type { WorkQueue } from '../runtime/work-queue.ts';
-import { DEFINITION_CACHE, SLICE_POOL_CACHE } from '../shared-caches.ts';
+import { DEFINITIONS } from '../../../lib/records/definition.ts';
+import { NODE_SLICE_POOLS, type NodeSlicePool } from '../../../lib/records/kinds.ts';
+import { NODES } from '../../../lib/records/pod.ts';
+import { describeSlicing, SLICE_POOL_ANNOTATIONS } from '../../../lib/records/slice-pool.ts';
+import type { OperatorContext } from '../../runtime/context.ts';
+import type { EventRecorder } from '../../runtime/events.ts';
+import { repeat } from '../../runtime/pause.ts';
+import { keyOf, type WatchCache } from '../../runtime/watch-cache.ts';
+import type { WorkQueue } from '../../runtime/work-queue.ts';
+import { DEFINITION_CACHE, SLICE_POOL_CACHE } from '../../shared-caches.ts';
 import {
   type Definition,
   definitionKey,

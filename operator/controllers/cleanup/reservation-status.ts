@@ -1,9 +1,9 @@
-import type { PoolAudit } from '../../lib/cleanup/audit-pool.ts';
-import { keyOf, nameOf } from '../../lib/cleanup/facts.ts';
-import { RESERVATIONS } from '../../lib/records/kinds.ts';
-import type { Reservation } from '../../lib/records/reservation.ts';
-import { withProgress } from '../runtime/conditions.ts';
-import type { OperatorContext } from '../runtime/context.ts';
+import type { PoolAudit } from '../../../lib/cleanup/audit-pool.ts';
+import { keyOf, nameOf } from '../../../lib/cleanup/facts.ts';
+import { RESERVATIONS } from '../../../lib/records/kinds.ts';
+import type { Reservation } from '../../../lib/records/reservation.ts';
+import { withProgress } from '../../runtime/conditions.ts';
+import type { OperatorContext } from '../../runtime/context.ts';
 import { type Activity, PATIENCE_MS } from './activity.ts';
 import { StatusWriter } from './status-writer.ts';
 import { awaitsStatus, type View } from './view.ts';

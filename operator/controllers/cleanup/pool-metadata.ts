@@ -1,7 +1,7 @@
-import { formatCidr, overlaps } from '../../lib/address/cidr.ts';
-import type { Api } from '../../lib/kube/api.ts';
-import type { Metadata } from '../../lib/kube/resource.ts';
-import { GROUP, IP_POOLS } from '../../lib/records/kinds.ts';
+import { formatCidr, overlaps } from '../../../lib/address/cidr.ts';
+import type { Api } from '../../../lib/kube/api.ts';
+import type { Metadata } from '../../../lib/kube/resource.ts';
+import { GROUP, IP_POOLS } from '../../../lib/records/kinds.ts';
 import type { Parts } from './parts.ts';
 import type { PoolCopy } from './view.ts';
 

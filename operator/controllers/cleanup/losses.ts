@@ -1,10 +1,10 @@
-import { keyOf } from '../../lib/cleanup/facts.ts';
-import { isFor } from '../../lib/cleanup/lone-reservations.ts';
-import { testimonyOf } from '../../lib/cleanup/sightings.ts';
-import type { Metadata } from '../../lib/kube/resource.ts';
-import { ownerOf } from '../../lib/records/owner.ts';
-import { POOL_ANNOTATIONS } from '../../lib/records/pool.ts';
-import type { Reservation } from '../../lib/records/reservation.ts';
+import { keyOf } from '../../../lib/cleanup/facts.ts';
+import { isFor } from '../../../lib/cleanup/lone-reservations.ts';
+import { testimonyOf } from '../../../lib/cleanup/sightings.ts';
+import type { Metadata } from '../../../lib/kube/resource.ts';
+import { ownerOf } from '../../../lib/records/owner.ts';
+import { POOL_ANNOTATIONS } from '../../../lib/records/pool.ts';
+import type { Reservation } from '../../../lib/records/reservation.ts';
 import type { View } from './view.ts';
 
 /** Calls back when a change may have taken the records of an address that is in use. A usual DEL does not count. */

@@ -1,10 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type ClaimFacts, keyOf, type Named, type PodFacts, type SetFacts } from '../../lib/cleanup/facts.ts';
-import { placeInSet } from '../../lib/cleanup/verdict.ts';
-import { holdOf } from '../../lib/records/hold.ts';
-import { ownerOf, podrefOf } from '../../lib/records/owner.ts';
-import type { Entry } from '../../lib/records/pool.ts';
-import type { Change } from '../runtime/watch-cache.ts';
+import {
+  type ClaimFacts,
+  keyOf,
+  type Named,
+  type PodFacts,
+  type SetFacts,
+} from '../../../lib/cleanup/facts.ts';
+import { placeInSet } from '../../../lib/cleanup/verdict.ts';
+import { holdOf } from '../../../lib/records/hold.ts';
+import { ownerOf, podrefOf } from '../../../lib/records/owner.ts';
+import type { Entry } from '../../../lib/records/pool.ts';
+import type { Change } from '../../runtime/watch-cache.ts';
 import type { Parts } from './parts.ts';
 import type { PoolReconciler } from './pools.ts';
 

@@ -1,8 +1,8 @@
-import { audit } from '../../lib/cleanup/audit.ts';
-import { spacesIn } from '../../lib/cleanup/capacity.ts';
-import { keyOf, nameOf } from '../../lib/cleanup/facts.ts';
-import { isDue, KINDS } from '../../lib/cleanup/finding.ts';
-import { repair } from '../../lib/cleanup/repair.ts';
+import { audit } from '../../../lib/cleanup/audit.ts';
+import { spacesIn } from '../../../lib/cleanup/capacity.ts';
+import { keyOf, nameOf } from '../../../lib/cleanup/facts.ts';
+import { isDue, KINDS } from '../../../lib/cleanup/finding.ts';
+import { repair } from '../../../lib/cleanup/repair.ts';
 import { PATIENCE_MS, QUIET_MS } from './activity.ts';
 import { onPossibleLoss } from './losses.ts';
 import type { Parts } from './parts.ts';

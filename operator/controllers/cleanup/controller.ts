@@ -1,5 +1,5 @@
-import { Memory } from '../../lib/cleanup/memory.ts';
-import type { OperatorContext } from '../runtime/context.ts';
+import { Memory } from '../../../lib/cleanup/memory.ts';
+import type { OperatorContext } from '../../runtime/context.ts';
 import { Activity } from './activity.ts';
 import { cleanupMetrics } from './metrics.ts';
 import { PoolReconciler } from './pools.ts';

@@ -1,12 +1,12 @@
-import { type Cidr, formatCidr, parseCidr, sameSubnet } from '../../lib/address/cidr.ts';
-import { type DefinitionFacts, definitionFacts } from '../../lib/cleanup/facts.ts';
-import type { Range } from '../../lib/config/network.ts';
-import { readSliceSize } from '../../lib/config/parse.ts';
-import type { Metadata } from '../../lib/kube/resource.ts';
-import type { NetworkAttachmentDefinition } from '../../lib/records/definition.ts';
-import type { NodeSlicePool } from '../../lib/records/kinds.ts';
-import { legalName, slicePoolNames } from '../../lib/records/names.ts';
-import { keyOf } from '../runtime/watch-cache.ts';
+import { type Cidr, formatCidr, parseCidr, sameSubnet } from '../../../lib/address/cidr.ts';
+import { type DefinitionFacts, definitionFacts } from '../../../lib/cleanup/facts.ts';
+import type { Range } from '../../../lib/config/network.ts';
+import { readSliceSize } from '../../../lib/config/parse.ts';
+import type { Metadata } from '../../../lib/kube/resource.ts';
+import type { NetworkAttachmentDefinition } from '../../../lib/records/definition.ts';
+import type { NodeSlicePool } from '../../../lib/records/kinds.ts';
+import { legalName, slicePoolNames } from '../../../lib/records/names.ts';
+import { keyOf } from '../../runtime/watch-cache.ts';
 
 export interface SlicedNetwork {
   readonly definition: Metadata;

@@ -1,9 +1,9 @@
 import { Gauge, type Registry } from 'prom-client';
-import { masked, parseCidr, usableSpan } from '../../lib/address/cidr.ts';
-import { assignmentsIn, standingOf } from '../../lib/allocation/slice-plan.ts';
-import { Slicing } from '../../lib/allocation/slicing.ts';
-import { readSliceSize } from '../../lib/config/parse.ts';
-import type { NodeSlicePool } from '../../lib/records/kinds.ts';
+import { masked, parseCidr, usableSpan } from '../../../lib/address/cidr.ts';
+import { assignmentsIn, standingOf } from '../../../lib/allocation/slice-plan.ts';
+import { Slicing } from '../../../lib/allocation/slicing.ts';
+import { readSliceSize } from '../../../lib/config/parse.ts';
+import type { NodeSlicePool } from '../../../lib/records/kinds.ts';
 import type { Served } from './reconciler.ts';
 
 /** The numbers of a pool whose definition cannot be read, and so neither its bounds. */

@@ -1,13 +1,13 @@
-import { formatAddress } from '../../lib/address/address.ts';
-import { type Finding, isOrphan, isRepairable, type Orphan } from '../../lib/cleanup/finding.ts';
-import type { Outcome } from '../../lib/cleanup/repair.ts';
-import type { Metadata } from '../../lib/kube/resource.ts';
-import { IP_POOLS, RESERVATIONS } from '../../lib/records/kinds.ts';
-import { ownerOf } from '../../lib/records/owner.ts';
-import { PODS } from '../../lib/records/pod.ts';
-import { messageOf } from '../../lib/unknown.ts';
-import type { OperatorContext } from '../runtime/context.ts';
-import type { EventRecorder, EventText } from '../runtime/events.ts';
+import { formatAddress } from '../../../lib/address/address.ts';
+import { type Finding, isOrphan, isRepairable, type Orphan } from '../../../lib/cleanup/finding.ts';
+import type { Outcome } from '../../../lib/cleanup/repair.ts';
+import type { Metadata } from '../../../lib/kube/resource.ts';
+import { IP_POOLS, RESERVATIONS } from '../../../lib/records/kinds.ts';
+import { ownerOf } from '../../../lib/records/owner.ts';
+import { PODS } from '../../../lib/records/pod.ts';
+import { messageOf } from '../../../lib/unknown.ts';
+import type { OperatorContext } from '../../runtime/context.ts';
+import type { EventRecorder, EventText } from '../../runtime/events.ts';
 import type { CleanupMetrics } from './metrics.ts';
 import type { View } from './view.ts';
 

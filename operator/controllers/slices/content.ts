@@ -4,12 +4,12 @@ import {
   type Assignment,
   slicesIn,
   type Standing,
-} from '../../lib/allocation/slice-plan.ts';
-import type { Slicing } from '../../lib/allocation/slicing.ts';
-import type { NodeSlicePool } from '../../lib/records/kinds.ts';
-import { describeSlicing, SLICE_POOL_ANNOTATIONS } from '../../lib/records/slice-pool.ts';
-import type { Progress } from '../runtime/conditions.ts';
-import { asInt32 } from '../runtime/status-count.ts';
+} from '../../../lib/allocation/slice-plan.ts';
+import type { Slicing } from '../../../lib/allocation/slicing.ts';
+import type { NodeSlicePool } from '../../../lib/records/kinds.ts';
+import { describeSlicing, SLICE_POOL_ANNOTATIONS } from '../../../lib/records/slice-pool.ts';
+import type { Progress } from '../../runtime/conditions.ts';
+import { asInt32 } from '../../runtime/status-count.ts';
 import { definitionKey, type SlicedNetwork } from './definitions.ts';
 import type { Content } from './writer.ts';
 

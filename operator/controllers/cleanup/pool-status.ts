@@ -1,16 +1,16 @@
-import { formatAddress } from '../../lib/address/address.ts';
-import { spanOf, usableSpan } from '../../lib/address/cidr.ts';
-import { compareValues } from '../../lib/address/spans.ts';
-import { isResting } from '../../lib/allocation/choose.ts';
-import type { PoolAudit } from '../../lib/cleanup/audit-pool.ts';
-import { capacityOf, type PoolSpace } from '../../lib/cleanup/capacity.ts';
-import { type Finding, isDue, isOrphan } from '../../lib/cleanup/finding.ts';
-import type { Owners } from '../../lib/cleanup/snapshot.ts';
-import { withCondition } from '../../lib/records/conditions.ts';
-import { isHold } from '../../lib/records/hold.ts';
-import type { IPPool } from '../../lib/records/kinds.ts';
-import { type Progress, withProgress } from '../runtime/conditions.ts';
-import { asInt32 } from '../runtime/status-count.ts';
+import { formatAddress } from '../../../lib/address/address.ts';
+import { spanOf, usableSpan } from '../../../lib/address/cidr.ts';
+import { compareValues } from '../../../lib/address/spans.ts';
+import { isResting } from '../../../lib/allocation/choose.ts';
+import type { PoolAudit } from '../../../lib/cleanup/audit-pool.ts';
+import { capacityOf, type PoolSpace } from '../../../lib/cleanup/capacity.ts';
+import { type Finding, isDue, isOrphan } from '../../../lib/cleanup/finding.ts';
+import type { Owners } from '../../../lib/cleanup/snapshot.ts';
+import { withCondition } from '../../../lib/records/conditions.ts';
+import { isHold } from '../../../lib/records/hold.ts';
+import type { IPPool } from '../../../lib/records/kinds.ts';
+import { type Progress, withProgress } from '../../runtime/conditions.ts';
+import { asInt32 } from '../../runtime/status-count.ts';
 import type { PoolCopy } from './view.ts';
 
 /** The status is part of the pool, so each line of it makes every allocation a little slower. */

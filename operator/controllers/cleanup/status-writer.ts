@@ -1,5 +1,5 @@
-import type { KubeObject, Metadata, Resource } from '../../lib/kube/resource.ts';
-import type { OperatorContext } from '../runtime/context.ts';
+import type { KubeObject, Metadata, Resource } from '../../../lib/kube/resource.ts';
+import type { OperatorContext } from '../../runtime/context.ts';
 
 /** A CRD without a status subresource is tried again after this many sweeps, in case it was upgraded. */
 const SWEEPS_TO_RETRY = 10;

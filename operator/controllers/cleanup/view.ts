@@ -1,19 +1,19 @@
-import { claimFacts, podFacts, setFacts } from '../../lib/cleanup/facts.ts';
-import { type Snapshot, type StoredPool, storedPool } from '../../lib/cleanup/snapshot.ts';
-import type { Metadata } from '../../lib/kube/resource.ts';
-import { IPAM_CLAIMS } from '../../lib/records/claim.ts';
+import { claimFacts, podFacts, setFacts } from '../../../lib/cleanup/facts.ts';
+import { type Snapshot, type StoredPool, storedPool } from '../../../lib/cleanup/snapshot.ts';
+import type { Metadata } from '../../../lib/kube/resource.ts';
+import { IPAM_CLAIMS } from '../../../lib/records/claim.ts';
 import {
   IP_POOLS,
   type IPPool,
   type OverlappingRangeIPReservation,
   RESERVATIONS,
-} from '../../lib/records/kinds.ts';
-import { PODS } from '../../lib/records/pod.ts';
-import { readReservation, type Reservation } from '../../lib/records/reservation.ts';
-import { STATEFUL_SETS } from '../../lib/records/stateful-set.ts';
-import type { OperatorContext } from '../runtime/context.ts';
-import type { WatchCache } from '../runtime/watch-cache.ts';
-import { DEFINITION_CACHE, SLICE_POOL_CACHE } from '../shared-caches.ts';
+} from '../../../lib/records/kinds.ts';
+import { PODS } from '../../../lib/records/pod.ts';
+import { readReservation, type Reservation } from '../../../lib/records/reservation.ts';
+import { STATEFUL_SETS } from '../../../lib/records/stateful-set.ts';
+import type { OperatorContext } from '../../runtime/context.ts';
+import type { WatchCache } from '../../runtime/watch-cache.ts';
+import { DEFINITION_CACHE, SLICE_POOL_CACHE } from '../../shared-caches.ts';
 
 const READS_AT_ONCE = 8;
 

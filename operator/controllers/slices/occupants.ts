@@ -1,11 +1,11 @@
-import { masked, parseCidr } from '../../lib/address/cidr.ts';
-import { type Assignment, assignmentsIn, type Occupant } from '../../lib/allocation/slice-plan.ts';
-import type { Api } from '../../lib/kube/api.ts';
-import type { Metadata } from '../../lib/kube/resource.ts';
-import { IP_POOLS, type IPPool, NODE_SLICE_POOLS } from '../../lib/records/kinds.ts';
-import { poolName, rangeSuffix } from '../../lib/records/names.ts';
-import { POOL_ANNOTATIONS } from '../../lib/records/pool.ts';
-import { SLICE_POOL_ANNOTATIONS } from '../../lib/records/slice-pool.ts';
+import { masked, parseCidr } from '../../../lib/address/cidr.ts';
+import { type Assignment, assignmentsIn, type Occupant } from '../../../lib/allocation/slice-plan.ts';
+import type { Api } from '../../../lib/kube/api.ts';
+import type { Metadata } from '../../../lib/kube/resource.ts';
+import { IP_POOLS, type IPPool, NODE_SLICE_POOLS } from '../../../lib/records/kinds.ts';
+import { poolName, rangeSuffix } from '../../../lib/records/names.ts';
+import { POOL_ANNOTATIONS } from '../../../lib/records/pool.ts';
+import { SLICE_POOL_ANNOTATIONS } from '../../../lib/records/slice-pool.ts';
 
 const REQUESTS_AT_ONCE = 16;
 
