@@ -52,13 +52,13 @@ export function checkGoPrograms(workloads: readonly Workload[]): Finding[] {
     const report = migrating ? error : warning;
     if (role !== 'installer') {
       const remove = `kubectl -n ${namespace} delete ${ref}`;
-      const remedy = migrating ? remove : `When you follow docs/migration.md: ${remove}`;
+      const remedy = migrating ? remove : `When you follow docs/how-to/migrate.md: ${remove}`;
       return report(`${title} is ${whose} ${role}, which ${HARM[role]}`, remedy);
     }
     const message = `${title} installs ${whose} plugin`;
     return migrating
       ? warning(message, `Once every node has ours: kubectl -n ${namespace} delete ${ref}`)
-      : note(message, 'To replace it, follow docs/migration.md');
+      : note(message, 'To replace it, follow docs/how-to/migrate.md');
   });
   return findings.length > 0 ? findings : [ok('None is running')];
 }

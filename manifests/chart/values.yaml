@@ -1,4 +1,4 @@
-# docs/installation.md describes every value. Top-level pod settings belong to the node DaemonSet.
+# docs/reference/chart.md describes every value. Top-level pod settings belong to the node DaemonSet.
 
 image:
   # No image is published: build one with `npm run image` and push it to your registry.

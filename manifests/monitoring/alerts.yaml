@@ -1,4 +1,4 @@
-# A Prometheus rule file. docs/monitoring.md says what to do about each alert.
+# A Prometheus rule file. docs/reference/alerts.md says what to do about each alert.
 # "without (instance, pod)" lets an alert outlast a change of leader, and keeps labels such as "cluster".
 groups:
   - name: whereabouts-operator

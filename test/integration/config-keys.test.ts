@@ -134,7 +134,7 @@ describe.concurrent('the result', () => {
   });
 
   test('is what the reference says of its own example', async () => {
-    const manual = readFileSync(join(ROOT, 'docs/configuration.md'), 'utf8');
+    const manual = readFileSync(join(ROOT, 'docs/reference/configuration.md'), 'utf8');
     const net = await directNetwork(JSON.parse(/```json\n(.*?)```/s.exec(manual)[1]).ipam);
     const [{ address, gateway }, second] = (await net.call('ADD', 'a')).json.ips;
     expect(manual).toContain(`gets \`${address}\` with gateway \`${gateway}\`, and \`${second.address}\``);

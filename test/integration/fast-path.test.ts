@@ -165,7 +165,9 @@ describe('one node', () => {
 
   test('the manual lists exactly the metrics that are served', async () => {
     const names = (text) => new Set(text.match(/(?<=TYPE |`)whereabouts_agent_\w+/g));
-    expect(names(fs.readFileSync(join(ROOT, 'docs/metrics.md'), 'utf8'))).toEqual(names(await node.scrape()));
+    expect(names(fs.readFileSync(join(ROOT, 'docs/reference/metrics.md'), 'utf8'))).toEqual(
+      names(await node.scrape()),
+    );
   });
 });
 

@@ -323,6 +323,6 @@ test('--version and --help need no variables, and the manual lists each one', as
   const help = await output(dist('install-cni'), ['--help'], { env: {} });
   for (const name of Object.keys(VARIABLES)) {
     expect(help).toContain(name);
-    expect(read(join(ROOT, 'docs/node.md'))).toContain(`\`${name}\``);
+    expect(read(join(ROOT, 'docs/reference/node.md'))).toContain(`\`${name}\``);
   }
 });

@@ -11,7 +11,7 @@ import {
 import { example } from '../harness/manual.ts';
 import { addressesOf, ownNetwork, ROUTES } from './own-network.ts';
 
-const manual = (heading) => example('docs/addresses.md', heading);
+const manual = (heading) => example('docs/how-to/addresses.md', heading);
 const NETWORKS = 'k8s.v1.cni.cncf.io/networks';
 
 let ns, proxy, nodes;

@@ -1,4 +1,4 @@
-// Runs only with PEERS (see docs/reliability.md). PEER_CRDS names CRD files to use in place of ours.
+// Runs only with PEERS (see docs/design/reliability.md). PEER_CRDS names CRD files to use in place of ours.
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { CRDS, installNode, readPeers, startControlPlane, uniqueName } from '../harness/index.ts';
 import { ownNetwork, ROUTES } from './own-network.ts';

@@ -1,7 +1,7 @@
 import type { Theme } from './generate.ts';
 import { RACES } from './races.ts';
 
-/** A case in which a rule may break, because the plugin has no way to know better. docs/simulation.md describes each. */
+/** A case in which a rule may break, because the plugin has no way to know better. docs/design/simulation.md describes each. */
 interface Terms {
   /** The largest share of random runs that may need it, in percent. */
   readonly percent: number;

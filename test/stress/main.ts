@@ -1,4 +1,4 @@
-// `npm run stress`: see docs/reliability.md.
+// `npm run stress`: see docs/design/reliability.md.
 import { randomInt } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';

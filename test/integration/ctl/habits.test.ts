@@ -180,7 +180,7 @@ describe.concurrent('output', () => {
   });
 
   test('the manual names every command and flag', async () => {
-    const manual = readFileSync(join(ROOT, 'docs/whereaboutsctl.md'), 'utf8');
+    const manual = readFileSync(join(ROOT, 'docs/reference/whereaboutsctl.md'), 'utf8');
     const offered = async (...words: string[]) =>
       (await runCtl(['__complete', ...words])).stdout.split('\n').slice(0, -2);
     const commands = (await offered('')).filter((name) => name !== 'help');

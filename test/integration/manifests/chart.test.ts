@@ -24,7 +24,7 @@ test("the chart and the kustomization carry the package's version", () => {
 });
 
 test('the manual lists every value with its default, and no other', () => {
-  const table = read(ROOT, 'docs/installation.md').split('## Chart values')[1].split('\n## ')[0];
+  const table = read(ROOT, 'docs/reference/chart.md').split('## Chart values')[1].split('\n## ')[0];
   const rows = new Map(
     [...table.matchAll(/^\| `(\S+)` +\| (.+?) +\|/gm)].map(([, key, cell]) => [key, cell]),
   );

@@ -75,7 +75,7 @@ test('each alert has a promtool test in which it fires, and a row in the manual'
     .filter((each) => each.exp_alerts.length > 0);
   const names = new Set(rules.map(({ alert }) => alert));
   expect(new Set(fired.map(({ alertname }) => alertname))).toEqual(names);
-  expect(new Set(read(ROOT, 'docs/monitoring.md').match(/Whereabouts[A-Z]\w+/g))).toEqual(names);
+  expect(new Set(read(ROOT, 'docs/reference/alerts.md').match(/Whereabouts[A-Z]\w+/g))).toEqual(names);
 });
 
 test('the size alert starts where the plugin and doctor begin to warn', () => {

@@ -16,7 +16,9 @@ describe.concurrent("the operator's command line", () => {
       .filter((text) => text.startsWith('--'))
       .map((text) => [text.split(/\s/)[0], /default:\s+"?([^")]+)/.exec(text)?.[1] ?? '']);
     expect(real.length).toBeGreaterThan(20);
-    expect(tableRows('docs/operator.md', /^--\w/).map(([flag, fallback]) => [flag, fallback])).toEqual(real);
+    expect(
+      tableRows('docs/reference/operator.md', /^--\w/).map(([flag, fallback]) => [flag, fallback]),
+    ).toEqual(real);
   });
 
   test('tells its version', async () => {

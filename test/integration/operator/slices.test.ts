@@ -107,7 +107,7 @@ describe.concurrent('with two nodes', () => {
   );
 
   test("the manual's example gives what it says", async () => {
-    await apps.apply(example('docs/node-slices.md', 'Example'));
+    await apps.apply(example('docs/how-to/node-slices.md', 'Example'));
     const net = network({ range: '10.40.0.0/16', node_slice_size: '/24' }, 'storage');
     await net.assigns(`${W1} 10.40.0.0/24`, 'w2 10.40.1.0/24');
     expect((await net.add(W1)).address).toBe('10.40.0.1/16');

@@ -203,7 +203,7 @@ test('a request that is no AdmissionReview gets an error, and harms nothing', as
 
 // Last, because by now this operator has pools, slices and admission requests to report.
 test('the manual lists every metric of the operator, with its type and labels', async () => {
-  const rows = tableRows('docs/metrics.md', /^whereabouts_(?!agent_)/);
+  const rows = tableRows('docs/reference/metrics.md', /^whereabouts_(?!agent_)/);
   const types = [...(await operator.metricsText()).matchAll(/^# TYPE (whereabouts_\w+) (\w+)$/gm)];
   expect(rows.map(([name, type]) => [name, type]).sort()).toEqual(
     types.map(([, name, type]) => [name, type]).sort(),

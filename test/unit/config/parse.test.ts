@@ -62,7 +62,7 @@ describe('keys', () => {
   });
 
   test('the reference names every key and limit', () => {
-    const manual = readFileSync(new URL('../../../docs/configuration.md', import.meta.url), 'utf8');
+    const manual = readFileSync(new URL('../../../docs/reference/configuration.md', import.meta.url), 'utf8');
     const keys = [...Object.values(KEYS).flat(), ...Object.keys(ALIASES)];
     expect(keys.filter((key) => !new RegExp(`[\`.]${key}\``).test(manual))).toEqual([]);
     const limits = Object.values(LIMITS).map((limit) => limit.toLocaleString('en-US'));
