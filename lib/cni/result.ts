@@ -1,8 +1,30 @@
 import { type Address, type Family, formatAddress } from '../address/address.ts';
-import { formatCidr } from '../address/cidr.ts';
-import type { Dns, ResultAddress, Route } from '../config/network.ts';
+import { type Cidr, formatCidr } from '../address/cidr.ts';
 import { CniError, Code } from './error.ts';
 import { isBefore, LATEST_VERSION } from './versions.ts';
+
+export interface Route {
+  readonly dst: Cidr;
+  readonly gw?: Address;
+  readonly mtu?: number;
+  readonly advmss?: number;
+  readonly priority?: number;
+  readonly table?: number;
+  readonly scope?: number;
+}
+
+export interface Dns {
+  readonly nameservers?: readonly string[];
+  readonly domain?: string;
+  readonly search?: readonly string[];
+  readonly options?: readonly string[];
+}
+
+/** An address as it appears in a result. */
+export interface ResultAddress {
+  readonly address: Cidr;
+  readonly gateway?: Address;
+}
 
 export interface Result {
   readonly addresses: readonly ResultAddress[];

@@ -1,4 +1,3 @@
-import { readDocument } from '../config/document.ts';
 import type { Command } from './environment.ts';
 import { CniError, Code, quote } from './error.ts';
 
@@ -29,20 +28,5 @@ export function checkVersion(cniVersion: string, command: Exclude<Command, 'VERS
       Code.incompatibleVersion,
       `cniVersion ${quote(cniVersion)} has no ${command} (use ${introduced} or later)`,
     );
-  }
-}
-
-/** The answer to VERSION. It echoes the caller's version, and gives ours to a caller that names none. */
-export function versionReply(stdin: string): string {
-  return `${JSON.stringify({ cniVersion: versionIn(stdin) ?? LATEST_VERSION, supportedVersions: SUPPORTED_VERSIONS })}\n`;
-}
-
-function versionIn(stdin: string): string | undefined {
-  try {
-    const { fields, cniVersion } = readDocument(stdin);
-    return fields.get('cniVersion') && cniVersion;
-  } catch (error) {
-    if (error instanceof CniError) return undefined;
-    throw error;
   }
 }

@@ -1,6 +1,6 @@
+import type { ResultAddress } from '../cni/result.ts';
 import { asAddress, asCidr, asList, asText, type Field, Fields, required } from './field.ts';
 import { readJsonObject } from './json.ts';
-import type { ResultAddress } from './network.ts';
 
 /** A CNI network config. Only `cniVersion` and `name` are checked yet: each verb reads what it needs. */
 export interface Document {

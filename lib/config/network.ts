@@ -1,29 +1,7 @@
 import type { Address, Family } from '../address/address.ts';
 import type { Cidr } from '../address/cidr.ts';
 import type { Span, Spans } from '../address/spans.ts';
-
-export interface Route {
-  readonly dst: Cidr;
-  readonly gw?: Address;
-  readonly mtu?: number;
-  readonly advmss?: number;
-  readonly priority?: number;
-  readonly table?: number;
-  readonly scope?: number;
-}
-
-export interface Dns {
-  readonly nameservers?: readonly string[];
-  readonly domain?: string;
-  readonly search?: readonly string[];
-  readonly options?: readonly string[];
-}
-
-/** An address as it appears in a result. */
-export interface ResultAddress {
-  readonly address: Cidr;
-  readonly gateway?: Address;
-}
+import type { Dns, ResultAddress, Route } from '../cni/result.ts';
 
 /** One condition on a node's labels, as in a Kubernetes label selector. */
 export interface LabelRequirement {

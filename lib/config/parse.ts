@@ -2,7 +2,7 @@ import { widthOf } from '../address/address.ts';
 import { type Cidr, formatCidr } from '../address/cidr.ts';
 import { isIdentifier } from '../cni/environment.ts';
 import { CniError, Code, quote } from '../cni/error.ts';
-import { whyResultCannotFit } from '../cni/result.ts';
+import { type ResultAddress, whyResultCannotFit } from '../cni/result.ts';
 import { asExclusion } from './bounds.ts';
 import { asResultAddress, type Document } from './document.ts';
 import { parseDurationMs } from './duration.ts';
@@ -10,7 +10,7 @@ import { asBoolean, asInteger, asText, type Field, Fields, invalid, required } f
 import type { FlatFile } from './flat-file.ts';
 import { knownFields, type Warn } from './keys.ts';
 import { checkLimit, LIMITS } from './limits.ts';
-import type { Network, Range, ResultAddress } from './network.ts';
+import type { Network, Range } from './network.ts';
 import { canHandOut, listed, parseRanges } from './ranges.ts';
 import { parseDns, parseRoutes } from './routing.ts';
 import { checkSettings } from './settings.ts';

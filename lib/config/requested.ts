@@ -1,8 +1,9 @@
 import { type Address, formatAddress, parseAddress } from '../address/address.ts';
 import { type Cidr, contains, parseCidr } from '../address/cidr.ts';
+import type { ResultAddress } from '../cni/result.ts';
 import { asAddress, invalid } from './field.ts';
 import { checkLimit, LIMITS } from './limits.ts';
-import type { Network, ResultAddress } from './network.ts';
+import type { Network } from './network.ts';
 import { canHandOut } from './ranges.ts';
 
 /**

@@ -1,7 +1,7 @@
 import { formatAddress, parseAddress } from '../address/address.ts';
+import type { Dns, Route } from '../cni/result.ts';
 import { asAddress, asCidr, asInteger, asText, type Field, Fields, invalid, required } from './field.ts';
 import { knownFields, type Warn } from './keys.ts';
-import type { Dns, Route } from './network.ts';
 
 export function parseRoutes(owner: Fields, warn: Warn): Route[] {
   return owner.items('routes').map((route) => {

@@ -2,7 +2,7 @@ import type { Call, Reply } from '../cni/call.ts';
 import { type Command, readCommand } from '../cni/environment.ts';
 import { CniError, Code } from '../cni/error.ts';
 import { formatError } from '../cni/result.ts';
-import { checkVersion, SUPPORTED_VERSIONS, versionReply } from '../cni/versions.ts';
+import { checkVersion, SUPPORTED_VERSIONS } from '../cni/versions.ts';
 import { type Document, readDocument } from '../config/document.ts';
 import { NO_FLAT_FILE } from '../config/flat-file.ts';
 import type { LiveSandbox } from '../ipam/note-summary.ts';
@@ -17,6 +17,7 @@ import { Declined, type Host } from './host.ts';
 import { flatFileOn, NodeSetup } from './node-setup.ts';
 import { Turns } from './turns.ts';
 import { type Invocation, serveDel, tolerate, turnOf, VERBS } from './verbs.ts';
+import { versionReply } from './version-reply.ts';
 
 /** Under the minute that CRI-O gives a CNI call, so that the runtime hears why a call failed. */
 const CALL_LIMIT_MS = 50_000;

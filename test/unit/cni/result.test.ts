@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { CniError, Code } from '../../../lib/cni/error.ts';
 import { checkResultFits, formatError, formatResult } from '../../../lib/cni/result.ts';
-import { checkVersion, SUPPORTED_VERSIONS, versionReply } from '../../../lib/cni/versions.ts';
+import { checkVersion, SUPPORTED_VERSIONS } from '../../../lib/cni/versions.ts';
+import { versionReply } from '../../../lib/plugin/version-reply.ts';
 import { parse, refusal } from '../config/samples.ts';
 
 function resultOf(cniVersion, ipam) {
