@@ -1,14 +1,19 @@
+import { join } from 'node:path';
+import { KUBECONFIG_FILE } from '../lib/cni/node-files.ts';
 import type { Logger } from '../lib/log.ts';
 import { Connections } from '../lib/plugin/connections.ts';
+import { createPlugin } from '../lib/plugin/plugin.ts';
 import { VERSION } from '../lib/version.ts';
 import { startAgent } from './agent/agent.ts';
+import { hostView } from './agent/host-view.ts';
 import { startStandIn } from './agent/stand-in.ts';
 import { watchCredentials } from './credential-watch.ts';
 import { type Credentials, readCa, readToken } from './credentials.ts';
 import { Health } from './health.ts';
 import { activatePlugin, prepareHost, usesAgent } from './host-files.ts';
 import { kubeconfigWriter } from './kubeconfig-writer.ts';
-import type { Settings } from './settings.ts';
+import { Recovery } from './recovery/recovery.ts';
+import { hostPathOf, type Settings } from './settings.ts';
 
 /** Installs the plugin and serves the node until `stopped`. Nothing is removed afterwards. */
 export async function install(settings: Settings, stopped: Promise<unknown>, log: Logger): Promise<void> {
@@ -16,9 +21,16 @@ export async function install(settings: Settings, stopped: Promise<unknown>, log
   await prepareHost(settings, credentials, log);
   const connections = new Connections();
   const health = new Health(settings, connections, log);
+  const wroteJournal = (directory: string, failure?: unknown) => health.disk.wroteJournal(directory, failure);
+  const plugin = createPlugin({ ...hostView(settings), wroteJournal }, connections);
+  const kubeconfig = join(settings.configDir, KUBECONFIG_FILE);
+  const connect = () => connections.open(kubeconfig);
+  const recovery = new Recovery({ plugin, kubeconfig: hostPathOf(kubeconfig), connect, log });
 
   // The agent listens before the relay is in place, so that the first calls already take the fast path.
-  const agent = usesAgent(settings) ? await startAgent(settings, connections, health, log) : undefined;
+  const agent = usesAgent(settings)
+    ? await startAgent(settings, { plugin, connections, health, recovery, log })
+    : undefined;
   if (!agent && settings.wantsAgent && settings.staysRunning) {
     log.warn({ path: settings.relaySource }, 'no relay found; every call will run the single-file plugin');
   }
@@ -34,8 +46,10 @@ export async function install(settings: Settings, stopped: Promise<unknown>, log
   // While a newer installer has the node, our token, which dies with our pod, must not replace its own.
   const publish = (latest: Credentials) => (holder.inCharge() ? write(latest) : Promise.resolve());
   const watch = await watchCredentials(settings, credentials, publish, log);
+  recovery.start(() => holder.inCharge());
   log.info(ready, 'ready');
   await stopped;
+  recovery.stop();
   await Promise.all([watch.close(), holder.stop()]);
   log.info('stopped');
 }

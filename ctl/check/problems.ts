@@ -22,7 +22,7 @@ const REMEDIES: Record<Kind, string> = {
   orphan: 'Free the address',
   'expired-hold': 'End the hold',
   'lone-reservation': 'Delete the reservation',
-  'stale-policy': "Copy the claim's reclaim policy into the pool",
+  'stale-policy': "Copy the claim's reclaim policy, or the network's sticky setting, into the records",
   'unproven-reservation': 'If nothing uses the address, free it with "release --force"',
   malformed: 'Correct the object with "kubectl edit"',
   'slice-overlap': "Drain one of the nodes, and remove its slice from the NodeSlicePool's status",

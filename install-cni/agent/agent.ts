@@ -1,12 +1,12 @@
 import { keepMemorySmall, neverOptimise } from '../../lib/heap.ts';
 import type { Logger } from '../../lib/log.ts';
 import type { Connections } from '../../lib/plugin/connections.ts';
-import { createPlugin } from '../../lib/plugin/plugin.ts';
+import type { Plugin } from '../../lib/plugin/plugin.ts';
 import type { Health } from '../health.ts';
+import type { Recovery } from '../recovery/recovery.ts';
 import type { Settings } from '../settings.ts';
 import { logCall } from './call-log.ts';
 import { createCallDesk } from './calls.ts';
-import { hostView } from './host-view.ts';
 import type { AgentMetrics } from './metrics.ts';
 import { listen } from './socket.ts';
 
@@ -17,12 +17,16 @@ export interface Agent {
   stop(): Promise<void>;
 }
 
-export async function startAgent(
-  settings: Settings,
-  connections: Connections,
-  health: Health,
-  log: Logger,
-): Promise<Agent> {
+export interface AgentParts {
+  readonly plugin: Plugin;
+  readonly connections: Connections;
+  readonly health: Health;
+  readonly recovery: Recovery;
+  readonly log: Logger;
+}
+
+export async function startAgent(settings: Settings, parts: AgentParts): Promise<Agent> {
+  const { plugin, connections, health, recovery, log } = parts;
   let metrics: AgentMetrics | undefined;
   const desk = createCallDesk({
     handle: (call, signal) => plugin.handle(call, signal),
@@ -35,16 +39,9 @@ export async function startAgent(
   });
   if (settings.metrics) {
     const { serveMetrics } = await import('./metrics.ts');
-    metrics = await serveMetrics(settings.metrics, () => desk.inHand(), health.disk, log);
+    metrics = await serveMetrics(settings.metrics, { desk, disk: health.disk, recovery }, log);
   }
   connections.observer = metrics;
-  const plugin = createPlugin(
-    {
-      ...hostView(settings),
-      wroteJournal: (directory, failure) => health.disk.wroteJournal(directory, failure),
-    },
-    connections,
-  );
   keepMemorySmall();
   neverOptimise();
   const socket = await listen(settings.configDir, desk.accept, log);

@@ -6,7 +6,8 @@ import type { ListenAddress } from '../../lib/serve/listen-address.ts';
 import { metricsPage, pageServer } from '../../lib/serve/pages.ts';
 import { messageOf } from '../../lib/unknown.ts';
 import { type DiskHealth, WRITTEN_FILES } from '../disk-health.ts';
-import type { Served } from './calls.ts';
+import type { Recovery } from '../recovery/recovery.ts';
+import type { CallDesk, Served } from './calls.ts';
 
 /** Any other text becomes "other", so that callers cannot add series. */
 const VERBS = new Set(['ADD', 'DEL', 'CHECK', 'STATUS', 'GC', 'VERSION']);
@@ -19,8 +20,7 @@ export interface AgentMetrics extends Observer {
 
 export async function serveMetrics(
   address: ListenAddress,
-  inHand: () => number,
-  disk: DiskHealth,
+  { desk, disk, recovery }: { desk: CallDesk; disk: DiskHealth; recovery: Recovery },
   log: Logger,
 ): Promise<AgentMetrics> {
   const registry = new Registry();
@@ -55,7 +55,7 @@ export async function serveMetrics(
     help: 'Calls that the node agent is working on.',
     registers,
     collect() {
-      this.set(inHand());
+      this.set(desk.inHand());
     },
   });
   new Gauge({
@@ -65,6 +65,23 @@ export async function serveMetrics(
     registers,
     collect() {
       for (const file of WRITTEN_FILES) this.set({ file }, Number(disk.isFailing(file)));
+    },
+  });
+  new Counter({
+    name: 'whereabouts_agent_records_restored_total',
+    help: 'Addresses of live sandboxes whose lost records the node has stored again.',
+    registers,
+    collect() {
+      this.reset();
+      this.inc(recovery.restored);
+    },
+  });
+  new Gauge({
+    name: 'whereabouts_agent_address_clashes',
+    help: 'Addresses of live sandboxes that the records give to someone else.',
+    registers,
+    collect() {
+      this.set(recovery.clashes);
     },
   });
 

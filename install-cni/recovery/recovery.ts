@@ -19,12 +19,9 @@ const RESTORES_AT_ONCE = 16;
 
 export interface RecoveryParts {
   readonly plugin: Plugin;
-  readonly node: string;
   /** The host path of the installed kubeconfig. Networks that name another are not looked after. */
   readonly kubeconfig: string;
   readonly connect: () => Promise<Connection>;
-  /** False while a newer installer serves the node. */
-  readonly inCharge: () => boolean;
   readonly log: Logger;
 }
 
@@ -47,6 +44,7 @@ export class Recovery {
   #restored = 0;
   #next: { timer: NodeJS.Timeout; atMs: number } | undefined;
   #looks = Promise.resolve();
+  #inCharge = (): boolean => false;
 
   constructor(parts: RecoveryParts) {
     this.#parts = parts;
@@ -60,7 +58,9 @@ export class Recovery {
     return [...this.#open.values()].filter(({ isClash }) => isClash).length;
   }
 
-  start(): void {
+  /** `inCharge` is false while a newer installer serves the node. */
+  start(inCharge: () => boolean): void {
+    this.#inCharge = inCharge;
     this.#lookIn(0);
   }
 
@@ -98,7 +98,7 @@ export class Recovery {
   async #lookAndPlan(): Promise<void> {
     this.#next = undefined;
     try {
-      if (this.#parts.inCharge()) await this.#look();
+      if (this.#inCharge()) await this.#look();
       this.#failures = this.#open.size > 0 ? this.#failures + 1 : 0;
     } catch (error) {
       // The API server may come back with less than it had.
@@ -116,9 +116,10 @@ export class Recovery {
     const held = this.#held();
     if (held.length === 0) return;
     const connection = await this.#parts.connect();
-    if (!this.#watching && held.some(({ pool }) => pool.reservations)) {
+    const reserved = held.find(({ pool }) => pool.reservations);
+    if (!this.#watching && reserved) {
       this.#watching = true;
-      void this.#watch.run(connection, this.#parts.node, this.#stopping.signal);
+      void this.#watch.run(connection, reserved.sandbox.subject.node, this.#stopping.signal);
     }
     const suspects = await this.#suspectsAmong(held, connection);
     const queue = new Map(suspects.map(({ sandbox }) => [sandbox.call, sandbox])).values();

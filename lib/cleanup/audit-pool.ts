@@ -106,8 +106,9 @@ function missingReservations(
     networks.length > 0 ? networks.every((each) => each.reservations) : bare.length < holdings.length;
   if (networks.length === 0 && !usual) return [];
 
-  return bare.flatMap(({ entry, contested, verdict }): Finding[] => {
-    if (contested || verdict.kind !== 'keep') return [];
+  return bare.flatMap(({ entry, verdict }): Finding[] => {
+    const others = reservationsAt(snapshot, namespace, pool.networkName, entry.address);
+    if (others.some((each) => each.restingUntilMs === undefined) || verdict.kind !== 'keep') return [];
     const [testimony] = candidates(entry, snapshot).flatMap(
       (witness) => testimonyFor(witness, entry, entry.address) ?? [],
     );

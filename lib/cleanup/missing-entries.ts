@@ -60,11 +60,13 @@ export function missingEntries(
 /** The pool in which an ADD on this network would have recorded the address. */
 function poolOfNetwork(
   network: Network,
-  { witness, address }: Testimony,
+  { witness, address, position }: Testimony,
   { slices }: Snapshot,
 ): PoolRef | undefined {
   const { networkName, reservations, slice, ranges } = network;
-  const range = ranges.find((each) => canHandOut(each, address));
+  const range = [...ranges.slice(position, position + 1), ...ranges].find((each) =>
+    canHandOut(each, address),
+  );
   if (!range) return additionalSource(network, address)?.pool;
   if (!slice) return poolRef({ networkName, reservations, subnet: range.subnet });
   const node = isPod(witness) ? witness.node : undefined;

@@ -28,13 +28,17 @@ export async function restoreReservation(
   { pool, entry, witness, facts }: Pick<MissingReservation, 'pool' | 'entry' | 'witness' | 'facts'>,
 ): Promise<boolean> {
   const { id, podref, ifname, address } = entry;
-  if ((await readReservations(store, pool.networkName, address)).length > 0) return false;
+  const found = await readReservations(store, pool.networkName, address);
+  if (found.some((each) => each.restingUntilMs === undefined || each.pool === pool.name)) return false;
   if (!(await stands(store, pool, entry))) return false;
   if (!testimonyFor(await evidence.again(witness), entry, address)) return false;
 
   const [name] = reservationNames(pool.networkName, address);
   const content = { id, podref, ifname, ...facts, ...placeFacts(store, pool, address) };
-  const created = await createReservation(store, name, content);
+  const [resting] = found;
+  const created = await (resting
+    ? rewriteReservation(store, resting, content)
+    : createReservation(store, name, content));
   if (!created || (await stands(store, pool, entry))) return created !== undefined;
   // A release or a takeover came between. An ADD that relies on the reservation rewrites it, and then this fails.
   await deleteReservation(store, created);
@@ -48,7 +52,8 @@ export async function restoreEntry(
 ): Promise<boolean> {
   const { pool, address, holder, witness } = finding;
   const found = pool.reservations ? await readReservations(store, pool.networkName, address) : [];
-  if (found.some((each) => !belongsTo(each, pool.name, holder))) return false;
+  if (found.some((each) => each.restingUntilMs === undefined && !belongsTo(each, pool.name, holder)))
+    return false;
   if (!testimonyFor(await evidence.again(witness), holder, address)) return false;
 
   const entry = await store.changePool(

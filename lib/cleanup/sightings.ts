@@ -13,6 +13,8 @@ export interface Sighting {
   /** As the network status names it. */
   readonly network?: string;
   readonly ifName?: string;
+  /** Among the addresses of its interface or claim, which are in the order of the network's ranges. */
+  readonly position: number;
   /** Who the records should name: the pod, or the interface's claim. */
   readonly podref: string;
 }
@@ -24,7 +26,7 @@ export function sightingsOf(pod: PodFacts): Sighting[] {
     const podref = claim
       ? podrefOf({ kind: 'ipamclaim', namespace: pod.namespace, name: claim })
       : keyOf(pod);
-    return addresses.map((address) => ({ pod, address, network, ifName, podref }));
+    return addresses.map((address, position) => ({ pod, address, position, network, ifName, podref }));
   });
 }
 
@@ -45,7 +47,11 @@ export function testimonyOf(witness: Witness | undefined): Testimony[] {
   if (!witness) return [];
   const said = isPod(witness)
     ? sightingsOf(witness).filter(() => isSettled(witness))
-    : witness.addresses.map((address) => ({ address, podref: podrefOf({ ...witness, kind: 'ipamclaim' }) }));
+    : witness.addresses.map((address, position) => ({
+        position,
+        address,
+        podref: podrefOf({ ...witness, kind: 'ipamclaim' }),
+      }));
   return said
     .filter(({ address }) => !witness.released?.some((each) => sameAddress(each, address)))
     .map((each) => ({ ...each, witness }));

@@ -1,4 +1,4 @@
-import type { Address, Family } from '../address/address.ts';
+import { type Address, type Family, formatAddress } from '../address/address.ts';
 import type { Cidr } from '../address/cidr.ts';
 import { additionalSource } from '../allocation/additional.ts';
 import { type Demand, planDemands, type Source } from '../allocation/demand.ts';
@@ -11,6 +11,7 @@ import { isApiError } from '../kube/api-error.ts';
 import { messageOf } from '../unknown.ts';
 import { type Addition, type Context, Made } from './addition.ts';
 import { claimedAddresses, recordInClaim } from './claims.ts';
+import { LocalHolders } from './local-holders.ts';
 import { Placement, POOL_SIZE_REMEDY, type Reach } from './placement.ts';
 import { release } from './release.ts';
 import { allSettled } from './settle.ts';
@@ -60,7 +61,8 @@ export async function add(
   );
   ticket.plan([...pools.values()], { sticky: tenant.sticky, reuseDelayMs: network.reuseDelayMs });
 
-  const addition = { ...context, network, tenant, ticket, made: new Made() };
+  const local = new LocalHolders(context, tenant.holder);
+  const addition = { ...context, network, tenant, ticket, local, made: new Made() };
   try {
     const recorded = await satisfyAll(addition, [...additional, ...demands]);
     const leases = recorded.slice(additional.length);
@@ -73,8 +75,17 @@ export async function add(
         leases.map(({ address }) => address),
       );
     }
-    ticket.check();
     const places = recorded.map(({ address, source }) => ({ pool: source.pool, address }));
+    // Another call may have given out an address since it was chosen, and its records been lost since.
+    const findTaken = () => places.find(({ pool, address }) => local.holderOf(pool, address));
+    let taken = findTaken();
+    for (; local.needsVerifying; taken = findTaken()) await local.verify();
+    if (taken)
+      throw new CniError(
+        Code.tryLater,
+        `another sandbox of this node has ${formatAddress(taken.address)}, but no record of it`,
+      );
+    ticket.check();
     const pod = attachment.pod && { ...attachment.pod, uid: attachment.pod.uid ?? tenant.pod?.metadata.uid };
     notes.grant(ticket, subject, places, { holder: tenant.holder, pod });
     return leases;

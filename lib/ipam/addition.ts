@@ -1,6 +1,7 @@
 import type { Address } from '../address/address.ts';
 import type { Network } from '../config/network.ts';
 import type { PoolRef } from '../records/pool.ts';
+import type { LocalHolders } from './local-holders.ts';
 import type { Notes } from './notes.ts';
 import type { Store } from './store.ts';
 import type { Survey } from './survey.ts';
@@ -24,6 +25,7 @@ export interface Addition extends Context {
   readonly tenant: Tenant;
   readonly ticket: Ticket;
   readonly made: Made;
+  readonly local: LocalHolders;
 }
 
 /** The entries that a call made, or tried to make, where there was none. A rollback removes only these. */

@@ -134,7 +134,10 @@ export class Notes {
     for (const place of places) {
       const alias = aliasOf(subject.kubeconfig, place);
       const before = this.#liveAs(alias);
-      const sharesClaim = isHold(holder.id) && before?.recipient?.holder.podref === holder.podref;
+      const sameOwner = before?.recipient?.holder.podref === holder.podref;
+      // The late ADD of an old sandbox must not end its successor's claim to the address.
+      if (sameOwner && this.isOlder(subject, before.subject)) continue;
+      const sharesClaim = sameOwner && isHold(holder.id);
       if (before && fileName(before.subject) !== fileName(subject) && !sharesClaim)
         this.cede(before, place.address);
       this.#files.link(alias, fileName(subject));

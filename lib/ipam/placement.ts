@@ -16,7 +16,6 @@ import {
 } from '../records/pool.ts';
 import type { PoolDraft } from '../records/pool-draft.ts';
 import type { Addition } from './addition.ts';
-import { LocalHolders } from './local-holders.ts';
 import { reserve } from './reserve.ts';
 import type { Reserved } from './survey.ts';
 import { mayTakeOver } from './takeover.ts';
@@ -53,19 +52,17 @@ export class Placement {
   readonly #verdicts = new Map<string, boolean>();
   /** Addresses whose entry we got but whose reservation someone else has. */
   readonly #lost = new Set<bigint>();
-  readonly #local: LocalHolders;
   #reserved: Reserved = () => false;
 
   constructor(addition: Addition, wish: Wish) {
     this.#addition = addition;
     this.#wish = wish;
     this.#pool = wish.source.pool;
-    this.#local = new LocalHolders(addition, this.#pool);
   }
 
   /** Undefined when the range has nothing within reach. */
   async run(reach: Reach): Promise<Address | undefined> {
-    const { store, network, survey, ticket, warn } = this.#addition;
+    const { store, network, survey, ticket, local, warn } = this.#addition;
     // The agent's memory of the pool may be older than the grant, whose entry would then pass for a new one.
     if (ticket.before.intact.some(({ pool }) => pool === this.#pool.name))
       await store.changePool(this.#pool, () => undefined, { onlyReads: true });
@@ -75,7 +72,7 @@ export class Placement {
       if (decision.kind === 'none') return undefined;
       if (decision.kind === 'refused') throw decision.error;
       if (decision.kind === 'unverified') {
-        await this.#local.verify(decision.pool);
+        await local.verify(decision.pool);
         continue;
       }
       const { entry } = decision;
@@ -96,7 +93,7 @@ export class Placement {
   }
 
   #decide(draft: PoolDraft | undefined, reach: Reach): Decision {
-    const { ticket, tenant, made } = this.#addition;
+    const { ticket, tenant, made, local } = this.#addition;
     ticket.check();
     if (!draft && reach === 'held') return { kind: 'none' };
     assertUsable(draft, this.#pool);
@@ -105,6 +102,7 @@ export class Placement {
       if (entry?.id === tenant.holder.id && this.#standing(entry) === 'own') draft.remove(entry);
     }
     const held = this.#held(draft);
+    if (local.needsVerifying) return { kind: 'unverified', pool: draft.stored.metadata };
     if (held && this.#standing(held) === 'related') return { kind: 'related', entry: held };
     if (held) {
       if (held.id !== tenant.holder.id) made.disown(this.#pool, held.address);
@@ -114,7 +112,7 @@ export class Placement {
   }
 
   #allocate(draft: PoolDraft, reach: Reach): Decision {
-    const { tenant, store, made, ticket } = this.#addition;
+    const { tenant, store, made, ticket, local } = this.#addition;
     const { exact, source, spokenFor } = this.#wish;
     const { blocked, range: written } = draft.stored;
     // An address below the one written in the pool's range would need a negative key, which the Go plugins erase.
@@ -124,7 +122,7 @@ export class Placement {
       spokenFor.has(value) ||
       this.#lost.has(value) ||
       this.#reserved(value) ||
-      this.#local.holderOf(value) !== undefined;
+      local.holderOf(this.#pool, { family: this.#pool.subnet.family, value }) !== undefined;
     const occupancy = {
       entries: draft.entries,
       lowest: written.value,
@@ -140,8 +138,8 @@ export class Placement {
     const granted = ticket.before.intact.findLast(({ address }) => canHandOut(source.range, address));
     let value = exact?.value ?? firstFree(source.range, occupancy, granted?.address ?? tenant.preferred);
     if (reach === 'resting') value ??= longestRested(source.range, occupancy);
-    const neighbour = exact && this.#local.holderOf(exact.value);
-    if (this.#local.needsVerifying) return { kind: 'unverified', pool: draft.stored.metadata };
+    const neighbour = exact && local.holderOf(this.#pool, exact);
+    if (local.needsVerifying) return { kind: 'unverified', pool: draft.stored.metadata };
     if (neighbour) return { kind: 'refused', error: takenError(exact, neighbour) };
     if (value === undefined) return { kind: 'none' };
     if (draft.bytes > POOL_LIMIT_BYTES && !draft.entries.has(value)) {
@@ -168,10 +166,15 @@ export class Placement {
   /** The entry that best serves this wish among those that are, or may be, the tenant's. */
   #held(draft: PoolDraft): Entry | undefined {
     const { exact, source, spokenFor, fitsLater } = this.#wish;
-    const serves = ({ address }: Entry): boolean =>
+    const { attachment, sticky } = this.#addition.tenant;
+    // Outside the range, another sandbox's address may be one that it requested in addition.
+    const outlastsBounds = ({ id, address }: Entry): boolean =>
+      (sticky || id === attachment.containerId) && !fitsLater(address);
+    const serves = (entry: Entry): boolean =>
       exact
-        ? address.value === exact.value
-        : !spokenFor.has(address.value) && (canHandOut(source.range, address) || !fitsLater(address));
+        ? entry.address.value === exact.value
+        : !spokenFor.has(entry.address.value) &&
+          (canHandOut(source.range, entry.address) || outlastsBounds(entry));
     const rank = (entry: Entry): number =>
       (entry.id === this.#addition.tenant.holder.id ? 0 : 2) +
       (canHandOut(source.range, entry.address) ? 0 : 1);
@@ -180,7 +183,10 @@ export class Placement {
       if (this.#standing(entry) !== 'other' && !this.#lost.has(entry.address.value) && serves(entry))
         candidates.push(entry);
     }
-    return candidates.sort((a, b) => rank(a) - rank(b))[0];
+    const { local, tenant } = this.#addition;
+    const isUnrivalled = ({ id, address }: Entry) =>
+      id === tenant.holder.id || !local.holderOf(this.#pool, address);
+    return candidates.filter(isUnrivalled).sort((a, b) => rank(a) - rank(b))[0];
   }
 
   #standing(entry: Entry): 'own' | 'related' | 'other' {

@@ -83,7 +83,8 @@ function isIntact(
   const granted = ticket.before.intact.some(
     (grant) => grant.pool === pool.name && sameAddress(grant.address, entry.address),
   );
-  const isOwn = (each: Reservation): boolean => each.id === entry.id && belongsTo(each, pool.name, entry);
+  const isOwn = (each: Reservation): boolean =>
+    each.id === entry.id && belongsTo(each, pool.name, entry) && !isTerminating(each);
   return (
     granted && !made.has(pool, entry.address) && !isHold(entry.id) && found.length > 0 && found.every(isOwn)
   );
@@ -114,7 +115,7 @@ function mayAdopt(
   requested: boolean,
 ): boolean {
   if (found.restingUntilMs !== undefined)
-    return requested || isVacant(found, pool.name, store.api.clock.now());
+    return !isTerminating(found) && (requested || isVacant(found, pool.name, store.api.clock.now()));
   // A Go plugin's reservation names no pool. Beside a new entry, it may be this pod's through an overlapping one.
   return belongsTo(found, pool.name, entry) && (found.pool !== undefined || !made.has(pool, entry.address));
 }
@@ -140,3 +141,5 @@ async function withdrawIfCancelled(
   ticket.check();
   return undefined;
 }
+
+const isTerminating = ({ object }: Reservation): boolean => object.metadata.deletionTimestamp !== undefined;

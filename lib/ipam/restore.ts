@@ -99,7 +99,9 @@ async function restoreAddress(task: Task): Promise<RestoreOutcome> {
   if (entry && !hasEntry && !isResting(entry)) {
     if (entry.podref !== holder.podref || (entry.ifname ?? holder.ifname) !== holder.ifname)
       return { kind: 'clash', owner: entry };
-    if (!isPredecessor(task, entry, reservations)) return ENDED;
+    if (notes.isOlder(sandbox.subject, { containerId: entry.id, ifName: sandbox.subject.ifName }))
+      return ENDED;
+    if (!isPredecessor(task, entry, reservations)) return { kind: 'clash', owner: entry };
   }
   if (hasEntry && rival) return { kind: 'clash', owner: rival };
 
@@ -108,8 +110,11 @@ async function restoreAddress(task: Task): Promise<RestoreOutcome> {
   return failure ?? { kind: 'restored', terminating: liveness === 'terminating' };
 }
 
-const isRival = ({ pool, sandbox }: Task, reservation: Reservation): boolean =>
-  reservation.restingUntilMs === undefined && !belongsTo(reservation, pool.name, sandbox.recipient.holder);
+function isRival({ pool, sandbox: { recipient } }: Task, reservation: Reservation): boolean {
+  // Where ranges overlap, the operator may have restored the address in the wrong pool.
+  const meant = isRestoredId(reservation.id) ? (reservation.pool ?? pool.name) : pool.name;
+  return reservation.restingUntilMs === undefined && !belongsTo(reservation, meant, recipient.holder);
+}
 
 /**
  * Whether another entry of the same pod name and interface is known to be older than ours. To take the entry of a newer
@@ -118,14 +123,12 @@ const isRival = ({ pool, sandbox }: Task, reservation: Reservation): boolean =>
 function isPredecessor({ notes, node, sandbox }: Task, entry: Entry, found: readonly Reservation[]): boolean {
   const { subject, recipient, beganAtMs } = sandbox;
   if (isRestoredId(entry.id) || holdOf(entry.id)?.kind === 'sticky') return true;
-  const other = { containerId: entry.id, ifName: subject.ifName };
-  if (notes.isOlder(subject, other)) return false;
-  if (notes.isOlder(other, subject)) return true;
-  // Our pod was there after these were read, so no later pod of its name wrote them.
+  if (notes.isOlder({ containerId: entry.id, ifName: subject.ifName }, subject)) return true;
+  // Our pod was there after these were read, so no later pod of its name wrote them. Clocks compare only on one node.
   return found.some(
-    ({ id, podUid, node: its = node, writtenAtMs = Infinity }) =>
+    ({ id, podUid, node: its, writtenAtMs = Infinity }) =>
       id === entry.id &&
-      (its !== node || (podUid ?? recipient.pod?.uid) !== recipient.pod?.uid || writtenAtMs < beganAtMs),
+      ((podUid !== undefined && podUid !== recipient.pod?.uid) || (its === node && writtenAtMs < beganAtMs)),
   );
 }
 

@@ -66,8 +66,13 @@ export function relationOf(
   entry: Holder,
 ): 'own' | 'related' | 'other' {
   if (mayClaimOn !== undefined && claimNetwork(entry) === mayClaimOn) assertOtherNamespace(holder, entry);
-  if (claim)
-    return entry.podref === holder.podref && claimNetwork(entry) === claimNetwork(holder) ? 'own' : 'other';
+  if (claim) {
+    // An entry that was restored from a claim that names no network has none either.
+    const network = claimNetwork(entry);
+    return entry.podref === holder.podref && (network === '' || network === claimNetwork(holder))
+      ? 'own'
+      : 'other';
+  }
   if (entry.ifname !== undefined && entry.ifname !== holder.ifname) return 'other';
   if (entry.id === holder.id) return entry.ifname === undefined ? 'related' : 'own';
   if (entry.podref !== holder.podref) return 'other';

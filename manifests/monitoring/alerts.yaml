@@ -116,3 +116,17 @@ groups:
         annotations:
           summary: One ADD in ten at {{ $labels.instance }} takes over {{ $value | humanizeDuration }}.
           description: Look at the API server's latency, and at the size of the pools with "whereaboutsctl pools -o wide".
+      - alert: WhereaboutsAddressClash
+        expr: whereabouts_agent_address_clashes > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: A pod at {{ $labels.instance }} has an address that the records give to another.
+          description: The installer's log on that node names both. Delete one of the two pods.
+      - alert: WhereaboutsNodeCannotWrite
+        expr: whereabouts_agent_write_failing == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The {{ $labels.file }} cannot be written at {{ $labels.instance }}.
+          description: Free the node's disk, or make it writable. Run "whereaboutsctl doctor".

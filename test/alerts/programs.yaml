@@ -122,3 +122,31 @@ tests:
             exp_annotations:
               summary: One ADD in ten at slow takes over 9s.
               description: Look at the API server's latency, and at the size of the pools with "whereaboutsctl pools -o wide".
+
+  - name: a clash lasts on one node, and passes on another
+    interval: 1m
+    input_series:
+      - { series: 'whereabouts_agent_address_clashes{instance="lasting"}', values: '0 1 1 1 1 1' }
+      - { series: 'whereabouts_agent_address_clashes{instance="passing"}', values: '0 1 0 0 0 1' }
+    alert_rule_test:
+      - alertname: WhereaboutsAddressClash
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: lasting }
+            exp_annotations:
+              summary: A pod at lasting has an address that the records give to another.
+              description: The installer's log on that node names both. Delete one of the two pods.
+
+  - name: one file cannot be written
+    interval: 1m
+    input_series:
+      - { series: 'whereabouts_agent_write_failing{instance="full", file="journal"}', values: '1x10' }
+      - { series: 'whereabouts_agent_write_failing{instance="full", file="kubeconfig"}', values: '0x10' }
+    alert_rule_test:
+      - alertname: WhereaboutsNodeCannotWrite
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: full, file: journal }
+            exp_annotations:
+              summary: The journal cannot be written at full.
+              description: Free the node's disk, or make it writable. Run "whereaboutsctl doctor".

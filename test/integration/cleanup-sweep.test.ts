@@ -1,6 +1,5 @@
 // The sweep itself against the real API server, with a clock that the test can put forward.
 import { describe, expect, test } from 'vitest';
-import { isRepairable } from '../../lib/cleanup/finding.ts';
 import { DOUBT_MS, Memory } from '../../lib/cleanup/memory.ts';
 import { sweep } from '../simulation/sweep.ts';
 import { DEFAULT_POLICY } from '../../lib/cleanup/verdict.ts';
@@ -37,8 +36,8 @@ async function network(ipam = {}) {
         await action();
       };
     },
-    sweep: async (chosen?) =>
-      (await sweep(api, net.ns.name, rules, chosen)).map(
+    sweep: async () =>
+      (await sweep(api, net.ns.name, rules)).map(
         ({ finding, result, error }) => error ?? `${finding.kind} ${result}`,
       ),
   };
@@ -99,17 +98,16 @@ describe('a sweep', { concurrent: true }, () => {
     expect(await net.held()).toEqual(EMPTY);
   });
 
-  test('rebuilds lost pools from what running pods report, but only when asked to', async () => {
+  test('rebuilds lost pools from what running pods report', async () => {
     const net = await network({ network_name: 'blue', ipRanges: [{ range: 'fd00:20::/64' }] });
     await net.define();
     for (const name of ['a', 'b']) await net.run(name);
     const before = await net.stored();
     for (const name of Object.keys(before.pools)) await net.ns.delete('ippools', name);
     for (const name of ['blue-10.20.0.1', 'blue-fd00-20--1']) await net.ns.delete(RESERVATIONS, name);
-    expect(await net.sweep()).toEqual(Array(4).fill('missing-entry left'));
-    expect(await net.sweep(isRepairable)).toEqual(Array(4).fill('missing-entry repaired'));
+    expect(await net.sweep()).toEqual(Array(4).fill('missing-entry repaired'));
     expect(await net.stored()).toEqual(before);
-    expect(await net.sweep(isRepairable)).toEqual([]);
+    expect(await net.sweep()).toEqual([]);
     expect((await net.run('c')).ips).toEqual(['10.20.0.3', 'fd00:20::3']);
   });
 });

@@ -32,6 +32,7 @@ const TERMS = {
   'create-after-entry': { percent: 2, theme: RACES['del-beside-add'] },
   'create-during-release': { percent: 1, theme: RACES['del-beside-add'] },
   'restored-after-del': { percent: 0.5, theme: RACES['sweep-after-the-del-of-a-running-pod'] },
+  'restored-without-uid': { percent: 0.5, theme: RACES['restore-for-a-replaced-pod-without-a-uid'] },
   'left-without-notes': { percent: 3 },
   'inherited-without-notes': { percent: 0.5, theme: { ...RACES['del-beside-two-takeovers'], notes: false } },
   'resting-under-retained': { percent: 0.5, theme: RACES['retained-claim-on-a-resting-address'] },

@@ -62,6 +62,8 @@ export class Ledger {
   readonly #letGoAt = new Map<string, number>();
   /** The claim that each sandbox found, which may since have been deleted and made again. */
   readonly #claimUids = new Map<Port, string | undefined>();
+  /** The version at which a reservation was left without its entry by a loss. A delete decided then may still land. */
+  readonly #aloneAt = new Map<Lease, string>();
   #rolledBackAt = 0;
   #events = 0;
 
@@ -263,7 +265,9 @@ export class Ledger {
       // An address that lacks one record may lose the others to whoever finds it free.
       const excuse =
         lapsed.get(record) ??
-        (grant.shaken ? 'records-lost' : undefined) ??
+        (grant.shaken || (record === 'reservation' && this.#aloneAt.has(lease))
+          ? 'records-lost'
+          : undefined) ??
         this.lapses.excuseFor({ ...grant, record }) ??
         [...lapsed.values()][0];
       if (excuse) lapsed.set(record, excuse);
@@ -271,6 +275,9 @@ export class Ledger {
       this.#scheduler.fail('unrecorded', message, excuse);
     }
     for (const record of lapsed.keys()) if (!missing.includes(record)) lapsed.delete(record);
+    const version = this.#reservationsOf(lease)[0]?.version;
+    if (version && lapsed.get('entry') === 'records-lost') this.#aloneAt.set(lease, version);
+    else if (version && version !== this.#aloneAt.get(lease)) this.#aloneAt.delete(lease);
   }
 
   #entryOf({ address, source }: Lease) {
@@ -278,11 +285,14 @@ export class Ledger {
     return entriesOf(pool).find((each) => sameAddress(each.address, address));
   }
 
-  #reservationsOf({ address, source: { pool } }: Lease): { podref: string; ifname?: string }[] {
+  #reservationsOf({
+    address,
+    source: { pool },
+  }: Lease): { podref: string; ifname?: string; version: string }[] {
     const names = pool.reservations ? reservationNames(pool.networkName, address) : [];
-    return names.flatMap(
-      (name) => this.#server.find({ plural: RESERVATIONS, namespace: NAMESPACE, name })?.spec ?? [],
-    );
+    return names
+      .flatMap((name) => this.#server.find({ plural: RESERVATIONS, namespace: NAMESPACE, name }) ?? [])
+      .map(({ spec, metadata }) => ({ ...spec, version: metadata.resourceVersion }));
   }
 
   #missingRecords({ port, kept }: Grant, lease: Lease): RecordKind[] {

@@ -271,6 +271,12 @@ export const RACES = {
       ant: [create(0, { withoutUid: true }), meanwhile(start), create(1), start, restore(), del(1)],
     },
   },
+  'restore-for-a-replaced-pod-without-a-uid': {
+    ...NOTED,
+    scripts: {
+      ant: [create(0, { withoutUid: true }), meanwhile(start), create(1), pause, lose(), restore()],
+    },
+  },
   'additional-address-of-an-earlier-pod': {
     ...PLAIN,
     scripts: { ant: [create(0, { requested: '10.0.0.6' }), start, create(1), start, del(), start] },

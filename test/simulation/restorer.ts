@@ -53,8 +53,19 @@ export class Restorer {
     }
     const restored = outcome.value.some(({ outcome: { kind } }) => kind === 'restored');
     const podWasGone = wasGone && port.attachment.pod && !port.pod.runs && ledger.lostAt < began;
-    if (restored && (podWasGone || hadEnded(port, began)))
-      scheduler.fail('restore', `${describePort(port)} was restored after its end`);
+    const message = `${describePort(port)} was restored after its end`;
+    if (restored && hadEnded(port, began)) scheduler.fail('restore', message);
+    // Without the runtime's UID, an ADD that reads the pod's successor takes that for its own pod.
+    const mistaken =
+      port.pod.plan.withoutUid &&
+      ledger.ports.some(
+        ({ pod }) =>
+          pod.name === port.pod.name &&
+          pod.created > port.pod.created &&
+          port.calls.some(({ verb, ended }) => verb === 'ADD' && ended > pod.created),
+      );
+    if (restored && podWasGone)
+      scheduler.fail('restore', message, mistaken ? 'restored-without-uid' : undefined);
     return restored;
   }
 }
