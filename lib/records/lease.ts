@@ -4,6 +4,9 @@ import { GROUP } from './kinds.ts';
 /** The fork's, so that its operator and ours never lead together. */
 export const LEASE_NAME = `whereabouts-controller.${GROUP}`;
 
+/** The reason of the Warning event on the Lease by which the leader says that a controller has failed. */
+export const CONTROLLER_FAILED = 'ControllerFailed';
+
 export interface Lease extends KubeObject {
   spec?: {
     holderIdentity?: string;

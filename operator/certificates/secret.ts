@@ -19,7 +19,7 @@ export interface Certificates {
   readonly authorities: readonly X509Certificate[];
 }
 
-export interface SecretPlace {
+export interface SecretRef {
   readonly namespace: string;
   readonly name: string;
   /** The name by which the API server calls the webhooks. */
@@ -29,8 +29,8 @@ export interface SecretPlace {
 const lasts = ({ leaf }: KeyPair): boolean => leaf.validToDate.getTime() - Date.now() > RENEW_AHEAD_MS;
 
 /** The Secret's certificates, made or renewed first if they need it. Of several replicas that try, one wins. */
-export async function ensureSecret(api: Api, place: SecretPlace): Promise<Certificates> {
-  const { namespace, name, host } = place;
+export async function ensureSecret(api: Api, ref: SecretRef): Promise<Certificates> {
+  const { namespace, name, host } = ref;
   for (;;) {
     const secret = await api.get(SECRETS, namespace, name);
     const read = (key: string): string => fromBase64(secret?.data?.[key]);

@@ -3,108 +3,91 @@ import { ApiError } from '../../lib/kube/api-error.ts';
 import { Api } from '../../lib/kube/api.ts';
 import type { Credentials } from '../../lib/kube/credentials.ts';
 import { httpsTransport } from '../../lib/kube/https.ts';
-import type { KubeObject } from '../../lib/kube/resource.ts';
 import type { Transport } from '../../lib/kube/transport.ts';
-import { httpsWatch } from '../../lib/kube/watch.ts';
 import type { Logger } from '../../lib/log.ts';
 import { messageOf } from '../../lib/unknown.ts';
 import type { Flags } from '../flags.ts';
 import { type EventRecorder, eventRecorder } from './events.ts';
-import { runtimeMetrics } from './metrics.ts';
-import { type CacheHost, type CacheSpec, WatchCache } from './watch-cache.ts';
+import { type Metrics, metricsIn } from './metrics.ts';
+import type { Scope } from './scope.ts';
 import { type Reconcile, WorkQueue } from './work-queue.ts';
 
-/** One stretch of leadership. */
-export interface Term {
-  readonly signal: AbortSignal;
-  /** Asks the clock, so it is right even when the process has just been thawed and no timer has fired yet. */
-  holds(): boolean;
-}
-
-/** What a controller works with. Each term has its own, so controllers keep no state outside it. */
+/** What one run of a controller works with. It keeps no state outside this, so that the next run starts afresh. */
 export interface OperatorContext {
   readonly flags: Flags;
-  /** Sends nothing once the term is over. */
-  readonly api: Api;
-  /** Aborts when the term is over. Caches and queues then stop by themselves. */
+  /** Aborts when the run is over. Its requests, queues, cache handlers and metrics then go by themselves. */
   readonly signal: AbortSignal;
-  /** Served while the term lasts. */
-  readonly registry: Registry;
+  readonly api: Api;
+  readonly metrics: Metrics;
   readonly log: Logger;
-  /** Starts the cache, or gives the one already started for this spec. */
-  cache<T extends KubeObject, Kept>(spec: CacheSpec<T, Kept>): WatchCache<Kept>;
   /** A queue whose failures are logged, counted and retried. */
-  queue(controller: string, reconcile: Reconcile, concurrency?: number): WorkQueue;
+  queue(label: string, reconcile: Reconcile, concurrency?: number): WorkQueue;
   events(component: string): EventRecorder;
 }
 
-export interface ContextParts
-  extends
-    Pick<OperatorContext, 'flags' | 'registry' | 'log'>,
-    Pick<CacheHost, 'rolledBackAtMs' | 'onRollback'> {
+/** What lasts as long as the process. */
+export interface Runtime extends Pick<OperatorContext, 'flags' | 'log'> {
   readonly credentials: Credentials;
-  readonly term: Term;
+  readonly registry: Registry;
 }
 
-export function createContext({
-  flags,
-  registry,
-  log,
-  credentials,
-  term,
-  ...rollback
-}: ContextParts): OperatorContext {
-  const { signal } = term;
-  const api = leaderApi(credentials, term);
-  const watch = httpsWatch(() => credentials.access());
-  const watchSeconds = Math.min(Math.max(Math.round(flags.reconcileIntervalMs / 1000), 3), 60);
-  const caches = new Map<string, { spec: object; cache: unknown }>();
+/** Makes the contexts of one term, which share the metrics of their queues. */
+export function contextFactory({ flags, log, credentials, registry }: Runtime, term: Scope) {
   const queues = new Map<string, WorkQueue>();
-  const metrics = runtimeMetrics(registry, queues);
+  const { counter, histogram, collected } = metricsIn(registry, term);
+  const queueGauge = (name: string, help: string, read: (queue: WorkQueue) => number) =>
+    collected(name, help, 'controller', () => queues.entries().map(([label, each]) => [label, read(each)]));
+  queueGauge('whereabouts_workqueue_depth', 'Keys that are due and wait for a worker.', ({ depth }) => depth);
+  queueGauge(
+    'whereabouts_workqueue_oldest_seconds',
+    'For how long the oldest unfinished key has been due.',
+    ({ oldestMs }) => oldestMs / 1000,
+  );
+  const reconciles = counter(
+    'whereabouts_reconcile_total',
+    'Finished runs of a controller for one key.',
+    'controller',
+    'result',
+  );
+  const durations = histogram(
+    'whereabouts_reconcile_duration_seconds',
+    'The time that a controller took for one key.',
+    'controller',
+  );
 
-  function cache<T extends KubeObject, Kept>(spec: CacheSpec<T, Kept>): WatchCache<Kept> {
-    const resource = spec.label ?? spec.resource.plural;
-    if (!caches.has(resource)) {
-      const onContact = () => metrics.contact.setToCurrentTime({ resource });
-      const onRestart = (reason: string) => metrics.restarts.inc({ resource, reason });
-      // A watch that never gets through is then as old as the term.
-      onContact();
-      const host = { api, watch, watchSeconds, signal, log: log.child({ resource }), onContact, onRestart };
-      caches.set(resource, { spec, cache: WatchCache.start(spec, { ...host, ...rollback }) });
+  return (scope: Scope): OperatorContext => {
+    const { signal } = scope;
+    const api = leaderApi(credentials, scope);
+
+    function queue(controller: string, reconcile: Reconcile, concurrency = 4): WorkQueue {
+      if (queues.has(controller)) throw new Error(`two queues are labelled ${controller}`);
+      for (const result of ['success', 'error']) reconciles.inc({ controller, result }, 0);
+      const created = new WorkQueue(reconcile, {
+        concurrency,
+        signal,
+        onDone(key, { seconds, error }) {
+          reconciles.inc({ controller, result: error === undefined ? 'success' : 'error' });
+          durations.observe({ controller }, seconds);
+          if (error !== undefined) log.error({ controller, key }, messageOf(error));
+        },
+      });
+      queues.set(controller, created);
+      scope.defer(() => queues.delete(controller));
+      return created;
     }
-    const started = caches.get(resource);
-    // In shared metrics, a healthy watch would hide a dead one.
-    if (started?.spec !== spec)
-      throw new Error(`two caches are labelled ${resource}: share the spec, or give one a label`);
-    return started.cache as WatchCache<Kept>;
-  }
 
-  function queue(controller: string, reconcile: Reconcile, concurrency = 4): WorkQueue {
-    if (queues.has(controller)) throw new Error(`two queues are labelled ${controller}`);
-    for (const result of ['success', 'error']) metrics.reconciles.inc({ controller, result }, 0);
-    const created = new WorkQueue(reconcile, {
-      concurrency,
-      signal,
-      onDone(key, { seconds, error }) {
-        metrics.reconciles.inc({ controller, result: error === undefined ? 'success' : 'error' });
-        metrics.durations.observe({ controller }, seconds);
-        if (error !== undefined) log.error({ controller, key }, messageOf(error));
-      },
-    });
-    queues.set(controller, created);
-    return created;
-  }
-
-  const events = (component: string) => eventRecorder(component, api, log);
-  return { flags, api, signal, registry, log, cache, queue, events };
+    const events = (component: string) => eventRecorder(component, api, log);
+    return { flags, api, signal, metrics: metricsIn(registry, scope), log, queue, events };
+  };
 }
 
-function leaderApi(credentials: Credentials, term: Term): Api {
+/** A client with connections of its own, which sends nothing once the scope is over. */
+export function leaderApi(credentials: Credentials, scope: Scope): Api {
   const transport = httpsTransport(async () => {
     const access = await credentials.access();
-    if (term.holds()) return access;
-    throw new ApiError('unavailable', 'this replica no longer leads');
+    if (scope.holds()) return access;
+    throw new ApiError('unavailable', 'this replica no longer leads, or the controller has stopped');
   });
-  const send: Transport = (request) => transport({ ...request, signal: term.signal });
+  const send: Transport = (request) => transport({ ...request, signal: scope.signal });
   return new Api(Object.assign(send, { closedConnections: transport.closedConnections }));
 }

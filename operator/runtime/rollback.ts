@@ -12,7 +12,7 @@ export const isOlder = (version: string | undefined, than: string | undefined): 
   Number(version) < Number(than);
 
 /** A recent change, which a restore would be the first to undo. */
-interface Witness {
+interface Checkpoint {
   readonly metadata: Metadata;
   readonly deleted: boolean;
   /** Set once the store has been seen to differ: its version then, and ours when the watch last moved. */
@@ -29,9 +29,9 @@ export class RollbackDetector {
   readonly #api: Api;
   readonly #resource: Resource<KubeObject>;
   #version: string | undefined;
-  #newest: Witness | undefined;
+  #newest: Checkpoint | undefined;
   /** The newest at the last check. A busy cluster may have replaced `#newest` with a change from after a restore. */
-  #earlier: Witness | undefined;
+  #earlier: Checkpoint | undefined;
 
   constructor(api: Api, resource: Resource<KubeObject>) {
     this.#api = api;
@@ -53,26 +53,26 @@ export class RollbackDetector {
 
   /** A watch that is not running is excused from reporting changes. */
   interrupted(): void {
-    for (const witness of [this.#earlier, this.#newest]) delete witness?.awaits;
+    for (const checkpoint of [this.#earlier, this.#newest]) delete checkpoint?.awaits;
   }
 
   /** The evidence of a rollback, if there is any. Each request reads one key. */
   async check(): Promise<string | undefined> {
     if (this.#version === undefined) return undefined;
-    for (const witness of new Set([this.#earlier ?? this.#newest, this.#newest])) {
-      const evidence = await this.#examine(witness);
+    for (const checkpoint of new Set([this.#earlier ?? this.#newest, this.#newest])) {
+      const evidence = await this.#examine(checkpoint);
       if (evidence) return evidence;
     }
     if (!this.#earlier?.awaits) this.#earlier = this.#newest;
     return undefined;
   }
 
-  async #examine(witness: Witness | undefined): Promise<string | undefined> {
-    const [ours, seen] = [this.#version, witness?.metadata];
+  async #examine(checkpoint: Checkpoint | undefined): Promise<string | undefined> {
+    const [ours, seen] = [this.#version, checkpoint?.metadata];
     const { version, found } = await readOne(this.#api, this.#resource, seen);
     if (isOlder(version, ours))
       return `${this.#resource.plural} went from version ${ours} back to ${version}`;
-    if (!witness || !seen) return undefined;
+    if (!checkpoint || !seen) return undefined;
     const object = `${this.#resource.kind} ${seen.name}`;
     if (isOlder(found?.resourceVersion, seen.resourceVersion))
       return `${object} went from version ${seen.resourceVersion} back to ${found?.resourceVersion}`;
@@ -81,10 +81,10 @@ export class RollbackDetector {
       const same = isDeepStrictEqual([found.uid, found.annotations], [seen.uid, seen.annotations]);
       return same ? undefined : `${object} has other content at version ${found.resourceVersion}`;
     }
-    if ((!found && witness.deleted) || (witness !== this.#earlier && witness !== this.#newest))
+    if ((!found && checkpoint.deleted) || (checkpoint !== this.#earlier && checkpoint !== this.#newest))
       return undefined;
     const nowMs = this.#api.clock.now();
-    const awaits = (witness.awaits ??= { store: version, ours, sinceMs: nowMs });
+    const awaits = (checkpoint.awaits ??= { store: version, ours, sinceMs: nowMs });
     // A watch that works through older changes gets more time.
     if (ours !== awaits.ours && isOlder(ours, awaits.store)) Object.assign(awaits, { ours, sinceMs: nowMs });
     return nowMs - awaits.sinceMs < WATCH_LAG_MS

@@ -6,8 +6,9 @@ import { type KubeObject, type Metadata, pathOf, type Resource } from '../../lib
 import { type Watch, type WatchEvent, WatchRefused } from '../../lib/kube/watch.ts';
 import type { Logger } from '../../lib/log.ts';
 import { messageOf } from '../../lib/unknown.ts';
-import { repeat } from './pause.ts';
+import { repeat } from './repeat.ts';
 import { isOlder, RollbackDetector, serverCacheVersion } from './rollback.ts';
+import type { Scope } from './scope.ts';
 
 /** The net under a watch that the server keeps open but no longer feeds. */
 const RELIST_MS = 15 * 60_000;
@@ -15,32 +16,32 @@ const SHORTEST_RELIST_MS = 5000;
 const LONGEST_PAUSE_MS = 5000;
 const ROLLBACK_CHECK_MS = 5000;
 
-/** What to cache. Controllers that pass the same spec object share one cache. */
-export interface CacheSpec<T extends KubeObject, Kept> {
-  readonly resource: Resource<T>;
-  /** The `resource` label of its metrics, which no two caches may share. By default the resource's plural. */
-  readonly label?: string;
-  /** All namespaces unless given. */
-  readonly namespace?: string;
-  /** Has the server send nothing but metadata. */
-  readonly metadataOnly?: boolean;
+export interface CacheSpec<Item> {
+  readonly resource: Resource<KubeObject>;
   /** The part worth its memory. Undefined leaves the object out of the cache. */
-  readonly trim: (object: T) => Kept | undefined;
+  readonly transform: (object: KubeObject) => Item | undefined;
+  readonly metadataOnly?: boolean;
 }
 
+export const cacheSpec = <T extends KubeObject, Item>(
+  resource: Resource<T>,
+  transform: (object: T) => Item | undefined,
+  options?: { metadataOnly: boolean },
+): CacheSpec<Item> => ({ resource, transform: (object) => transform(object as T), ...options });
+
 /** One of `old` and `now` is always set. */
-export interface Change<Kept> {
+export interface Change<Item> {
   readonly key: string;
   /** Undefined for a new object. After a deletion, the object's final state, as far as it was seen. */
-  readonly old: Kept | undefined;
+  readonly old: Item | undefined;
   /** Undefined after a deletion. */
-  readonly now: Kept | undefined;
+  readonly now: Item | undefined;
 }
 
 /** `absent`: the server has no such kind. That and `forbidden` are tried again every few seconds. */
 export type CacheState = 'loading' | 'listed' | 'absent' | 'forbidden';
 
-export interface CacheHost {
+export interface CacheOptions {
   readonly api: Api;
   readonly watch: Watch;
   readonly watchSeconds: number;
@@ -57,14 +58,24 @@ export const keyOf = (namespace: string | undefined, name: string): string =>
   namespace ? `${namespace}/${name}` : name;
 
 /** A lagging copy of one kind of object, by `namespace/name`. It may suggest; only the API server decides. */
-export class WatchCache<Kept> {
+export interface Cache<Item> {
+  readonly state: CacheState;
+  get(key: string): Item | undefined;
+  keys(): IteratorObject<string>;
+  values(): IteratorObject<Item>;
+  /** The handler first hears of everything cached already. An object made again under its name is two changes. */
+  onChange(handler: (change: Change<Item>) => void): void;
+}
+
+/** Lists and watches one kind, for all the controllers that read it. */
+export class WatchCache<Item> {
+  readonly #synced = Promise.withResolvers<undefined>();
   /** Resolves when the state is no longer `loading`. */
-  readonly settled: Promise<void>;
-  readonly #settle: () => void;
-  readonly #spec: CacheSpec<KubeObject, Kept>;
-  readonly #host: CacheHost;
-  readonly #items = new Map<string, { kept: Kept; version?: string; uid?: string }>();
-  readonly #handlers: ((change: Change<Kept>) => void)[] = [];
+  readonly synced = this.#synced.promise;
+  readonly spec: CacheSpec<Item>;
+  readonly #options: CacheOptions;
+  readonly #items = new Map<string, { item: Item; version?: string; uid?: string }>();
+  readonly #handlers = new Set<(change: Change<Item>) => void>();
   readonly #detector: RollbackDetector;
   #state: CacheState = 'loading';
   /** Where to resume watching. Undefined when a list must come first. */
@@ -75,55 +86,46 @@ export class WatchCache<Kept> {
   #serverIsStale = false;
   #failures = 0;
 
-  static start<T extends KubeObject, Kept>(spec: CacheSpec<T, Kept>, host: CacheHost): WatchCache<Kept> {
-    const cache = new WatchCache({ ...spec, trim: (object) => spec.trim(object as T) }, host);
-    void repeat(host.signal, () => cache.#step());
-    void repeat(host.signal, () => cache.#checkHistory().then(() => ROLLBACK_CHECK_MS));
-    return cache;
+  constructor(spec: CacheSpec<Item>, options: CacheOptions) {
+    this.spec = spec;
+    this.#options = options;
+    this.#detector = new RollbackDetector(options.api, spec.resource);
+    this.#rolledBackAtMs = options.rolledBackAtMs ?? -Infinity;
+    // A watch that never gets through is then as old as the term.
+    options.onContact();
+    void repeat(options.signal, () => this.#step());
+    void repeat(options.signal, () => this.#checkHistory().then(() => ROLLBACK_CHECK_MS));
   }
 
-  private constructor(spec: CacheSpec<KubeObject, Kept>, host: CacheHost) {
-    this.#spec = spec;
-    this.#host = host;
-    this.#detector = new RollbackDetector(host.api, spec.resource);
-    this.#rolledBackAtMs = host.rolledBackAtMs ?? -Infinity;
-    const { promise, resolve } = Promise.withResolvers<undefined>();
-    this.settled = promise;
-    this.#settle = () => resolve(undefined);
-  }
-
-  get state(): CacheState {
-    return this.#state;
-  }
-
-  get(key: string): Kept | undefined {
-    return this.#items.get(key)?.kept;
-  }
-
-  keys(): IteratorObject<string> {
-    return this.#items.keys();
-  }
-
-  values(): IteratorObject<Kept> {
-    return this.#items.values().map(({ kept }) => kept);
-  }
-
-  /** The handler first hears of everything cached already. An object made again under its name is two changes. */
-  onChange(handler: (change: Change<Kept>) => void): void {
-    this.#handlers.push(handler);
-    for (const [key, { kept }] of this.#items) handler({ key, old: undefined, now: kept });
+  /** The cache as one run of a controller has it. A handler that throws ends that run, and no other. */
+  readerFor(scope: Scope): Cache<Item> {
+    const [items, state] = [this.#items, () => this.#state];
+    return {
+      get state() {
+        return state();
+      },
+      get: (key) => items.get(key)?.item,
+      keys: () => items.keys(),
+      values: () => items.values().map(({ item }) => item),
+      onChange: (handler) => {
+        const scoped = (change: Change<Item>) => scope.run(() => handler(change));
+        this.#handlers.add(scoped);
+        scope.defer(() => this.#handlers.delete(scoped));
+        for (const [key, { item }] of items) scoped({ key, old: undefined, now: item });
+      },
+    };
   }
 
   async #step(): Promise<number> {
-    const { api, watch, watchSeconds, signal, onContact, onRestart } = this.#host;
-    const { resource, namespace, metadataOnly } = this.#spec;
+    const { api, watch, watchSeconds, signal, onContact, onRestart } = this.#options;
+    const { resource, metadataOnly } = this.spec;
     try {
       if (api.clock.now() >= this.#relistAtMs) this.#version = undefined;
       const resourceVersion = (this.#version ??= await this.#list());
       const startedMs = api.clock.now();
       if (this.#serverIsStale) return Math.max(this.#relistAtMs - startedMs, 0);
       const seconds = Math.max(Math.min(watchSeconds, Math.ceil((this.#relistAtMs - startedMs) / 1000)), 1);
-      const request = { path: pathOf(resource, namespace), resourceVersion, metadataOnly, seconds, signal };
+      const request = { path: pathOf(resource, undefined), resourceVersion, metadataOnly, seconds, signal };
       if ((await watch(request, (event) => this.#apply(event))) === 'expired') {
         this.#version = undefined;
         onRestart('expired');
@@ -145,11 +147,11 @@ export class WatchCache<Kept> {
   }
 
   #wentBack(evidence: string): void {
-    if (!this.#host.signal.aborted) this.#host.onRollback(evidence);
+    if (!this.#options.signal.aborted) this.#options.onRollback(evidence);
   }
 
   #failed(error: unknown): void {
-    const { log, onContact, onRestart } = this.#host;
+    const { log, onContact, onRestart } = this.#options;
     if (isApiError(error, 'no-such-kind')) {
       if (this.#state !== 'absent') log.info('the server has no such kind: waiting for its CRD');
       onContact();
@@ -167,12 +169,12 @@ export class WatchCache<Kept> {
 
   #enter(state: CacheState): void {
     this.#state = state;
-    this.#settle();
+    this.#synced.resolve(undefined);
   }
 
   async #list(): Promise<string> {
-    const { api, onContact } = this.#host;
-    const { resource, namespace, metadataOnly } = this.#spec;
+    const { api, onContact } = this.#options;
+    const { resource, metadataOnly } = this.spec;
     this.#detector.interrupted();
     await this.#checkHistory();
     // Before the list, so that it can be the newer of the two only if the store has gone back.
@@ -181,7 +183,7 @@ export class WatchCache<Kept> {
     const unseen = new Set(this.#items.keys());
     let version = '';
     let newest: Metadata | undefined;
-    for await (const { items, metadata } of api.pages(resource, namespace, { metadataOnly })) {
+    for await (const { items, metadata } of api.pages(resource, undefined, { metadataOnly })) {
       for (const object of items) {
         unseen.delete(this.#put(object));
         if (!isOlder(object.metadata.resourceVersion, newest?.resourceVersion)) newest = object.metadata;
@@ -201,9 +203,9 @@ export class WatchCache<Kept> {
    * deletion of an object that its cache missed. So lists are frequent after a restore, and thin out with time.
    */
   #planRelist(serverIsStale: boolean, listMs: number): void {
-    const { clock } = this.#host.api;
+    const { clock } = this.#options.api;
     if (serverIsStale && !this.#serverIsStale)
-      this.#host.log.warn(
+      this.#options.log.warn(
         "the API server's cache is from before an etcd restore: polling; restart every API server",
       );
     this.#serverIsStale = serverIsStale;
@@ -215,11 +217,11 @@ export class WatchCache<Kept> {
   #apply(event: WatchEvent): void {
     const object = event.object as KubeObject;
     const { namespace, name, resourceVersion } = object.metadata;
-    if (event.type === 'DELETED') this.#remove(keyOf(namespace, name), this.#trim(object));
+    if (event.type === 'DELETED') this.#remove(keyOf(namespace, name), this.#transform(object));
     else if (event.type !== 'BOOKMARK') this.#put(object);
     this.#version = resourceVersion;
     this.#detector.watched(event.type, object.metadata);
-    this.#host.onContact();
+    this.#options.onContact();
   }
 
   #put(object: KubeObject): string {
@@ -229,38 +231,37 @@ export class WatchCache<Kept> {
     const old = this.#items.get(key);
     if (isOlder(version, old?.version))
       this.#wentBack(`${key} went from version ${old?.version} back to ${version}`);
-    const kept = this.#trim(object);
+    const item = this.#transform(object);
     // After a restore, a version can come again with other content.
-    if (old && old.version === version && isDeepStrictEqual(old.kept, kept)) return key;
-    if (kept === undefined) this.#remove(key);
+    if (old && old.version === version && isDeepStrictEqual(old.item, item)) return key;
+    if (item === undefined) this.#remove(key);
     else {
-      this.#items.set(key, { kept, version, uid });
-      this.#announce({ key, old: old?.kept, now: kept });
+      this.#items.set(key, { item, version, uid });
+      this.#notify({ key, old: old?.item, now: item });
     }
     return key;
   }
 
-  #remove(key: string, final?: Kept): void {
-    const old = final ?? this.get(key);
+  #remove(key: string, final?: Item): void {
+    const old = final ?? this.#items.get(key)?.item;
     this.#items.delete(key);
-    if (old !== undefined) this.#announce({ key, old, now: undefined });
+    if (old !== undefined) this.#notify({ key, old, now: undefined });
   }
 
-  #trim(object: KubeObject): Kept | undefined {
-    return this.#contained(object.metadata.name, () => this.#spec.trim(object));
-  }
-
-  #announce(change: Change<Kept>): void {
-    for (const handler of this.#handlers) this.#contained(change.key, () => handler(change));
-  }
-
-  /** One object that cannot be handled must not stop the watch of all the others. */
-  #contained<Result>(key: string, work: () => Result): Result | undefined {
+  /** One object that cannot be read must not stop the watch of all the others. */
+  #transform(object: KubeObject): Item | undefined {
     try {
-      return work();
+      return this.spec.transform(object);
     } catch (error) {
-      this.#host.log.error({ key, error: messageOf(error) }, 'cannot handle a change');
+      this.#options.log.error(
+        { key: object.metadata.name, error: messageOf(error) },
+        'cannot handle a change',
+      );
       return undefined;
     }
+  }
+
+  #notify(change: Change<Item>): void {
+    for (const handler of this.#handlers) handler(change);
   }
 }

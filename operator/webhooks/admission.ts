@@ -1,18 +1,11 @@
 import type { RequestListener } from 'node:http';
-import { Counter, type Registry } from 'prom-client';
 import type { KubeObject, Resource } from '../../lib/kube/resource.ts';
 import type { Logger } from '../../lib/log.ts';
 import { DEFINITIONS } from '../../lib/records/definition.ts';
 import { IP_POOLS, NODE_SLICE_POOLS, RESERVATIONS } from '../../lib/records/kinds.ts';
 import { isObject, messageOf, tryJson } from '../../lib/unknown.ts';
-import {
-  checkDefinition,
-  checkPool,
-  checkReservation,
-  checkSlicePool,
-  type Rule,
-  type Verdict,
-} from './rules.ts';
+import type { Metrics } from '../runtime/metrics.ts';
+import * as validators from './validators.ts';
 
 /** The API server takes objects of up to 3 MiB, and an update brings two. */
 const LARGEST_REVIEW_BYTES = 8 * 2 ** 20;
@@ -22,37 +15,41 @@ const OPERATIONS = ['create', 'update', 'delete'];
 interface Webhook {
   /** The `resource` label of the metrics. */
   readonly resource: string;
-  readonly check: (object: object, old: object | undefined) => Verdict;
+  readonly validate: (object: object, old: object | undefined) => validators.Validation;
 }
 
 /** The API server has held the objects against their schema before it sends them. */
-function webhook<T extends KubeObject>({ apiVersion, kind }: Resource<T>, resource: string, rule: Rule<T>) {
+function webhook<T extends KubeObject>(
+  { apiVersion, kind }: Resource<T>,
+  resource: string,
+  validator: validators.Validator<T>,
+) {
   const path = `/validate-${apiVersion.replace(/[./]/g, '-')}-${kind.toLowerCase()}`;
-  const check: Webhook['check'] = (object, old) => rule(object as T, old as T | undefined);
-  return [path, { resource, check }] as const;
+  const validate: Webhook['validate'] = (object, old) => validator(object as T, old as T | undefined);
+  return [path, { resource, validate }] as const;
 }
 
 const WEBHOOKS = new Map<string, Webhook>([
-  webhook(IP_POOLS, 'ippool', checkPool),
-  webhook(NODE_SLICE_POOLS, 'nodeslicepool', checkSlicePool),
-  webhook(RESERVATIONS, 'overlappingrange', checkReservation),
-  webhook(DEFINITIONS, 'networkattachmentdefinition', checkDefinition),
+  webhook(IP_POOLS, 'ippool', validators.validatePool),
+  webhook(NODE_SLICE_POOLS, 'nodeslicepool', validators.validateSlicePool),
+  webhook(RESERVATIONS, 'overlappingrange', validators.validateReservation),
+  webhook(DEFINITIONS, 'networkattachmentdefinition', validators.validateDefinition),
 ]);
 
 /** Answers AdmissionReviews. */
-export function admissionHandler(registry: Registry, log: Logger): RequestListener {
-  const count = admissionCounter(registry);
+export function admissionHandler(metrics: Metrics, log: Logger): RequestListener {
+  const count = admissionCounter(metrics);
 
-  function review({ resource, check }: Webhook, body: unknown): object {
+  function review({ resource, validate }: Webhook, body: unknown): object {
     const { uid, operation, name, object, oldObject } =
       isObject(body) && isObject(body.request) ? body.request : {};
     const verb = OPERATIONS.find((each) => each.toUpperCase() === operation);
     if (typeof uid !== 'string' || !verb) throw new Error('expected an AdmissionReview with a request');
-    const { refusals = [], warnings = [] } = isObject(object)
-      ? check(object, isObject(oldObject) ? oldObject : undefined)
+    const { errors = [], warnings = [] } = isObject(object)
+      ? validate(object, isObject(oldObject) ? oldObject : undefined)
       : {};
-    const allowed = refusals.length === 0;
-    const message = refusals.slice(0, MOST_MESSAGES).join('; ');
+    const allowed = errors.length === 0;
+    const message = errors.slice(0, MOST_MESSAGES).join('; ');
     count(resource, verb, allowed);
     if (!allowed) log.info({ resource, object: name, operation: verb }, `rejected: ${message}`);
     return {
@@ -93,9 +90,9 @@ async function readBody(request: AsyncIterable<Buffer>): Promise<string> {
   return Buffer.concat(chunks).toString();
 }
 
-function admissionCounter(registry: Registry) {
+function admissionCounter(metrics: Metrics) {
   const counter = (name: string, help: string, ...more: string[]) =>
-    new Counter({ name, help, labelNames: ['resource', 'operation', ...more], registers: [registry] });
+    metrics.counter(name, help, 'resource', 'operation', ...more);
   const validations = counter(
     'whereabouts_webhook_validation_total',
     'Admission requests by result.',

@@ -2,21 +2,43 @@ import { pino } from 'pino';
 import { Registry } from 'prom-client';
 import { expect, test } from 'vitest';
 import { PODS } from '../../lib/records/pod.ts';
-import { createContext } from '../../operator/runtime/context.ts';
+import { CACHES } from '../../operator/caches.ts';
+import { cacheFactory } from '../../operator/runtime/cache-factory.ts';
+import { contextFactory } from '../../operator/runtime/context.ts';
+import { Scope } from '../../operator/runtime/scope.ts';
 
 test('no two watches or queues can share a metric label', () => {
-  // A term that is over, so that nothing is sent.
-  const context = createContext({
+  const runtime = {
     flags: { reconcileIntervalMs: 1000 },
     registry: new Registry(),
     log: pino({ enabled: false }),
-    term: { signal: AbortSignal.abort(), holds: () => false },
-  });
-  const spec = { resource: PODS, trim: () => true };
-  const cache = context.cache(spec);
-  expect(context.cache(spec)).toBe(cache);
-  expect(() => context.cache({ ...spec })).toThrow('two caches are labelled pods');
-  expect(context.cache({ ...spec, label: 'pod-names' })).not.toBe(cache);
+  };
+  // A term that is over, so that nothing is sent.
+  const cacheFor = cacheFactory(runtime, new Scope({ signal: AbortSignal.abort(), holds: () => false }), {});
+  const spec = { resource: PODS, transform: () => true };
+  const cache = cacheFor(spec);
+  expect(cacheFor(spec)).toBe(cache);
+  expect(() => cacheFor({ ...spec })).toThrow('two caches are labelled pods');
+
+  const term = new Scope({ signal: new AbortController().signal, holds: () => true });
+  const context = contextFactory(runtime, term)(new Scope(term));
   context.queue('sweep', async () => {});
   expect(() => context.queue('sweep', async () => {})).toThrow('two queues are labelled sweep');
+});
+
+test('the catalogue has each kind once, under the label that its metrics have always had', () => {
+  expect(
+    Object.values(CACHES)
+      .map(({ resource }) => resource.plural)
+      .sort(),
+  ).toEqual([
+    'ipamclaims',
+    'ippools',
+    'network-attachment-definitions',
+    'nodes',
+    'nodeslicepools',
+    'overlappingrangeipreservations',
+    'pods',
+    'statefulsets',
+  ]);
 });

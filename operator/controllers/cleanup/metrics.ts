@@ -1,6 +1,6 @@
-import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import { type Usage, usageOf } from '../../../lib/cleanup/network-usage.ts';
 import type { Snapshot } from '../../../lib/cleanup/snapshot.ts';
+import type { Metrics } from '../../runtime/metrics.ts';
 
 export interface PoolFigures {
   readonly name: string;
@@ -11,22 +11,11 @@ export interface PoolFigures {
   readonly duplicates: number;
 }
 
-export function cleanupMetrics(registry: Registry) {
-  const registers = [registry];
-  const labelNames = ['pool'] as const;
+export function cleanupMetrics({ counter, gauge, histogram, collected }: Metrics) {
   /** By `namespace/name`. The label is the name alone, so pools of one name in several namespaces add up. */
   const pools = new Map<string, PoolFigures>();
   const poolGauge = (name: string, figure: Exclude<keyof PoolFigures, 'name'>, help: string) =>
-    new Gauge({
-      name,
-      help,
-      labelNames,
-      registers,
-      collect() {
-        this.reset();
-        for (const each of pools.values()) this.inc({ pool: each.name }, each[figure]);
-      },
-    });
+    collected(name, help, 'pool', () => pools.values().map((each) => [each.name, each[figure]]));
   poolGauge('whereabouts_ippool_allocations', 'allocations', 'Entries in the pool.');
   poolGauge('whereabouts_ippool_capacity', 'capacity', "Addresses that the pool's networks can hand out.");
   poolGauge('whereabouts_ippool_size', 'capacity', 'Another name for whereabouts_ippool_capacity.');
@@ -43,39 +32,23 @@ export function cleanupMetrics(registry: Registry) {
   );
 
   let usage: Usage = { networks: [], fallbackFree: new Map() };
-  const usageGauge = (
-    name: string,
-    label: string,
-    help: string,
-    read: () => Iterable<readonly [string, bigint]>,
-  ) =>
-    new Gauge({
-      name,
-      help,
-      labelNames: [label],
-      registers,
-      collect() {
-        this.reset();
-        for (const [key, count] of read()) this.set({ [label]: key }, Number(count));
-      },
-    });
-  usageGauge(
+  collected(
     'whereabouts_network_capacity',
-    'network',
     'Addresses that the network can hand out, where they are scarcest.',
+    'network',
     () => usage.networks.map(({ name, total }) => [name, total]),
   );
-  usageGauge('whereabouts_network_free', 'network', 'Those of them that are free.', () =>
+  collected('whereabouts_network_free', 'Those of them that are free.', 'network', () =>
     usage.networks.map(({ name, free }) => [name, free]),
   );
-  usageGauge(
+  collected(
     'whereabouts_ippool_fallback_free',
-    'pool',
     "Addresses that the pool's networks can still take elsewhere once it is full.",
+    'pool',
     () => usage.fallbackFree,
   );
 
-  const poolCounter = (name: string, help: string) => new Counter({ name, help, labelNames, registers });
+  const poolCounter = (name: string, help: string) => counter(name, help, 'pool');
   const freed = [
     poolCounter(
       'whereabouts_ippool_orphans_cleaned_total',
@@ -96,41 +69,30 @@ export function cleanupMetrics(registry: Registry) {
   return {
     restored,
     errors,
-    countFreed: (pool: string) => freed.forEach((counter) => counter.inc({ pool })),
+    countFreed: (pool: string) => freed.forEach((each) => each.inc({ pool })),
     measureNetworks(snapshot: Snapshot): void {
       usage = usageOf(snapshot, snapshot.namespace);
     },
     setPool(key: string, figures: PoolFigures): void {
       pools.set(key, figures);
-      for (const counter of counters) counter.inc({ pool: figures.name }, 0);
+      for (const each of counters) each.inc({ pool: figures.name }, 0);
     },
     forgetPool(key: string): void {
       const pool = pools.get(key)?.name;
       pools.delete(key);
       if (pool === undefined || pools.values().some(({ name }) => name === pool)) return;
-      for (const counter of counters) counter.remove({ pool });
+      for (const each of counters) each.remove({ pool });
     },
-    durations: new Histogram({
-      name: 'whereabouts_ippool_reconcile_duration_seconds',
-      help: 'The time of one look at a pool, with its repairs and status.',
-      registers,
-    }),
-    reservationsCleaned: new Counter({
-      name: 'whereabouts_overlappingrange_reservations_cleaned_total',
-      help: 'Reservations without a pool entry that were deleted.',
-      registers,
-    }),
-    findings: new Gauge({
-      name: 'whereabouts_cleanup_findings',
-      help: 'What the last sweep found.',
-      labelNames: ['kind'],
-      registers,
-    }),
-    lastSweep: new Gauge({
-      name: 'whereabouts_cleanup_last_sweep_timestamp_seconds',
-      help: 'When the last sweep ended.',
-      registers,
-    }),
+    durations: histogram(
+      'whereabouts_ippool_reconcile_duration_seconds',
+      'The time of one look at a pool, with its repairs and status.',
+    ),
+    reservationsCleaned: counter(
+      'whereabouts_overlappingrange_reservations_cleaned_total',
+      'Reservations without a pool entry that were deleted.',
+    ),
+    findings: gauge('whereabouts_cleanup_findings', 'What the last sweep found.', 'kind'),
+    lastSweep: gauge('whereabouts_cleanup_last_sweep_timestamp_seconds', 'When the last sweep ended.'),
   };
 }
 

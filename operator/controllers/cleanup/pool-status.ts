@@ -9,8 +9,7 @@ import type { Owners } from '../../../lib/cleanup/snapshot.ts';
 import { withCondition } from '../../../lib/records/conditions.ts';
 import { isHold } from '../../../lib/records/hold.ts';
 import type { IPPool } from '../../../lib/records/kinds.ts';
-import { type Progress, withProgress } from '../../runtime/conditions.ts';
-import { asInt32 } from '../../runtime/status-count.ts';
+import { asInt32, type Progress, withProgress } from '../../runtime/status.ts';
 import type { PoolCopy } from './view.ts';
 
 /** The status is part of the pool, so each line of it makes every allocation a little slower. */

@@ -2,7 +2,7 @@ import type { PoolAudit } from '../../../lib/cleanup/audit-pool.ts';
 import { keyOf, nameOf } from '../../../lib/cleanup/facts.ts';
 import { RESERVATIONS } from '../../../lib/records/kinds.ts';
 import type { Reservation } from '../../../lib/records/reservation.ts';
-import { withProgress } from '../../runtime/conditions.ts';
+import { withProgress } from '../../runtime/status.ts';
 import type { OperatorContext } from '../../runtime/context.ts';
 import { type Activity, PATIENCE_MS } from './activity.ts';
 import { StatusWriter } from './status-writer.ts';

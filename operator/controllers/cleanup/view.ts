@@ -1,21 +1,22 @@
-import { claimFacts, podFacts, setFacts } from '../../../lib/cleanup/facts.ts';
 import { type Snapshot, type StoredPool, storedPool } from '../../../lib/cleanup/snapshot.ts';
 import type { Metadata } from '../../../lib/kube/resource.ts';
-import { IPAM_CLAIMS } from '../../../lib/records/claim.ts';
-import {
-  IP_POOLS,
-  type IPPool,
-  type OverlappingRangeIPReservation,
-  RESERVATIONS,
-} from '../../../lib/records/kinds.ts';
-import { PODS } from '../../../lib/records/pod.ts';
+import { IP_POOLS, type IPPool, type OverlappingRangeIPReservation } from '../../../lib/records/kinds.ts';
 import { readReservation, type Reservation } from '../../../lib/records/reservation.ts';
-import { STATEFUL_SETS } from '../../../lib/records/stateful-set.ts';
+import type { Caches } from '../../caches.ts';
 import type { OperatorContext } from '../../runtime/context.ts';
-import type { WatchCache } from '../../runtime/watch-cache.ts';
-import { DEFINITION_CACHE, SLICE_POOL_CACHE } from '../../shared-caches.ts';
+import type { Cache } from '../../runtime/watch-cache.ts';
 
 const READS_AT_ONCE = 8;
+
+export const VIEW_CACHES = [
+  'pools',
+  'reservations',
+  'pods',
+  'claims',
+  'statefulSets',
+  'definitions',
+  'slicePools',
+] as const;
 
 /** A pool as it was last read. */
 export interface PoolCopy extends StoredPool {
@@ -24,9 +25,12 @@ export interface PoolCopy extends StoredPool {
   readonly l3: boolean;
 }
 
-const withoutManagers = ({ metadata }: IPPool): Metadata => ({ ...metadata, managedFields: undefined });
+export const withoutManagers = ({ metadata }: IPPool): Metadata => ({
+  ...metadata,
+  managedFields: undefined,
+});
 
-function slimReservation(object: OverlappingRangeIPReservation): Reservation {
+export function slimReservation(object: OverlappingRangeIPReservation): Reservation {
   const { name, namespace, uid, resourceVersion } = object.metadata;
   const ready = object.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
   const metadata = { name, namespace, uid, resourceVersion };
@@ -42,7 +46,7 @@ const [NO_SPEC, NO_STATUS] = [{}, {}];
 /** The cache keeps a reservation's status only while it is not Ready. */
 export const awaitsStatus = ({ object }: Reservation): boolean => object.status !== undefined;
 
-const ifListed = <T>(cache: WatchCache<T>) => (cache.state === 'listed' ? cache : undefined);
+const ifListed = <T>(cache: Cache<T>) => (cache.state === 'listed' ? cache : undefined);
 
 /** The operator's picture of the cluster. */
 export class View {
@@ -57,25 +61,19 @@ export class View {
   readonly #definitions;
   readonly #context: OperatorContext;
 
-  constructor(context: OperatorContext) {
+  constructor(context: OperatorContext, caches: Caches<(typeof VIEW_CACHES)[number]>) {
     this.#context = context;
-    this.heads = context.cache({ resource: IP_POOLS, metadataOnly: true, trim: withoutManagers });
+    this.heads = caches.pools;
     this.heads.onChange(({ key, old, now }) => {
       // After a restore of etcd, the version of our copy can come again with other content.
       if (old?.resourceVersion === now?.resourceVersion) this.copies.delete(key);
     });
-    this.reservations = context.cache({ resource: RESERVATIONS, trim: slimReservation });
-    this.pods = context.cache({ resource: PODS, trim: podFacts });
-    this.claims = context.cache({ resource: IPAM_CLAIMS, trim: claimFacts });
-    this.statefulSets = context.cache({ resource: STATEFUL_SETS, trim: setFacts });
-    this.#definitions = context.cache(DEFINITION_CACHE);
-    this.#slices = context.cache(SLICE_POOL_CACHE);
-  }
-
-  async settled(): Promise<void> {
-    const { heads, reservations, pods, claims, statefulSets } = this;
-    const caches = [heads, reservations, pods, claims, statefulSets, this.#slices, this.#definitions];
-    await Promise.all(caches.map(({ settled }) => settled));
+    this.reservations = caches.reservations;
+    this.pods = caches.pods;
+    this.claims = caches.claims;
+    this.statefulSets = caches.statefulSets;
+    this.#definitions = caches.definitions;
+    this.#slices = caches.slicePools;
   }
 
   /** Undefined while something that every audit needs cannot be listed. The cache has logged why. */

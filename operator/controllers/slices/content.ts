@@ -8,8 +8,7 @@ import {
 import type { Slicing } from '../../../lib/allocation/slicing.ts';
 import type { NodeSlicePool } from '../../../lib/records/kinds.ts';
 import { describeSlicing, SLICE_POOL_ANNOTATIONS } from '../../../lib/records/slice-pool.ts';
-import type { Progress } from '../../runtime/conditions.ts';
-import { asInt32 } from '../../runtime/status-count.ts';
+import { asInt32, type Progress } from '../../runtime/status.ts';
 import { definitionKey, type SlicedNetwork } from './definitions.ts';
 import type { Content } from './writer.ts';
 

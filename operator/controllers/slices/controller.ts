@@ -1,13 +1,13 @@
 import { DEFINITIONS } from '../../../lib/records/definition.ts';
 import { NODE_SLICE_POOLS, type NodeSlicePool } from '../../../lib/records/kinds.ts';
-import { NODES } from '../../../lib/records/pod.ts';
 import { describeSlicing, SLICE_POOL_ANNOTATIONS } from '../../../lib/records/slice-pool.ts';
+import type { Caches } from '../../caches.ts';
 import type { OperatorContext } from '../../runtime/context.ts';
+import { defineController } from '../../runtime/controller.ts';
 import type { EventRecorder } from '../../runtime/events.ts';
-import { repeat } from '../../runtime/pause.ts';
-import { keyOf, type WatchCache } from '../../runtime/watch-cache.ts';
+import { repeat } from '../../runtime/repeat.ts';
+import { keyOf } from '../../runtime/watch-cache.ts';
 import type { WorkQueue } from '../../runtime/work-queue.ts';
-import { DEFINITION_CACHE, SLICE_POOL_CACHE } from '../../shared-caches.ts';
 import {
   type Definition,
   definitionKey,
@@ -23,34 +23,37 @@ const WAITING_RECHECK_MS = 5000;
 const CONFLICT_PAUSE_MS = 100;
 
 /** Keeps a NodeSlicePool for each network with `node_slice_size`, and a slice in it for each node. */
-export const startSlices = (context: OperatorContext): Promise<void> => new SliceController(context).run();
+export const slices = defineController({
+  name: 'slices',
+  caches: ['definitions', 'nodes', 'slicePools'],
+  start: (context, caches) => new SliceController(context, caches).start(),
+});
 
 class SliceController {
   readonly #context: OperatorContext;
   readonly #events: EventRecorder;
   readonly #reconciler: SliceReconciler;
-  readonly #definitions: WatchCache<Definition>;
-  readonly #nodes: WatchCache<true>;
-  readonly #pools: WatchCache<NodeSlicePool>;
+  readonly #definitions;
+  readonly #nodes;
+  readonly #pools;
   readonly #queue: WorkQueue;
   readonly #served = new Map<string, Served>();
   #networks: Map<string, SlicedNetwork[]> | undefined;
 
-  constructor(context: OperatorContext) {
+  constructor(context: OperatorContext, caches: Caches<'definitions' | 'nodes' | 'slicePools'>) {
     this.#context = context;
     this.#events = context.events('nodeslice-controller');
     this.#reconciler = new SliceReconciler(context, this.#events);
-    this.#definitions = context.cache(DEFINITION_CACHE);
-    this.#nodes = context.cache({ resource: NODES, metadataOnly: true, trim: () => true as const });
-    this.#pools = context.cache(SLICE_POOL_CACHE);
+    this.#definitions = caches.definitions;
+    this.#nodes = caches.nodes;
+    this.#pools = caches.slicePools;
     // One at a time, because a pool may take over the slices of another.
     this.#queue = context.queue('nodeslice', (name) => this.#reconcile(name), 1);
-    registerSliceMetrics(context.registry, this.#served);
+    registerSliceMetrics(context.metrics, this.#served);
   }
 
-  async run(): Promise<void> {
+  start(): void {
     const { signal, flags } = this.#context;
-    await Promise.all([this.#definitions.settled, this.#nodes.settled, this.#pools.settled]);
     let isDue = false;
     const queueAllSoon = (): void => {
       if (!isDue) {
@@ -75,7 +78,7 @@ class SliceController {
       if (old && now) this.#queue.add(now.metadata.name);
       else queueAllSoon();
     });
-    await repeat(signal, () => {
+    void repeat(signal, () => {
       this.#definitions.values().forEach((each) => this.#reportProblems(each));
       this.#queueAll();
       return Promise.resolve(flags.reconcileIntervalMs);

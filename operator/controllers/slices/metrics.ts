@@ -1,9 +1,9 @@
-import { Gauge, type Registry } from 'prom-client';
 import { masked, parseCidr, usableSpan } from '../../../lib/address/cidr.ts';
 import { assignmentsIn, standingOf } from '../../../lib/allocation/slice-plan.ts';
 import { Slicing } from '../../../lib/allocation/slicing.ts';
 import { readSliceSize } from '../../../lib/config/parse.ts';
 import type { NodeSlicePool } from '../../../lib/records/kinds.ts';
+import type { Metrics } from '../../runtime/metrics.ts';
 import type { Served } from './reconciler.ts';
 
 /** The numbers of a pool whose definition cannot be read, and so neither its bounds. */
@@ -20,18 +20,9 @@ export function asStored(pool: NodeSlicePool, nodes: ReadonlySet<string>): Serve
 }
 
 /** Gauges that follow `served`, which is keyed by the NodeSlicePool's name. */
-export function registerSliceMetrics(registry: Registry, served: ReadonlyMap<string, Served>): void {
+export function registerSliceMetrics(metrics: Metrics, served: ReadonlyMap<string, Served>): void {
   const gauge = (name: string, help: string, read: (pool: Served) => number) =>
-    new Gauge({
-      name,
-      help,
-      labelNames: ['pool'],
-      registers: [registry],
-      collect() {
-        this.reset();
-        for (const [pool, each] of served) this.set({ pool }, read(each));
-      },
-    });
+    metrics.collected(name, help, 'pool', () => served.entries().map(([pool, each]) => [pool, read(each)]));
   gauge('whereabouts_nodeslicepool_slices_total', 'Slices that have an address to hand out.', ({ total }) =>
     Number(total),
   );

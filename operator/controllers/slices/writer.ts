@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Api } from '../../../lib/kube/api.ts';
 import { NODE_SLICE_POOLS, type NodeSlicePool } from '../../../lib/records/kinds.ts';
-import { type Progress, withProgress } from '../../runtime/conditions.ts';
+import { type Progress, withProgress } from '../../runtime/status.ts';
 
 /** The parts of a NodeSlicePool that the operator decides. */
 export interface Content {

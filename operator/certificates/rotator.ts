@@ -4,7 +4,7 @@ import type { Logger } from '../../lib/log.ts';
 import { CONFIGURATIONS, type WebhookConfiguration } from '../../lib/records/webhook-configuration.ts';
 import { messageOf } from '../../lib/unknown.ts';
 import type { Flags } from '../flags.ts';
-import { repeat } from '../runtime/pause.ts';
+import { repeat } from '../runtime/repeat.ts';
 import { bundlesIn, withAuthorities } from './ca-bundle.ts';
 import { isSignedBy, type KeyPair } from '../../lib/pem.ts';
 import { type Certificates, ensureSecret, readCertificateDir } from './secret.ts';
@@ -16,7 +16,7 @@ const ROUNDS_TO_TRUST = 3;
 /** Rounds in which every replica changes to that certificate, before the old authority is dropped. */
 const ROUNDS_TO_DROP = 20;
 
-export interface KeeperParts {
+export interface RotatorOptions {
   readonly api: Api;
   readonly flags: Flags;
   readonly log: Logger;
@@ -28,19 +28,19 @@ export interface KeeperParts {
  * Keeps the Secret and the `caBundle` current, and one replica's certificate trusted. Every replica runs one, leading
  * or not: a new one must become ready while an old one still leads. It polls, so it needs no right to list Secrets.
  */
-export class CertificateKeeper {
-  readonly #parts: KeeperParts;
+export class CertificateRotator {
+  readonly #options: RotatorOptions;
   #served: KeyPair | undefined;
   /** For how many rounds the `caBundle` has held these authorities. */
   #trusted = { authorities: '', rounds: 0 };
   #lastProblem = '';
 
-  constructor(parts: KeeperParts) {
-    this.#parts = parts;
+  constructor(options: RotatorOptions) {
+    this.#options = options;
   }
 
   run(): Promise<void> {
-    const { flags, stop } = this.#parts;
+    const { flags, stop } = this.#options;
     const roundMs = Math.min(Math.max(flags.reconcileIntervalMs, SHORTEST_ROUND_MS), LONGEST_ROUND_MS);
     return repeat(stop, async () => {
       await this.#round().catch((error: unknown) => this.#report(messageOf(error)));
@@ -49,7 +49,7 @@ export class CertificateKeeper {
   }
 
   async #round(): Promise<void> {
-    const { api, flags } = this.#parts;
+    const { api, flags } = this.#options;
     // Before the Secret: an authority that another replica has published is then not taken for an old one.
     const [read] = await Promise.allSettled([api.get(CONFIGURATIONS, undefined, flags.webhookConfigName)]);
     const certificates = await this.#certificates();
@@ -75,12 +75,12 @@ export class CertificateKeeper {
     this.#trusted = { authorities: seen, rounds };
     const wanted = withAuthorities(found, authorities, rounds < ROUNDS_TO_DROP ? 'keep' : 'drop');
     // A conflict is most likely another replica's identical write. The next round will see.
-    if (wanted) await this.#parts.api.update(CONFIGURATIONS, wanted);
+    if (wanted) await this.#options.api.update(CONFIGURATIONS, wanted);
     return rounds >= ROUNDS_TO_TRUST || !trusts(this.#served);
   }
 
   async #certificates(): Promise<Certificates> {
-    const { api, flags } = this.#parts;
+    const { api, flags } = this.#options;
     const { namespace, webhookSecretName: name, webhookServiceName, certDir } = flags;
     try {
       return await ensureSecret(api, { namespace, name, host: `${webhookServiceName}.${namespace}.svc` });
@@ -95,13 +95,13 @@ export class CertificateKeeper {
 
   #serve(pair: KeyPair): void {
     if (pair.cert === this.#served?.cert) return;
-    this.#parts.serve(pair);
+    this.#options.serve(pair);
     this.#served = pair;
-    this.#parts.log.info({ expires: pair.leaf.validToDate }, 'serving a webhook certificate');
+    this.#options.log.info({ expires: pair.leaf.validToDate }, 'serving a webhook certificate');
   }
 
   #report(problem: string): void {
-    if (problem && problem !== this.#lastProblem) this.#parts.log.warn(problem);
+    if (problem && problem !== this.#lastProblem) this.#options.log.warn(problem);
     this.#lastProblem = problem;
   }
 }

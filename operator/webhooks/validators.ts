@@ -11,38 +11,38 @@ import { readPool } from '../../lib/records/pool.ts';
 import { factsOf } from '../../lib/records/reservation.ts';
 import { describeSlicing, SLICE_POOL_ANNOTATIONS } from '../../lib/records/slice-pool.ts';
 
-/** Any refusal refuses the write. */
-export interface Verdict {
-  readonly refusals?: readonly string[];
+/** Any error denies the write. */
+export interface Validation {
+  readonly errors?: readonly string[];
   readonly warnings?: readonly string[];
 }
 
 /** `old` is set for an update. Only what a write changes is judged: an old fault must not block a release. */
-export type Rule<T> = (object: T, old: T | undefined) => Verdict;
+export type Validator<T> = (object: T, old: T | undefined) => Validation;
 
-const refuse = (refusal: string): Verdict => ({ refusals: [refusal] });
+const deny = (error: string): Validation => ({ errors: [error] });
 
-const notARange = (text = ''): Verdict =>
-  refuse(`invalid spec.range ${quote(text)}: not a CIDR (expected one such as "10.0.0.0/24")`);
+const notARange = (text = ''): Validation =>
+  deny(`invalid spec.range ${quote(text)}: not a CIDR (expected one such as "10.0.0.0/24")`);
 
-const podrefFault = (field: string, podref: string): string[] =>
+const podrefErrors = (field: string, podref: string): string[] =>
   ownerOf(podref) ? [] : [`invalid ${field} ${quote(podref)} (expected "namespace/name")`];
 
-export const checkPool: Rule<IPPool> = ({ metadata, spec }, old) => {
+export const validatePool: Validator<IPPool> = ({ metadata, spec }, old) => {
   const range = parseCidr(spec?.range ?? '');
   if (!spec || !range) return old && old.spec?.range === spec?.range ? {} : notARange(spec?.range);
   const oldRange = parseCidr(old?.spec?.range ?? '');
   if (oldRange && !(sameAddress(oldRange, range) && oldRange.prefix === range.prefix)) {
-    return refuse('spec.range is immutable: the keys count from it (for another range, edit the network)');
+    return deny('spec.range is immutable: the keys count from it (for another range, edit the network)');
   }
-  return checkEntries(metadata, spec, old);
+  return validateEntries(metadata, spec, old);
 };
 
-function checkEntries(
+function validateEntries(
   metadata: Metadata,
   spec: NonNullable<IPPool['spec']>,
   old: IPPool | undefined,
-): Verdict {
+): Validation {
   const before = new Map(Object.entries(old?.spec?.allocations ?? {}));
   const entries = Object.entries(spec.allocations);
   const added = entries.filter(([key]) => !before.has(key));
@@ -51,11 +51,11 @@ function checkEntries(
   );
   const field = (key: string): string => `spec.allocations[${quote(key)}]`;
   return {
-    refusals: [
+    errors: [
       ...added
         .filter(([key]) => !/^\+?\d+$/.test(key))
         .map(([key]) => `invalid ${field(key)}: the key is not an offset (expected a non-negative integer)`),
-      ...renamed.flatMap(([key, { podref }]) => (podref ? podrefFault(`${field(key)}.podref`, podref) : [])),
+      ...renamed.flatMap(([key, { podref }]) => (podref ? podrefErrors(`${field(key)}.podref`, podref) : [])),
     ],
     warnings: [
       ...renamed.filter(([, { podref }]) => !podref).map(([key]) => `${field(key)} has an empty podref`),
@@ -64,19 +64,19 @@ function checkEntries(
   };
 }
 
-export const checkSlicePool: Rule<NodeSlicePool> = ({ metadata, spec }, old) => {
+export const validateSlicePool: Validator<NodeSlicePool> = ({ metadata, spec }, old) => {
   if (old && isDeepStrictEqual(old.spec, spec)) return {};
   const range = parseCidr(spec?.range ?? '');
   if (!spec || !range) return notARange(spec?.range);
   const size = readSliceSize(spec.sliceSize, range);
-  if ('problem' in size) return refuse(`invalid spec.sliceSize ${quote(spec.sliceSize)}: ${size.problem}`);
+  if ('problem' in size) return deny(`invalid spec.sliceSize ${quote(spec.sliceSize)}: ${size.problem}`);
   if (!old || metadata.annotations?.[SLICE_POOL_ANNOTATIONS.definedAs] === describeSlicing(spec)) return {};
-  return refuse('spec.range and spec.sliceSize are immutable (edit the NetworkAttachmentDefinition)');
+  return deny('spec.range and spec.sliceSize are immutable (edit the NetworkAttachmentDefinition)');
 };
 
-export const checkReservation: Rule<OverlappingRangeIPReservation> = (object, old) => {
+export const validateReservation: Validator<OverlappingRangeIPReservation> = (object, old) => {
   const { podref = '' } = object.spec;
-  if (!old) return { refusals: podrefFault('spec.podref', podref) };
+  if (!old) return { errors: podrefErrors('spec.podref', podref) };
   if (isDeepStrictEqual(old.spec, object.spec)) return {};
   // A takeover or a hold stamps the reservation anew. An edit by hand would part it from its pool entry.
   const [now, before] = [factsOf(object), factsOf(old)];
@@ -84,13 +84,13 @@ export const checkReservation: Rule<OverlappingRangeIPReservation> = (object, ol
     now.writtenAtMs === undefined ||
     (now.writtenAtMs === before.writtenAtMs && now.writer === before.writer)
   ) {
-    return refuse('the spec of a reservation is immutable (release the address with whereaboutsctl)');
+    return deny('the spec of a reservation is immutable (release the address with whereaboutsctl)');
   }
-  return podref === (old.spec.podref ?? '') ? {} : { refusals: podrefFault('spec.podref', podref) };
+  return podref === (old.spec.podref ?? '') ? {} : { errors: podrefErrors('spec.podref', podref) };
 };
 
-/** Never a refusal: a node's flat file may supply what seems to be missing. */
-export const checkDefinition: Rule<NetworkAttachmentDefinition> = (definition) => ({
+/** Never an error: a node's flat file may supply what seems to be missing. */
+export const validateDefinition: Validator<NetworkAttachmentDefinition> = (definition) => ({
   warnings: networksOf(definition)
     .flatMap((each) =>
       'error' in each ? [`pods will get no address: ${each.error.message}`] : each.network.warnings,

@@ -1,44 +1,49 @@
 import { randomUUID } from 'node:crypto';
-import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
-import type { Api } from '../lib/kube/api.ts';
-import type { Logger } from '../lib/log.ts';
-import { type Lease, LEASE_NAME, LEASES } from '../lib/records/lease.ts';
-import { messageOf } from '../lib/unknown.ts';
-import type { Flags } from './flags.ts';
-import type { Term } from './runtime/context.ts';
-import { repeat } from './runtime/pause.ts';
-import { isOlder } from './runtime/rollback.ts';
+import type { Api } from '../../lib/kube/api.ts';
+import type { Logger } from '../../lib/log.ts';
+import { type Lease, LEASE_NAME, LEASES } from '../../lib/records/lease.ts';
+import { messageOf } from '../../lib/unknown.ts';
+import type { Flags } from '../flags.ts';
+import { repeat } from './repeat.ts';
+import { isOlder } from './rollback.ts';
 
 const RELEASE_LIMIT_MS = 3000;
 
-export interface Candidacy {
+/** One stretch of leadership. */
+export interface Term {
+  readonly signal: AbortSignal;
+  /** Asks the clock, so it is right even when the process has just been thawed and no timer has fired yet. */
+  holds(): boolean;
+}
+
+interface ElectionOptions {
   readonly api: Api;
   readonly namespace: string;
   readonly flags: Pick<Flags, 'leaseDurationMs' | 'renewDeadlineMs' | 'retryPeriodMs'>;
   readonly log: Logger;
-  /** Ends the term, if there is one, and the candidacy. */
+  /** Ends the term, if there is one, and the election. */
   readonly stop: AbortSignal;
   readonly lead: (term: Term) => void;
   readonly onRollback: (evidence: string) => void;
 }
 
 /** Leader election by Lease. Times are taken from this process's monotonic clock, never from the Lease. */
-export class Election {
-  readonly #candidacy: Candidacy;
+export class LeaderElector {
+  readonly #options: ElectionOptions;
   readonly #identity = `${hostname()}_${randomUUID()}`;
   #seen: { record: string; atMs: number } | undefined;
   #term: { ending: AbortController; untilMs: number; timer?: NodeJS.Timeout } | undefined;
   #mayHold = false;
   #version: string | undefined;
 
-  constructor(candidacy: Candidacy) {
-    this.#candidacy = candidacy;
+  constructor(options: ElectionOptions) {
+    this.#options = options;
   }
 
   /** Stands for election until stopped, also after a lost term, and then hands the Lease over. */
   async run(): Promise<void> {
-    const { stop, flags, log } = this.#candidacy;
+    const { stop, flags, log } = this.#options;
     const report = (error: unknown): void => log.warn({ lease: LEASE_NAME }, messageOf(error));
     stop.addEventListener('abort', () => this.#resign('shutting down'));
     await repeat(stop, async () => {
@@ -49,7 +54,7 @@ export class Election {
   }
 
   async #attempt(): Promise<void> {
-    const { namespace, flags, stop } = this.#candidacy;
+    const { namespace, flags, stop } = this.#options;
     // Short enough for a second attempt within the deadline, should this one meet a dead connection.
     const api = this.#apiFor(flags.renewDeadlineMs / 2);
     const lease = await api.get(LEASES, namespace, LEASE_NAME);
@@ -75,30 +80,30 @@ export class Election {
   #noteVersion(lease: Lease | undefined): void {
     const [before, now] = [this.#version, lease?.metadata.resourceVersion];
     this.#version = now;
-    if (before && !lease) this.#candidacy.onRollback('the Lease is gone');
+    if (before && !lease) this.#options.onRollback('the Lease is gone');
     if (isOlder(now, before))
-      this.#candidacy.onRollback(`the Lease went from version ${before} back to ${now}`);
+      this.#options.onRollback(`the Lease went from version ${before} back to ${now}`);
   }
 
   #heldByAnother({ spec }: Lease): boolean {
     const record = JSON.stringify(spec);
     if (!this.#seen || this.#seen.record !== record) this.#seen = { record, atMs: performance.now() };
     if (!spec?.holderIdentity || spec.holderIdentity === this.#identity) return false;
-    const durationMs = (spec.leaseDurationSeconds ?? 0) * 1000 || this.#candidacy.flags.leaseDurationMs;
+    const durationMs = (spec.leaseDurationSeconds ?? 0) * 1000 || this.#options.flags.leaseDurationMs;
     return performance.now() - this.#seen.atMs < durationMs;
   }
 
   #claim(old: Lease['spec']): Lease['spec'] {
     // The API server insists on six decimals.
     const now = new Date().toISOString().replace('Z', '000Z');
-    const leaseDurationSeconds = Math.ceil(this.#candidacy.flags.leaseDurationMs / 1000);
+    const leaseDurationSeconds = Math.ceil(this.#options.flags.leaseDurationMs / 1000);
     const renewed = { ...old, holderIdentity: this.#identity, leaseDurationSeconds, renewTime: now };
     if (old?.holderIdentity === this.#identity) return renewed;
     return { ...renewed, acquireTime: now, leaseTransitions: old ? (old.leaseTransitions ?? 0) + 1 : 0 };
   }
 
   #extend(untilMs: number): void {
-    const { stop, log, lead } = this.#candidacy;
+    const { stop, log, lead } = this.#options;
     const expire = (): void => this.#resign('the Lease was not renewed in time');
     if (this.#term && performance.now() >= this.#term.untilMs) expire();
     if (stop.aborted || performance.now() >= untilMs) return;
@@ -109,7 +114,6 @@ export class Election {
     term.timer = setTimeout(expire, untilMs - performance.now());
     if (!isNew) return;
     const { signal } = term.ending;
-    setMaxListeners(0, signal);
     log.info({ identity: this.#identity }, 'started leading');
     lead({ signal, holds: () => !signal.aborted && performance.now() < term.untilMs });
   }
@@ -119,12 +123,12 @@ export class Election {
     clearTimeout(this.#term.timer);
     this.#term.ending.abort();
     this.#term = undefined;
-    this.#candidacy.log.info({ reason }, 'stopped leading');
+    this.#options.log.info({ reason }, 'stopped leading');
   }
 
   async #release(): Promise<void> {
     const api = this.#apiFor(RELEASE_LIMIT_MS);
-    const lease = await api.get(LEASES, this.#candidacy.namespace, LEASE_NAME);
+    const lease = await api.get(LEASES, this.#options.namespace, LEASE_NAME);
     if (lease?.spec?.holderIdentity !== this.#identity) return;
     await api.update(LEASES, {
       ...lease,
@@ -133,7 +137,7 @@ export class Election {
   }
 
   #apiFor(limitMs: number): Api {
-    const { api } = this.#candidacy;
+    const { api } = this.#options;
     return api.within({ deadlineMs: api.clock.now() + limitMs, attempts: 2 });
   }
 }

@@ -1,0 +1,6 @@
+import type { Controller } from '../runtime/controller.ts';
+import { cleanup } from './cleanup/controller.ts';
+import { slices } from './slices/controller.ts';
+
+/** These always run on the leader. */
+export const CONTROLLERS: readonly Controller[] = [cleanup, slices];
