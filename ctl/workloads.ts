@@ -1,37 +1,23 @@
-import type { KubeObject, Resource } from '../lib/kube/resource.ts';
+import type { V1CronJobSpec, V1DeploymentSpec, V1DeploymentStatus } from '@kubernetes/client-node';
+import type { BuiltIn, KubeObject, Resource } from '../lib/kube/resource.ts';
 import { isForbidden } from '../lib/kube/api-error.ts';
 import { collect, type Session } from './session.ts';
 
-interface WorkloadObject extends KubeObject {
-  spec: {
-    replicas?: number;
-    selector: { matchLabels?: Record<string, string> };
-    template: {
-      spec: {
-        serviceAccountName?: string;
-        nodeSelector?: Record<string, string>;
-        containers: { image?: string; command?: string[]; args?: string[] }[];
-      };
-    };
-  };
-  status?: { readyReplicas?: number };
-}
+type WorkloadObject = BuiltIn<{ spec: V1DeploymentSpec; status?: V1DeploymentStatus }>;
 
 const KINDS: Resource<WorkloadObject>[] = [
   { apiVersion: 'apps/v1', kind: 'DaemonSet', plural: 'daemonsets' },
   { apiVersion: 'apps/v1', kind: 'Deployment', plural: 'deployments' },
 ];
 
-interface CronJob extends KubeObject {
-  spec: { suspend?: boolean; jobTemplate: { spec: Pick<WorkloadObject['spec'], 'template'> } };
-}
+type CronJob = BuiltIn<{ spec: V1CronJobSpec }>;
 
 /** Upstream's reconciler was one in its older releases. */
 const CRON_JOBS: Resource<CronJob> = { apiVersion: 'batch/v1', kind: 'CronJob', plural: 'cronjobs' };
 
 const asWorkload = ({ metadata, spec }: CronJob): WorkloadObject => ({
   metadata,
-  spec: { replicas: spec.suspend ? 0 : 1, selector: {}, template: spec.jobTemplate.spec.template },
+  spec: { replicas: spec.suspend ? 0 : 1, selector: {}, template: spec.jobTemplate.spec?.template ?? {} },
 });
 
 /** Upstream's controllers. Its control loop runs inside the DaemonSet, and goes when that is replaced. */
@@ -66,7 +52,7 @@ export async function findWorkloads(session: Session): Promise<Workload[]> {
 
 function recognise(kind: string, object: WorkloadObject): Workload | undefined {
   const { name, namespace = '', labels } = object.metadata;
-  const { containers } = object.spec.template.spec;
+  const containers = object.spec.template.spec?.containers ?? [];
   // Calico and Multus have an "install-cni" too.
   if (object.spec.replicas === 0 || !/whereabouts/i.test(JSON.stringify([name, labels, containers])))
     return undefined;

@@ -1,6 +1,7 @@
+import type { V1SelfSubjectAccessReview } from '@kubernetes/client-node';
 import { isForbidden } from '../lib/kube/api-error.ts';
 import type { Api } from '../lib/kube/api.ts';
-import type { KubeObject, Resource } from '../lib/kube/resource.ts';
+import type { BuiltIn, Resource } from '../lib/kube/resource.ts';
 import type { Connection } from '../lib/plugin/connections.ts';
 import { GROUP, IP_POOLS, RESERVATIONS } from '../lib/records/kinds.ts';
 
@@ -16,7 +17,7 @@ const WRITES = [
   ['delete', RESERVATIONS],
 ] as const;
 
-const REVIEWS: Resource<KubeObject & { spec: object; status?: { allowed: boolean } }> = {
+const REVIEWS: Resource<BuiltIn<V1SelfSubjectAccessReview>> = {
   apiVersion: 'authorization.k8s.io/v1',
   kind: 'SelfSubjectAccessReview',
   plural: 'selfsubjectaccessreviews',

@@ -14,9 +14,7 @@ const normalised = (path: string): string => posix.resolve('/', path);
 
 /** All three implementations call the volume `cnibin`. */
 function binDirOf({ object }: Workload): string[] {
-  const { volumes = [] } = object.spec.template.spec as {
-    volumes?: { name: string; hostPath?: { path: string } }[];
-  };
+  const volumes = object.spec.template.spec?.volumes ?? [];
   return volumes.flatMap(({ name, hostPath }) =>
     name === 'cnibin' && hostPath ? normalised(hostPath.path) : [],
   );

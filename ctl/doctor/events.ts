@@ -1,12 +1,9 @@
+import type { CoreV1Event } from '@kubernetes/client-node';
 import { isForbidden } from '../../lib/kube/api-error.ts';
-import type { KubeObject, Resource } from '../../lib/kube/resource.ts';
+import type { BuiltIn, Resource } from '../../lib/kube/resource.ts';
 import { collect, type Session } from '../session.ts';
 
-interface EventObject extends KubeObject {
-  involvedObject: { namespace?: string; name?: string; uid?: string };
-  message?: string;
-  lastTimestamp?: string | null;
-}
+type EventObject = BuiltIn<CoreV1Event>;
 
 const EVENTS: Resource<EventObject> = { apiVersion: 'v1', kind: 'Event', plural: 'events' };
 

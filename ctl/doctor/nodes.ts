@@ -21,7 +21,7 @@ export async function checkNodes(session: Session, workloads: readonly Workload[
     const own = pods.get(name);
     if (own) return own.some(({ ready }) => ready) ? 'ready' : 'unready';
     const selected = installers.some(({ object }) =>
-      Object.entries(object.spec.template.spec.nodeSelector ?? {}).every(
+      Object.entries(object.spec.template.spec?.nodeSelector ?? {}).every(
         ([key, value]) => labels[key] === value,
       ),
     );

@@ -1,16 +1,12 @@
-import type { KubeObject, Resource } from '../../lib/kube/resource.ts';
+import type { V1SubjectAccessReview } from '@kubernetes/client-node';
+import type { BuiltIn, KubeObject, Resource } from '../../lib/kube/resource.ts';
 import { IP_POOLS, NODE_SLICE_POOLS, RESERVATIONS } from '../../lib/records/kinds.ts';
 import { NODES, PODS } from '../../lib/records/pod.ts';
 import type { Session } from '../session.ts';
 import { error, type Finding, note, orOk, warning } from './finding.ts';
 import type { Workload } from '../workloads.ts';
 
-interface Review extends KubeObject {
-  spec: object;
-  status?: { allowed: boolean };
-}
-
-const review = (kind: string): Resource<Review> => ({
+const review = (kind: string): Resource<BuiltIn<V1SubjectAccessReview>> => ({
   apiVersion: 'authorization.k8s.io/v1',
   kind,
   plural: `${kind.toLowerCase()}s`,
@@ -73,7 +69,7 @@ async function checkAccount(
   { object, namespace, title, origin }: Workload,
   role: keyof typeof RECOVERY,
 ) {
-  const account = object.spec.template.spec.serviceAccountName ?? 'default';
+  const account = object.spec.template.spec?.serviceAccountName ?? 'default';
   const subject = {
     user: `system:serviceaccount:${namespace}:${account}`,
     groups: ['system:serviceaccounts', `system:serviceaccounts:${namespace}`, 'system:authenticated'],

@@ -1,24 +1,10 @@
-export interface OwnerReference {
-  apiVersion: string;
-  kind: string;
-  name: string;
-  uid: string;
-  controller?: boolean;
-}
+import type { V1Condition, V1ObjectMeta } from '@kubernetes/client-node';
 
-export interface Metadata {
+/** A type of the client library as JSON carries it: a time is text. */
+type Json<T> = T extends Date ? string : { [Key in keyof T]: Json<T[Key]> };
+
+export interface Metadata extends Json<V1ObjectMeta> {
   name: string;
-  namespace?: string;
-  uid?: string;
-  resourceVersion?: string;
-  generation?: number;
-  creationTimestamp?: string;
-  deletionTimestamp?: string;
-  labels?: Record<string, string>;
-  annotations?: Record<string, string>;
-  ownerReferences?: OwnerReference[];
-  finalizers?: string[];
-  managedFields?: unknown[];
 }
 
 export interface KubeObject {
@@ -27,13 +13,11 @@ export interface KubeObject {
   metadata: Metadata;
 }
 
-export interface Condition {
-  type: string;
+/** One of Kubernetes' own kinds, from the client library's type for it. */
+export type BuiltIn<T> = KubeObject & Json<Omit<T, 'metadata'>>;
+
+export interface Condition extends Json<V1Condition> {
   status: 'True' | 'False' | 'Unknown';
-  reason: string;
-  message: string;
-  lastTransitionTime: string;
-  observedGeneration?: number;
 }
 
 /** A kind of object on the API server. `T` is the shape that the server's schema guarantees. */

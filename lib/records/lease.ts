@@ -1,4 +1,5 @@
-import type { KubeObject, Resource } from '../kube/resource.ts';
+import type { V1Lease } from '@kubernetes/client-node';
+import type { BuiltIn, Resource } from '../kube/resource.ts';
 import { GROUP } from './kinds.ts';
 
 /** The fork's, so that its operator and ours never lead together. */
@@ -7,15 +8,7 @@ export const LEASE_NAME = `whereabouts-controller.${GROUP}`;
 /** The reason of the Warning event on the Lease by which the leader says that a controller has failed. */
 export const CONTROLLER_FAILED = 'ControllerFailed';
 
-export interface Lease extends KubeObject {
-  spec?: {
-    holderIdentity?: string;
-    leaseDurationSeconds?: number;
-    acquireTime?: string;
-    renewTime?: string;
-    leaseTransitions?: number;
-  };
-}
+export type Lease = BuiltIn<V1Lease>;
 
 export const LEASES: Resource<Lease> = {
   apiVersion: 'coordination.k8s.io/v1',

@@ -1,5 +1,6 @@
+import type { V1PodSpec, V1PodStatus } from '@kubernetes/client-node';
 import { type Address, parseAddress, sameAddress } from '../address/address.ts';
-import type { KubeObject, Resource } from '../kube/resource.ts';
+import type { BuiltIn, KubeObject, Resource } from '../kube/resource.ts';
 import { isObject, tryJson } from '../unknown.ts';
 import { GROUP } from './kinds.ts';
 
@@ -11,15 +12,7 @@ export const POD_ANNOTATIONS = {
   mirror: 'kubernetes.io/config.mirror',
 } as const;
 
-export interface Pod extends KubeObject {
-  spec?: { nodeName?: string; hostNetwork?: boolean };
-  status?: {
-    phase?: string;
-    reason?: string;
-    podIPs?: { ip: string }[];
-    conditions?: { type: string; status: string; reason?: string }[];
-  };
-}
+export type Pod = BuiltIn<{ spec?: Partial<V1PodSpec>; status?: V1PodStatus }>;
 
 export const PODS: Resource<Pod> = { apiVersion: 'v1', kind: 'Pod', plural: 'pods' };
 export const NODES: Resource<KubeObject> = { apiVersion: 'v1', kind: 'Node', plural: 'nodes' };

@@ -1,8 +1,7 @@
-import type { KubeObject, Resource } from '../kube/resource.ts';
+import type { V1StatefulSetSpec } from '@kubernetes/client-node';
+import type { BuiltIn, Resource } from '../kube/resource.ts';
 
-export interface StatefulSet extends KubeObject {
-  spec?: { replicas?: number; ordinals?: { start?: number } };
-}
+export type StatefulSet = BuiltIn<{ spec?: Partial<V1StatefulSetSpec> }>;
 
 export const STATEFUL_SETS: Resource<StatefulSet> = {
   apiVersion: 'apps/v1',

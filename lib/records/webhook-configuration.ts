@@ -1,16 +1,10 @@
 import type { X509Certificate } from 'node:crypto';
-import type { KubeObject, Resource } from '../kube/resource.ts';
+import type { V1ValidatingWebhook, V1ValidatingWebhookConfiguration } from '@kubernetes/client-node';
+import type { BuiltIn, Resource } from '../kube/resource.ts';
 import { certificatesIn, fromBase64 } from '../pem.ts';
 
-export interface Webhook {
-  name: string;
-  failurePolicy?: string;
-  clientConfig: { caBundle?: string };
-}
-
-export interface WebhookConfiguration extends KubeObject {
-  webhooks?: Webhook[];
-}
+export type Webhook = V1ValidatingWebhook;
+export type WebhookConfiguration = BuiltIn<V1ValidatingWebhookConfiguration>;
 
 export const CONFIGURATIONS: Resource<WebhookConfiguration> = {
   apiVersion: 'admissionregistration.k8s.io/v1',

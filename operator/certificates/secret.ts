@@ -1,17 +1,14 @@
 import type { X509Certificate } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { V1Secret } from '@kubernetes/client-node';
 import type { Api } from '../../lib/kube/api.ts';
-import type { KubeObject, Resource } from '../../lib/kube/resource.ts';
+import type { BuiltIn, Resource } from '../../lib/kube/resource.ts';
 import { certificatesIn, fromBase64, isSignedBy, type KeyPair, keyPairOf, toBase64 } from '../../lib/pem.ts';
 
 const RENEW_AHEAD_MS = 90 * 86_400_000;
 
-interface Secret extends KubeObject {
-  data?: Record<string, string>;
-}
-
-const SECRETS: Resource<Secret> = { apiVersion: 'v1', kind: 'Secret', plural: 'secrets' };
+const SECRETS: Resource<BuiltIn<V1Secret>> = { apiVersion: 'v1', kind: 'Secret', plural: 'secrets' };
 
 export interface Certificates {
   readonly serving: KeyPair;

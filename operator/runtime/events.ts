@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
+import type { CoreV1Event } from '@kubernetes/client-node';
 import { isApiError } from '../../lib/kube/api-error.ts';
 import type { Api } from '../../lib/kube/api.ts';
-import type { KubeObject, Metadata, Resource } from '../../lib/kube/resource.ts';
+import type { BuiltIn, KubeObject, Metadata, Resource } from '../../lib/kube/resource.ts';
 import type { Logger } from '../../lib/log.ts';
 import { legalName } from '../../lib/records/names.ts';
 import { messageOf } from '../../lib/unknown.ts';
@@ -12,7 +13,7 @@ const MOST_REMEMBERED = 4096;
 const MOST_UNSENT = 256;
 const LONGEST_MESSAGE = 1024;
 
-const EVENTS: Resource<KubeObject> = { apiVersion: 'v1', kind: 'Event', plural: 'events' };
+const EVENTS: Resource<BuiltIn<CoreV1Event>> = { apiVersion: 'v1', kind: 'Event', plural: 'events' };
 
 export interface EventText {
   readonly type: 'Normal' | 'Warning';
