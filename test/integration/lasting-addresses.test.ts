@@ -11,7 +11,7 @@ import {
 import { example } from '../harness/manual.ts';
 import { addressesOf, ownNetwork, ROUTES } from './own-network.ts';
 
-const manual = (heading) => example('docs/how-to/addresses.md', heading);
+const manual = (heading, page = 'addresses') => example(`docs/how-to/${page}.md`, heading);
 const NETWORKS = 'k8s.v1.cni.cncf.io/networks';
 
 let ns, proxy, nodes;
@@ -274,7 +274,7 @@ describe.each(ROUTES)('%s', (_, binary) => {
   });
 
   test('first-available moves on to the next range of the family, and a repeat keeps its address', async () => {
-    const net = network(manual('A network that grows')[0]);
+    const net = network(manual('A network that grows', 'networks')[0]);
     expect(await net.add('a/p1')).toEqual(['10.20.0.1/30', 'fd00:20::1/64']);
     expect(await net.add('a/p2')).toEqual(['10.20.0.2/30', 'fd00:20::2/64']);
     expect(await net.add('a/p3')).toEqual(['10.21.0.1/24', 'fd00:20::3/64']);
@@ -286,7 +286,7 @@ describe.each(ROUTES)('%s', (_, binary) => {
   });
 
   test("each rack's nodes get its subnet, gateway and routes, and other nodes an error", async () => {
-    const net = network(manual('One network over several racks')[0]);
+    const net = network(manual('One network over several racks', 'networks')[0]);
     expect((await net.call('ADD', 'a/p1')).json).toMatchObject({
       ips: [{ address: '10.20.0.2/24', gateway: '10.20.0.1' }],
       routes: [{ dst: '10.21.0.0/24' }],
@@ -303,7 +303,7 @@ describe.each(ROUTES)('%s', (_, binary) => {
   });
 
   describe('reuse_delay', () => {
-    const [ipam] = manual('Letting an address rest');
+    const [ipam] = manual('A cooldown before reuse', 'networks');
 
     test('a freed address is used last, longest rested first, on any node', async () => {
       const net = network({ ...ipam, range_end: '10.20.0.3' });
