@@ -23,3 +23,11 @@ export function tableRows(page: string, first: RegExp) {
   );
   return rows.filter(([cell]) => first.test(cell));
 }
+
+/** The text under a heading of the second level, up to the next one. */
+export function section(page: string, heading: string) {
+  const parts = readFileSync(join(ROOT, page), 'utf8').split(/^## /m);
+  const found = parts.find((each) => each.startsWith(`${heading}\n`));
+  if (!found) throw new Error(`${page} has no section "${heading}"`);
+  return found;
+}
