@@ -1,7 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { KubeConfig } from '@kubernetes/client-node';
 import * as fc from 'fast-check';
-import { afterAll, describe, expect, test } from 'vitest';
+import { afterAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { credentialsFor } from '../../ctl/kubeconfig.ts';
 import { readKubeconfig } from '../../lib/kube/kubeconfig.ts';
 import { removeScratchDirs, scratchDir } from '../harness/paths.ts';
 
@@ -157,5 +159,48 @@ describe('an error names the cause and never the token', () => {
       expect(message ?? '').not.toMatch(new RegExp(`${SECRET}|undefined|is not a function`));
     });
     await fc.assert(property, { seed: 303, numRuns: 200 });
+  });
+});
+
+// Once these fail, the library can take the place of our loader.
+describe("the client library's loader differs from kubectl's", () => {
+  function bothLoad(...texts: string[]) {
+    vi.stubEnv('KUBECONFIG', texts.map((text, index) => file(`part-${index}`, text)).join(':'));
+    onTestFinished(() => void vi.unstubAllEnvs());
+    return {
+      ours: async () => (await credentialsFor({})).access(),
+      library() {
+        const config = new KubeConfig();
+        config.loadFromDefault(undefined, true);
+        return config;
+      },
+    };
+  }
+
+  test.each([
+    [
+      'two files that share a name',
+      [yamlOf(), yamlOf({ server: 'https://later.test' })],
+      'Duplicate cluster',
+    ],
+    ['an empty file among others', ['', yamlOf()], /empty|undefined/],
+    ['a repeated key', [`current-context: other\n${yamlOf()}`], 'duplicated mapping key'],
+    ['a merge key', [yamlOf().replace(/server: (https\S+)/, '<<: { server: "$1" }')], 'server is missing'],
+  ])('it refuses %s', async (_, texts, words) => {
+    const { ours, library } = bothLoad(...texts);
+    expect(library).toThrow(words);
+    expect((await ours()).server).toBe('https://api.test:6443');
+  });
+
+  test('it drops a tokenFile', async () => {
+    const { ours, library } = bothLoad(yamlOf({ user: `tokenFile: ${file('token', SECRET)}` }));
+    expect(JSON.stringify(library().getCurrentUser())).not.toMatch(new RegExp(`${SECRET}|token`));
+    expect((await ours()).headers).toEqual({ authorization: `Bearer ${SECRET}` });
+  });
+
+  test('its error for bad YAML shows the token', async () => {
+    const { ours, library } = bothLoad(yamlOf({ user: `token: *${SECRET}` }));
+    expect(library).toThrow(SECRET);
+    await expect(ours()).rejects.toThrow(/not valid YAML \(a value/);
   });
 });
