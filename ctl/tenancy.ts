@@ -112,7 +112,11 @@ export class Tenancies {
     const about = this.#about(address);
     const finding =
       about.find((each) => each.kind === 'missing-entry' && each.podref === podref) ??
-      about.find((each) => each.kind === 'duplicate' && each.owners.includes(describeOwner(podref, ifName)));
+      about.find(
+        (each) =>
+          each.kind === 'duplicate' &&
+          each.owners.includes(describeOwner(podref, podref === keyOf(pod) ? ifName : undefined)),
+      );
     return {
       address: formatAddress(address),
       state: !finding ? 'foreign' : finding.kind === 'duplicate' ? 'duplicate' : 'unrecorded',

@@ -1,18 +1,21 @@
 import { formatAddress, sameAddress } from '../address/address.ts';
 import { isResting } from '../allocation/choose.ts';
-import { describeOwner } from '../records/owner.ts';
+import { describeOwner, ownerOf } from '../records/owner.ts';
 import type { PoolAudit } from './audit-pool.ts';
 import type { Finding } from './finding.ts';
 import { addressKey, type Ledger, type Placed } from './ledger.ts';
-import { networksNamed, networksOfPool, rangesIn } from './pool-identity.ts';
-import { type Sighting, sightingsOf } from './sightings.ts';
+import { networksNamed, networksOf, networksOfPool, rangesIn } from './pool-identity.ts';
+import { isPod, type Sighting, sightingsOf, type Testimony } from './sightings.ts';
 import type { Snapshot } from './snapshot.ts';
 
 /** Addresses with two live owners. Which of them should give it up is never ours to guess. */
-export function duplicates({ pools, byAddress, unexplained }: Ledger, snapshot: Snapshot): Finding[] {
+export function duplicates(
+  { pools, byAddress, unexplained, unrecordedClaims }: Ledger,
+  snapshot: Snapshot,
+): Finding[] {
   // A pod on its way out still lists what its DEL has freed.
-  const present = unexplained.filter(({ pod }) => !pod.terminating);
-  const strangers = Map.groupBy(present, ({ address }) => addressKey(address));
+  const present = unexplained.flatMap((each) => (each.pod.terminating ? [] : { ...each, witness: each.pod }));
+  const strangers = Map.groupBy([...present, ...unrecordedClaims], ({ address }) => addressKey(address));
   return [...byAddress].flatMap(([key, all]) => {
     const others = strangers.get(key) ?? [];
     if (all.length + others.length < 2) return [];
@@ -56,13 +59,20 @@ function ownSightings({ holding: { entry } }: Placed, { pods }: Snapshot): Sight
   return pod ? sightingsOf(pod).filter(({ address }) => sameAddress(address, entry.address)) : [];
 }
 
-function duplicateAmong(same: readonly Placed[], others: readonly Sighting[], snapshot: Snapshot): Finding[] {
+function duplicateAmong(
+  same: readonly Placed[],
+  others: readonly Testimony[],
+  snapshot: Snapshot,
+): Finding[] {
   const [first] = same;
   if (!first) return [];
   const rivals = others.filter((other) => same.some((placed) => sharesNetwork(other, placed, snapshot)));
   const owners = new Set([
     ...same.map(({ holding: { entry } }) => describeOwner(entry.podref, entry.ifname)),
-    ...rivals.map(({ podref, ifName }) => describeOwner(podref, ifName)),
+    // A claim and the pod that uses it are one owner.
+    ...rivals.map(({ podref, ifName }) =>
+      describeOwner(podref, ownerOf(podref)?.kind === 'pod' ? ifName : undefined),
+    ),
   ]);
   if (owners.size < 2) return [];
   const { address, podref } = first.holding.entry;
@@ -72,9 +82,12 @@ function duplicateAmong(same: readonly Placed[], others: readonly Sighting[], sn
   return [{ kind: 'duplicate', ...where, address, podref, owners: [...owners], message }];
 }
 
-function sharesNetwork(other: Sighting, placed: Placed, snapshot: Snapshot): boolean {
+function sharesNetwork(other: Testimony, placed: Placed, snapshot: Snapshot): boolean {
   const { pool, holding } = placed;
-  const networks = networksNamed(snapshot, other.pod, other.network);
+  const { witness } = other;
+  const networks = isPod(witness)
+    ? networksNamed(snapshot, witness, other.network)
+    : networksOf(snapshot, other);
   if (!networks)
     return ownSightings(placed, snapshot).some(({ network }) => network && network === other.network);
   return networks.some(

@@ -1,20 +1,22 @@
 import { type Address, type Family, formatAddress } from '../address/address.ts';
 import type { Cidr } from '../address/cidr.ts';
+import { sizeOf } from '../address/spans.ts';
 import { additionalSource } from '../allocation/additional.ts';
 import { type Demand, planDemands, type Source } from '../allocation/demand.ts';
 import { exhaustion } from '../allocation/exhaustion.ts';
 import type { Attachment } from '../cni/call.ts';
 import { CniError, Code } from '../cni/error.ts';
 import type { Network } from '../config/network.ts';
-import { canHandOut } from '../config/ranges.ts';
+import { candidateSpans, canHandOut } from '../config/ranges.ts';
 import { isApiError } from '../kube/api-error.ts';
+import type { Entry } from '../records/pool.ts';
 import { messageOf } from '../unknown.ts';
 import { type Addition, type Context, Made } from './addition.ts';
 import { claimedAddresses, recordInClaim } from './claims.ts';
 import { LocalHolders } from './local-holders.ts';
 import { Placement, POOL_SIZE_REMEDY, type Reach } from './placement.ts';
 import { release } from './release.ts';
-import { allSettled } from './settle.ts';
+import { allSettled, POOLS_AT_ONCE, settleEach } from './settle.ts';
 import { confirmSlice, SLICE_WAIT_MS, sourcesFor } from './sources.ts';
 import { identifyTenant } from './tenant.ts';
 
@@ -99,21 +101,41 @@ export async function add(
   }
 }
 
-/** The families go side by side. Within one, demands go in turn, because their ranges may overlap. */
+/**
+ * The families go side by side. Within one, demands go in turn, because their ranges may overlap. One that looks
+ * hopeless goes before all others, so that its refusal has nothing to undo.
+ */
 async function satisfyAll(addition: Addition, demands: readonly Demand[]): Promise<Lease[]> {
   const leases = new Map<Demand, Lease>();
-  const inTurn = async (ofFamily: Demand[]): Promise<void> => {
-    const spokenFor = new Set(ofFamily.flatMap(({ exact }) => exact?.value ?? []));
-    for (const [index, demand] of ofFamily.entries()) {
-      const lease = await satisfy(addition, demand, spokenFor, ofFamily.slice(index + 1));
-      spokenFor.add(lease.address.value);
-      leases.set(demand, lease);
+  const familyOf = ({ sources }: Demand): Family => sources[0].range.subnet.family;
+  const families = Map.groupBy(demands, familyOf);
+  const inTurn = async (some: readonly Demand[]): Promise<void> => {
+    for (const demand of some) {
+      const others = families.get(familyOf(demand))?.filter((each) => each !== demand) ?? [];
+      const spokenFor = new Set(
+        others.flatMap((each) => (leases.get(each)?.address ?? each.exact)?.value ?? []),
+      );
+      const later = others.filter((each) => !leases.has(each));
+      leases.set(demand, await satisfy(addition, demand, spokenFor, later));
     }
   };
-  await allSettled(
-    [...Map.groupBy(demands, ({ sources }) => sources[0].range.subnet.family).values()].map(inTurn),
-  );
+  if (demands.length > 1) await inTurn(await hopelessAmong(addition, demands));
+  await allSettled([...families.values()].map((all) => inTurn(all.filter((each) => !leases.has(each)))));
   return demands.flatMap((demand) => leases.get(demand) ?? []);
+}
+
+async function hopelessAmong({ store, tenant }: Addition, demands: readonly Demand[]): Promise<Demand[]> {
+  const hopeless = new Set<Demand>();
+  await settleEach(demands, POOLS_AT_ONCE, async (demand) => {
+    for (const { pool, range } of demand.sources) {
+      const entries = (await store.peekPool(pool))?.entries ?? new Map<bigint, Entry>();
+      const occupant = demand.exact && entries.get(demand.exact.value);
+      const isTaken = occupant !== undefined && occupant.podref !== tenant.holder.podref;
+      if (!(demand.exact ? isTaken : entries.size >= sizeOf(candidateSpans(range)))) return;
+    }
+    hopeless.add(demand);
+  });
+  return demands.filter((each) => hopeless.has(each));
 }
 
 async function satisfy(

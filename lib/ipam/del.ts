@@ -8,11 +8,8 @@ import type { Context } from './addition.ts';
 import type { Note } from './note-summary.ts';
 import { glimpsePod } from './pods.ts';
 import { type Holding, release } from './release.ts';
-import { settleEach } from './settle.ts';
+import { POOLS_AT_ONCE, settleEach } from './settle.ts';
 import { poolsFor } from './sources.ts';
-
-/** More would queue for connections, where every release turns slow and other calls wait behind them all. */
-const POOLS_AT_ONCE = 8;
 
 export interface Lead {
   readonly pool: PoolRef;

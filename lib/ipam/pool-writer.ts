@@ -2,7 +2,7 @@ import type { Api } from '../kube/api.ts';
 import { ApiError, isApiError } from '../kube/api-error.ts';
 import { backoffMs, type Budget, overrun } from '../kube/budget.ts';
 import type { Clock } from '../kube/transport.ts';
-import type { PoolRef } from '../records/pool.ts';
+import type { Pool, PoolRef } from '../records/pool.ts';
 import { PoolDraft } from '../records/pool-draft.ts';
 import type { Observer } from './observer.ts';
 import { REMEMBER_MS, RemotePool, type WriteOutcome } from './remote-pool.ts';
@@ -82,6 +82,12 @@ export class PoolWriter {
     return promise;
   }
 
+  /** The pool as it was last seen, or else as it is. A change that follows at once needs no read of its own. */
+  async peek(ref: PoolRef, budget: Budget): Promise<Pool | undefined> {
+    const known = this.#queues.get(ref.name)?.pool.known;
+    return known ?? this.change(ref, budget, (draft) => draft?.stored, { onlyReads: true });
+  }
+
   async #forget(name: string, queue: PoolQueue): Promise<void> {
     const { submitted } = queue;
     if (this.#options.remember) await this.#api.clock.sleep(REMEMBER_MS);
@@ -92,7 +98,7 @@ export class PoolWriter {
 class PoolQueue {
   submitted = 0;
   readonly #waiting = new Set<Job>();
-  readonly #pool: RemotePool;
+  readonly pool: RemotePool;
   readonly #clock: Clock;
   readonly #observer: Observer | undefined;
   #running = false;
@@ -100,7 +106,7 @@ class PoolQueue {
   #batchLimit = Infinity;
 
   constructor(pool: RemotePool, clock: Clock, observer: Observer | undefined) {
-    this.#pool = pool;
+    this.pool = pool;
     this.#clock = clock;
     this.#observer = observer;
   }
@@ -132,11 +138,11 @@ class PoolQueue {
   /** One read at most and one write at most. Returns whether the next round must read. */
   async #round(ref: PoolRef, involved: Set<Job>, mustRead: boolean): Promise<boolean> {
     const startedMs = this.#clock.now();
-    const reads = mustRead || this.#pool.needsRead;
+    const reads = mustRead || this.pool.needsRead;
     // A read vouches only for the jobs that were waiting when it began.
     const vouched = new Set(reads ? involved : []);
     const allocates = vouched.values().some((job) => job.allocates);
-    if (reads && !(await this.#pool.read(ref, sharedBudget([...involved]), allocates))) return true;
+    if (reads && !(await this.pool.read(ref, sharedBudget([...involved]), allocates))) return true;
 
     for (const job of vouched) {
       if (job.onlyReads) this.#settle(job, job.decide(this.#draft()));
@@ -159,7 +165,7 @@ class PoolQueue {
   }
 
   #draft(): PoolDraft | undefined {
-    return this.#pool.known && new PoolDraft(this.#pool.known);
+    return this.pool.known && new PoolDraft(this.pool.known);
   }
 
   #settle(job: Job, deliver: () => void): void {
@@ -169,7 +175,7 @@ class PoolQueue {
 
   async #write(ref: PoolRef, draft: PoolDraft, batch: readonly Job[]): Promise<WriteOutcome['kind']> {
     const pauseMs = batch.reduce((longest, job) => Math.max(longest, job.pauseMs ?? 0), 0);
-    const outcome = await this.#pool.write(ref, sharedBudget(batch), draft, pauseMs);
+    const outcome = await this.pool.write(ref, sharedBudget(batch), draft, pauseMs);
     if (outcome.kind === 'unknown') {
       for (const job of batch) job.inFlightAt = draft.stored.metadata.resourceVersion;
       if (outcome.failure) await this.#backOff(batch, outcome.failure);

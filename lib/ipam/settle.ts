@@ -1,3 +1,6 @@
+/** More would queue for connections, where every request turns slow and other calls wait behind them all. */
+export const POOLS_AT_ONCE = 8;
+
 /** Like `Promise.all`, but a failure is reported only once the rest have ended, so that no work outlives its call. */
 export async function allSettled<T>(work: readonly Promise<T>[]): Promise<T[]> {
   await Promise.allSettled(work);

@@ -35,6 +35,11 @@ export class Store {
     return this.#writer.change(ref, this.api.budget, decide, options);
   }
 
+  /** See `PoolWriter.peek`. */
+  peekPool(ref: PoolRef): Promise<Pool | undefined> {
+    return this.#writer.peek(ref, this.api.budget);
+  }
+
   /** An uncached read that does not wait for the pool's writes. */
   async readPool(ref: PoolRef): Promise<Pool | undefined> {
     const object = await this.api.get(IP_POOLS, this.namespace, ref.name);

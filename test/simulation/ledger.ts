@@ -21,6 +21,8 @@ interface Grant {
   readonly lapsed: Map<Lease, Map<RecordKind, Excuse>>;
   /** Its records have not been looked at since a loss that may have hit them. */
   shaken: boolean;
+  /** After a loss someone else has got one of its addresses too, whose node will not give it out again. */
+  disputed?: boolean;
 }
 
 interface Ownership {
@@ -122,7 +124,7 @@ export class Ledger {
       this.#scheduler.fail(
         'changed',
         `${describePort(port)} had ${listOf(earlier)} and got ${listOf(grant)}`,
-        excuseOf(earlier),
+        excuseOf(earlier) ?? (earlier.disputed ? 'duplicate-after-loss' : undefined),
       );
     if (!this.#inUse.has(port)) this.#checkNeighbours(grant);
     this.#inUse.set(port, grant);
@@ -254,6 +256,7 @@ export class Ledger {
     const excuse = causes.includes('records-lost')
       ? 'duplicate-after-loss'
       : causes[0] && 'duplicate-while-unrecorded';
+    if (excuse === 'duplicate-after-loss') for (const { grant } of pair) grant.disputed = true;
     this.#scheduler.fail('duplicate', `${describePort(a)} and ${describePort(b)} both have ${key}`, excuse);
   }
 
