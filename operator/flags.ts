@@ -1,43 +1,11 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { type Cidr, parseCidr } from '../lib/address/cidr.ts';
-import { DEFAULT_POLICY, type Policy } from '../lib/cleanup/verdict.ts';
+import { DEFAULT_POLICY } from '../lib/cleanup/verdict.ts';
 import { parseDurationMs } from '../lib/config/duration.ts';
 import { LOG_LEVELS, type LogLevel } from '../lib/log.ts';
 import { isLegalName } from '../lib/records/names.ts';
 import { type ListenAddress, parseListenAddress, parsePort } from '../lib/serve/listen-address.ts';
 import { VERSION } from '../lib/version.ts';
-
-export interface Flags extends Policy {
-  readonly namespace: string;
-  readonly logLevel: LogLevel;
-  /** False when turned off, as are the next two. */
-  readonly metricsBindAddress: ListenAddress | false;
-  readonly healthProbeBindAddress: ListenAddress | false;
-  readonly webhookBindAddress: ListenAddress | false;
-  readonly leaderElect: boolean;
-  readonly leaderElectNamespace: string | undefined;
-  readonly leaseDurationMs: number;
-  readonly renewDeadlineMs: number;
-  readonly retryPeriodMs: number;
-  readonly reconcileIntervalMs: number;
-  readonly certDir: string;
-  readonly webhookServiceName: string;
-  readonly webhookSecretName: string;
-  readonly webhookConfigName: string;
-  readonly serviceCidrs: readonly Cidr[];
-}
-
-/** The options as commander names them. */
-interface Options extends Flags {
-  readonly leaderElectLeaseDuration: number;
-  readonly leaderElectRenewDeadline: number;
-  readonly leaderElectRetryPeriod: number;
-  readonly reconcileInterval: number;
-  readonly webhookHost?: string;
-  readonly webhookPort: number;
-  readonly webhookCertDir?: string;
-  readonly serviceCidr?: Cidr[];
-}
 
 const DAY_MS = 86_400_000;
 
@@ -57,6 +25,7 @@ function asDurationMs(text: string): number {
 
 const asPort = (text: string): number => parsePort(text) ?? expected('a port from 0 to 65535');
 
+/** False when turned off. */
 function asBindAddress(text: string): ListenAddress | false {
   if (text === '0' || text === '') return false;
   return (
@@ -75,127 +44,125 @@ const asCidrs = (text: string, earlier: Cidr[] = []): Cidr[] => [
     .map((part) => parseCidr(part) ?? expected('CIDRs separated by commas, such as 10.96.0.0/12')),
 ];
 
-/** A default is written as it would be typed. */
-function option(flags: string, help: string, parse: (text: string) => unknown, fallback?: string): Option {
-  const created = new Option(flags, help).argParser(parse);
-  return fallback === undefined ? created : created.default(parse(fallback), fallback);
-}
+/** `parsed` is never set: it carries the type of the option's value. */
+type Flag<Value> = Option & { readonly parsed?: [Value] };
 
-const toggle = (name: string, help: string, fallback: boolean): Option =>
-  option(`${name} [boolean]`, help, asBoolean, String(fallback));
+/** Makes the flags of one type. A default is written as it would be typed. */
+const flagsOfType =
+  <Value>(argument: string, parse: (text: string) => Value) =>
+  (name: string, fallback: string | boolean | undefined, help: string): Flag<Value> => {
+    const option = new Option(`--${name} ${argument}`, help).argParser(parse);
+    return fallback === undefined ? option : option.default(parse(String(fallback)), String(fallback));
+  };
 
-const controllerOptions = (): Option[] => [
-  option(
-    '--namespace <name>',
+const name = flagsOfType('<name>', asName);
+const address = flagsOfType('<address>', asBindAddress);
+const duration = flagsOfType('<duration>', asDurationMs);
+const toggle = flagsOfType('[boolean]', asBoolean);
+const port = flagsOfType('<port>', asPort);
+const path = flagsOfType('<path>', String);
+
+/** A flag without a default. */
+const optional = <Value>(
+  flags: string,
+  help: string,
+  parse: (text: string) => Value,
+): Flag<Value | undefined> => new Option(flags, help).argParser(parse);
+
+const FLAGS = {
+  namespace: name(
+    'namespace',
+    undefined,
     "the namespace of the plugin's records and of the webhook's Service and Secret",
-    asName,
   ).makeOptionMandatory(),
-  new Option('--log-level <level>', 'the least level to log').choices(LOG_LEVELS).default('info', 'info'),
-  option(
-    '--metrics-bind-address <address>',
-    'where to serve /metrics; 0 for nowhere',
-    asBindAddress,
-    ':8080',
-  ),
-  option(
-    '--health-probe-bind-address <address>',
-    'where to serve /healthz and /readyz; 0 for nowhere',
-    asBindAddress,
+  logLevel: new Option('--log-level <level>', 'the least level to log')
+    .choices(LOG_LEVELS)
+    .default('info', 'info') as Flag<LogLevel>,
+  metricsBindAddress: address('metrics-bind-address', ':8080', 'where to serve /metrics; 0 for nowhere'),
+  healthProbeBindAddress: address(
+    'health-probe-bind-address',
     ':8081',
+    'where to serve /healthz and /readyz; 0 for nowhere',
   ),
-  toggle('--leader-elect', 'reconcile only while holding the Lease', true),
-  option(
+  leaderElect: toggle('leader-elect', true, 'reconcile only while holding the Lease'),
+  leaderElectNamespace: optional(
     '--leader-elect-namespace <name>',
     "the Lease's namespace, if not the pod's own",
     (text) => text && asName(text),
   ),
-  option(
-    '--leader-elect-lease-duration <duration>',
-    'how long others wait for a silent leader',
-    asDurationMs,
-    '15s',
-  ),
-  option(
-    '--leader-elect-renew-deadline <duration>',
-    'how long a leader that cannot renew goes on',
-    asDurationMs,
+  leaseDurationMs: duration('leader-elect-lease-duration', '15s', 'how long others wait for a silent leader'),
+  renewDeadlineMs: duration(
+    'leader-elect-renew-deadline',
     '10s',
+    'how long a leader that cannot renew goes on',
   ),
-  option(
-    '--leader-elect-retry-period <duration>',
-    'the time between attempts to take or renew the Lease',
-    asDurationMs,
+  retryPeriodMs: duration(
+    'leader-elect-retry-period',
     '2s',
+    'the time between attempts to take or renew the Lease',
   ),
-  option('--reconcile-interval <duration>', 'the time between sweeps', asDurationMs, '30s'),
-  option('--webhook-host <host>', 'the address to serve webhooks on, if not all', String),
-  option('--webhook-port <port>', 'the port to serve webhooks on; 0 for none', asPort, '9443'),
-  option(
-    '--cert-dir <path>',
-    'holds tls.crt and tls.key for when the Secret cannot be used',
-    String,
+  reconcileIntervalMs: duration('reconcile-interval', '30s', 'the time between sweeps'),
+  webhookHost: optional('--webhook-host <host>', 'the address to serve webhooks on, if not all', String),
+  webhookPort: port('webhook-port', '9443', 'the port to serve webhooks on; 0 for none'),
+  certDir: path(
+    'cert-dir',
     '/var/run/webhook-certs',
+    'holds tls.crt and tls.key for when the Secret cannot be used',
   ),
-  option('--webhook-cert-dir <path>', 'another name for --cert-dir', String),
-  option(
-    '--webhook-service-name <name>',
-    'the Service that the certificate is for',
-    asName,
+  webhookCertDir: optional('--webhook-cert-dir <path>', 'another name for --cert-dir', String),
+  webhookServiceName: name(
+    'webhook-service-name',
     'whereabouts-webhook-service',
+    'the Service that the certificate is for',
   ),
-  option(
-    '--webhook-secret-name <name>',
-    'the Secret that keeps the certificates',
-    asName,
+  webhookSecretName: name(
+    'webhook-secret-name',
     'whereabouts-webhook-cert',
+    'the Secret that keeps the certificates',
   ),
-  option(
-    '--webhook-config-name <name>',
-    'the ValidatingWebhookConfiguration whose caBundle to keep current',
-    asName,
+  webhookConfigName: name(
+    'webhook-config-name',
     'whereabouts-validating-webhook-configuration',
+    'the ValidatingWebhookConfiguration whose caBundle to keep current',
   ),
-  toggle(
-    '--cleanup-terminating-pods',
-    "free a pod's addresses once it is being deleted",
+  cleanupTerminatingPods: toggle(
+    'cleanup-terminating-pods',
     DEFAULT_POLICY.cleanupTerminatingPods,
+    "free a pod's addresses once it is being deleted",
   ),
-  toggle(
-    '--cleanup-disrupted-pods',
-    'free the addresses of a pod evicted from an unreachable node',
+  cleanupDisruptedPods: toggle(
+    'cleanup-disrupted-pods',
     DEFAULT_POLICY.cleanupDisruptedPods,
+    'free the addresses of a pod evicted from an unreachable node',
   ),
-  toggle(
-    '--verify-network-status',
-    "free an address that its pod's network status contradicts",
+  verifyNetworkStatus: toggle(
+    'verify-network-status',
     DEFAULT_POLICY.verifyNetworkStatus,
+    "free an address that its pod's network status contradicts",
   ),
-  new Option('--service-cidr <cidrs>', 'warn of pools that overlap these, separated by commas').argParser(
+  serviceCidrs: optional(
+    '--service-cidr <cidrs>',
+    'warn of pools that overlap these, separated by commas',
     asCidrs,
   ),
-];
+};
 
-function flagsOf(options: Options, command: Command): Flags {
-  const leaseDurationMs = options.leaderElectLeaseDuration;
-  const renewDeadlineMs = options.leaderElectRenewDeadline;
-  const retryPeriodMs = options.leaderElectRetryPeriod;
+export type Flags = {
+  readonly [Key in keyof typeof FLAGS]: (typeof FLAGS)[Key] extends Flag<infer Value> ? Value : never;
+};
+
+function readFlags(command: Command): Flags {
+  const flags = Object.fromEntries(
+    Object.entries(FLAGS).map(([key, flag]) => [key, command.getOptionValue(flag.attributeName())]),
+  ) as Flags;
+  const { leaseDurationMs, renewDeadlineMs, retryPeriodMs } = flags;
   if (leaseDurationMs <= renewDeadlineMs || renewDeadlineMs <= retryPeriodMs * 1.2) {
     command.error(
       `error: --leader-elect-lease-duration (${leaseDurationMs}ms) must exceed --leader-elect-renew-deadline ` +
         `(${renewDeadlineMs}ms), and that 1.2 times --leader-elect-retry-period (${retryPeriodMs}ms)`,
     );
   }
-  return {
-    ...options,
-    leaseDurationMs,
-    renewDeadlineMs,
-    retryPeriodMs,
-    leaderElectNamespace: options.leaderElectNamespace || undefined,
-    reconcileIntervalMs: options.reconcileInterval,
-    webhookBindAddress: options.webhookPort > 0 && { host: options.webhookHost, port: options.webhookPort },
-    certDir: options.webhookCertDir ?? options.certDir,
-    serviceCidrs: options.serviceCidr ?? [],
-  };
+  return { ...flags, certDir: flags.webhookCertDir ?? flags.certDir };
 }
 
 export function commandLine(run: (flags: Flags) => Promise<void>): Command {
@@ -203,7 +170,7 @@ export function commandLine(run: (flags: Flags) => Promise<void>): Command {
     .description('Frees the addresses of dead pods, assigns node slices and validates Whereabouts records.')
     .version(VERSION);
   const controller = program.command('controller').description('run the reconcilers and serve the webhooks');
-  for (const each of controllerOptions()) controller.addOption(each);
-  controller.action((options: Options) => run(flagsOf(options, controller)));
+  for (const each of Object.values(FLAGS)) controller.addOption(each);
+  controller.action(() => run(readFlags(controller)));
   return program;
 }

@@ -40,7 +40,9 @@ async function serve(flags: Flags, controllers: readonly Controller[], log: Logg
   const credentials = await operatorCredentials(process.env, flags.namespace);
   const api = new Api(httpsTransport(() => credentials.access()));
   const registry = new Registry();
-  const { lead, leads, onRollback } = controllerManager({ flags, log, credentials, registry }, controllers);
+  const namespace = flags.leaderElectNamespace || credentials.namespace;
+  const runtime = { flags, log, credentials, registry, leaseNamespace: namespace };
+  const { lead, leads, onRollback } = controllerManager(runtime, controllers);
 
   const metrics = metricsIn(registry);
   collectDefaultMetrics({ register: registry });
@@ -52,9 +54,7 @@ async function serve(flags: Flags, controllers: readonly Controller[], log: Logg
   };
   if (flags.metricsBindAddress)
     await listen(pageServer({ '/metrics': scrape }), flags.metricsBindAddress, '--metrics-bind-address');
-  const webhooks = flags.webhookBindAddress
-    ? await serveWebhooks(flags.webhookBindAddress, metrics, { api, flags, log, stop })
-    : undefined;
+  const webhooks = flags.webhookPort ? await serveWebhooks(metrics, { api, flags, log, stop }) : undefined;
   const readiness = (): Page => {
     if (stop.aborted) return { status: 503, body: 'shutting down\n' };
     return webhooks?.isReady() === false ? { status: 503, body: 'no webhook certificate yet\n' } : OK;
@@ -66,7 +66,6 @@ async function serve(flags: Flags, controllers: readonly Controller[], log: Logg
   log.info({ version: VERSION, namespace: flags.namespace }, 'started');
 
   if (flags.leaderElect) {
-    const namespace = flags.leaderElectNamespace ?? credentials.namespace;
     await new LeaderElector({ api, namespace, flags, log, stop, lead, onRollback }).run();
   } else if (!stop.aborted) {
     lead({ signal: stop, holds: () => !stop.aborted });

@@ -29,6 +29,7 @@ export interface OperatorContext {
 export interface Runtime extends Pick<OperatorContext, 'flags' | 'log'> {
   readonly credentials: Credentials;
   readonly registry: Registry;
+  readonly leaseNamespace: string;
 }
 
 /** Makes the contexts of one term, which share the metrics of their queues. */

@@ -18,7 +18,7 @@ export function metricsIn(registry: Registry, scope?: Scope) {
     gauge: maker(Gauge),
     histogram: maker(Histogram),
     /** A gauge that is read at each scrape. Samples with the same label add up. */
-    collected(name: string, help: string, label: string, read: () => Samples): void {
+    collected: (name: string, help: string, label: string, read: () => Samples): void => {
       const fill = (): void => {
         gauge.reset();
         for (const [key, value] of read()) gauge.inc({ [label]: key }, Number(value));

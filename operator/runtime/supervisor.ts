@@ -18,13 +18,13 @@ const FORGIVE_AFTER_MS = 600_000;
 
 /** Gives the function that keeps one controller running for the term, whatever becomes of the others. */
 export function supervisor(runtime: Runtime, term: Scope, cacheFor: ReturnType<typeof cacheFactory>) {
-  const { flags, log, credentials, registry } = runtime;
+  const { log, credentials, registry } = runtime;
   const contextFor = contextFactory(runtime, term);
   const api = leaderApi(credentials, term);
-  const lease = { namespace: flags.leaderElectNamespace ?? credentials.namespace, name: LEASE_NAME };
+  const lease = { namespace: runtime.leaseNamespace, name: LEASE_NAME };
   const { gauge, counter } = metricsIn(registry, term);
   const up = gauge('whereabouts_controller_up', '1 while the controller runs, else 0.', 'controller');
-  const failed = counter('whereabouts_controller_failures_total', 'Its failures.', 'controller');
+  const failed = counter('whereabouts_controller_failures_total', 'Times that it failed.', 'controller');
 
   /** Resolves with what ended the run. */
   async function run({ name, caches, start }: Controller): Promise<unknown> {

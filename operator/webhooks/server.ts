@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { CertificateRotator, type RotatorOptions } from '../certificates/rotator.ts';
-import type { ListenAddress } from '../../lib/serve/listen-address.ts';
 import { listen } from '../listen.ts';
 import type { Metrics } from '../runtime/metrics.ts';
 import { admissionHandler } from './admission.ts';
@@ -10,13 +9,10 @@ import { admissionHandler } from './admission.ts';
 const KEEP_ALIVE_MS = 120_000;
 const CLOSE_LIMIT_MS = 3000;
 
-export async function serveWebhooks(
-  address: ListenAddress,
-  metrics: Metrics,
-  options: Omit<RotatorOptions, 'serve'>,
-) {
+export async function serveWebhooks(metrics: Metrics, options: Omit<RotatorOptions, 'serve'>) {
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, admissionHandler(metrics, options.log));
-  await listen(server, address, '--webhook-port');
+  const { webhookHost: host, webhookPort: port } = options.flags;
+  await listen(server, { host, port }, '--webhook-port');
   const expiry = metrics.gauge(
     'whereabouts_webhook_certificate_expiry_timestamp_seconds',
     'When the certificate that this replica serves expires.',

@@ -24,7 +24,7 @@ export async function dropForkFinalizer(api: Api, head: Metadata): Promise<void>
 /** Warns once of a range that overlaps the Services'. The annotation remembers that across restarts. */
 export async function warnOfServiceOverlap({ context, reporter }: Parts, copy: PoolCopy): Promise<void> {
   const { metadata, content } = copy;
-  const services = content && context.flags.serviceCidrs.find((each) => overlaps(each, content.range));
+  const services = content && context.flags.serviceCidrs?.find((each) => overlaps(each, content.range));
   if (!services) return;
   const [range, other] = [formatCidr(content.range), formatCidr(services)];
   if (metadata.annotations?.[OVERLAP_ANNOTATION] === `${range}|${other}`) return;

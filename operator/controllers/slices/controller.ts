@@ -33,9 +33,7 @@ class SliceController {
   readonly #context: OperatorContext;
   readonly #events: EventRecorder;
   readonly #reconciler: SliceReconciler;
-  readonly #definitions;
-  readonly #nodes;
-  readonly #pools;
+  readonly #caches;
   readonly #queue: WorkQueue;
   readonly #served = new Map<string, Served>();
   #networks: Map<string, SlicedNetwork[]> | undefined;
@@ -44,9 +42,7 @@ class SliceController {
     this.#context = context;
     this.#events = context.events('nodeslice-controller');
     this.#reconciler = new SliceReconciler(context, this.#events);
-    this.#definitions = caches.definitions;
-    this.#nodes = caches.nodes;
-    this.#pools = caches.slicePools;
+    this.#caches = caches;
     // One at a time, because a pool may take over the slices of another.
     this.#queue = context.queue('nodeslice', (name) => this.#reconcile(name), 1);
     registerSliceMetrics(context.metrics, this.#served);
@@ -64,22 +60,22 @@ class SliceController {
       }
       isDue = true;
     };
-    this.#definitions.onChange(({ old, now }) => {
+    this.#caches.definitions.onChange(({ old, now }) => {
       this.#networks = undefined;
       if (now) this.#reportProblems(now);
       if ([old, now].some((each) => each && each.sliced.length + each.problems.length > 0)) queueAllSoon();
     });
-    this.#nodes.onChange(({ old, now }) => {
+    this.#caches.nodes.onChange(({ old, now }) => {
       if (old !== now) queueAllSoon();
     });
-    this.#pools.onChange(({ old, now }) => {
+    this.#caches.slicePools.onChange(({ old, now }) => {
       if ((now ?? old)?.metadata.namespace !== flags.namespace) return;
       this.#networks = undefined;
       if (old && now) this.#queue.add(now.metadata.name);
       else queueAllSoon();
     });
     void repeat(signal, () => {
-      this.#definitions.values().forEach((each) => this.#reportProblems(each));
+      this.#caches.definitions.values().forEach((each) => this.#reportProblems(each));
       this.#queueAll();
       return Promise.resolve(flags.reconcileIntervalMs);
     });
@@ -87,7 +83,7 @@ class SliceController {
 
   #queueAll(): void {
     const { namespace } = this.#context.flags;
-    const stored = this.#pools
+    const stored = this.#caches.slicePools
       .values()
       .flatMap(({ metadata }) => (metadata.namespace === namespace ? [metadata.name] : []));
     for (const name of [...this.#networksByPool().keys(), ...stored, ...this.#served.keys()])
@@ -96,8 +92,8 @@ class SliceController {
 
   #networksByPool(): Map<string, SlicedNetwork[]> {
     const { namespace } = this.#context.flags;
-    return (this.#networks ??= networksByPool(this.#definitions.values(), (name) =>
-      this.#pools.get(keyOf(namespace, name)),
+    return (this.#networks ??= networksByPool(this.#caches.definitions.values(), (name) =>
+      this.#caches.slicePools.get(keyOf(namespace, name)),
     ));
   }
 
@@ -110,7 +106,7 @@ class SliceController {
   async #reconcile(name: string): Promise<void> {
     const { api, flags } = this.#context;
     // A list that is incomplete would make nodes, networks and pools seem deleted.
-    if ([this.#definitions, this.#nodes, this.#pools].some(({ state }) => state !== 'listed')) {
+    if (Object.values(this.#caches).some(({ state }) => state !== 'listed')) {
       this.#queue.add(name, WAITING_RECHECK_MS);
       return;
     }
@@ -119,9 +115,11 @@ class SliceController {
     const network = this.#prevailing(pool);
     if (!network) return this.#retire(pool);
     const served = await this.#reconciler.serve(pool, network, {
-      nodes: new Set(this.#nodes.keys()),
+      nodes: new Set(this.#caches.nodes.keys()),
       networkNames: new Set(
-        this.#definitions.values().flatMap(({ networks }) => networks.map(({ networkName }) => networkName)),
+        this.#caches.definitions
+          .values()
+          .flatMap(({ networks }) => networks.map(({ networkName }) => networkName)),
       ),
     });
     if (served === 'conflict') {
@@ -157,12 +155,12 @@ class SliceController {
     const { name, annotations = {} } = pool.metadata;
     this.#served.delete(name);
     const networkName = annotations[SLICE_POOL_ANNOTATIONS.networkName];
-    const definition = this.#definitions.get(annotations[SLICE_POOL_ANNOTATIONS.definition] ?? '');
+    const definition = this.#caches.definitions.get(annotations[SLICE_POOL_ANNOTATIONS.definition] ?? '');
     // A pool that we never served is not ours to delete.
     if (networkName === undefined) return;
     // A mistake in an edit must cost neither the slices nor their metrics.
     if (definition?.problems.length) {
-      const stored = asStored(pool, new Set(this.#nodes.keys()));
+      const stored = asStored(pool, new Set(this.#caches.nodes.keys()));
       if (stored) this.#served.set(name, stored);
       return;
     }
