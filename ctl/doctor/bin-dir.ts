@@ -3,7 +3,7 @@ import { readPod } from '../../lib/ipam/pods.ts';
 import { counted, some } from '../output/words.ts';
 import type { Session } from '../session.ts';
 import type { Workload } from '../workloads.ts';
-import { podEvents } from './events.ts';
+import { findEvents } from './events.ts';
 import { error, type Finding, note } from './finding.ts';
 
 /** As libcni says it, with the quotes escaped by each layer above. Only plain paths, since one goes into a command. */
@@ -22,12 +22,14 @@ function binDirOf({ object }: Workload): string[] {
 
 /** An installer is ready wherever it was told to put the plugin. Only pods that fail show where the runtime looks. */
 export async function checkBinDir(session: Session, installers: readonly Workload[]): Promise<Finding[]> {
-  const events = await podEvents(session, 'FailedCreatePodSandBox', NOT_FOUND);
+  const events = await findEvents(session, 'Pod', 'FailedCreatePodSandBox', NOT_FOUND);
   if (!events)
     return [note('You may not list events, so pods that cannot find the plugin were not looked for')];
-  const latest = [...Map.groupBy(events, ({ pod }) => pod.uid).values()].flatMap(([first]) => first ?? []);
+  const latest = [...Map.groupBy(events, ({ object }) => object.uid).values()].flatMap(
+    ([first]) => first ?? [],
+  );
   const stuck = await Promise.all(
-    latest.slice(0, PODS_READ).map(async ({ pod: { namespace = '', name = '', uid }, text }) => {
+    latest.slice(0, PODS_READ).map(async ({ object: { namespace = '', name = '', uid }, text }) => {
       // Events outlast the fault by an hour.
       const pod = await readPod(session.api, { namespace, name });
       const waits = pod?.metadata.uid === uid && pod?.status?.phase === 'Pending';

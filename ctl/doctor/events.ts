@@ -8,16 +8,22 @@ type EventObject = BuiltIn<CoreV1Event>;
 const EVENTS: Resource<EventObject> = { apiVersion: 'v1', kind: 'Event', plural: 'events' };
 
 /**
- * For each event about a pod with this reason, newest first: the pod, and what the pattern's group matches in the
+ * For each event about this kind with this reason, newest first: the object, and what the pattern's group matches in the
  * message. Undefined when the caller may not read events.
  */
-export async function podEvents({ api }: Session, reason: string, pattern: RegExp, namespace?: string) {
-  const read = ({ involvedObject: pod, message = '', lastTimestamp }: EventObject) => {
+export async function findEvents(
+  { api }: Session,
+  kind: string,
+  reason: string,
+  pattern: RegExp,
+  namespace?: string,
+) {
+  const read = ({ involvedObject: object, message = '', lastTimestamp }: EventObject) => {
     const text = pattern.exec(message)?.[1]?.trim();
-    return text ? { pod, text, time: lastTimestamp ?? '' } : undefined;
+    return text ? { object, text, time: lastTimestamp ?? '' } : undefined;
   };
   try {
-    const fieldSelector = `involvedObject.kind=Pod,reason=${reason}`;
+    const fieldSelector = `involvedObject.kind=${kind},reason=${reason}`;
     const events = await collect(api, EVENTS, namespace, read, { fieldSelector });
     return events.sort((a, b) => b.time.localeCompare(a.time));
   } catch (error) {

@@ -2,7 +2,7 @@ import { NODES, PODS } from '../../lib/records/pod.ts';
 import { counted, some } from '../output/words.ts';
 import { collect, type Session } from '../session.ts';
 import { checkBinDir } from './bin-dir.ts';
-import { podEvents } from './events.ts';
+import { findEvents } from './events.ts';
 import { error, type Finding, note, orOk } from './finding.ts';
 import { selectorOf, type Workload } from '../workloads.ts';
 
@@ -69,11 +69,11 @@ type InstallerPod = Awaited<ReturnType<typeof podsOf>>[number];
 /** What the readiness probes last printed, which kubelet keeps in events: a fault of the API or of the disk. */
 async function whyUnready(session: Session, pods: readonly InstallerPod[]): Promise<Finding[]> {
   const lists = [...new Set(pods.map(({ namespace }) => namespace))].map((namespace) =>
-    podEvents(session, 'Unhealthy', /Readiness probe failed: (.*)/s, namespace),
+    findEvents(session, 'Pod', 'Unhealthy', /Readiness probe failed: (.*)/s, namespace),
   );
   const events = Map.groupBy(
     (await Promise.all(lists)).flatMap((list) => list ?? []),
-    ({ pod }) => pod.uid,
+    ({ object }) => object.uid,
   );
   const problems = pods.flatMap(({ uid, node = '' }) =>
     (events.get(uid)?.[0]?.text.split('\n') ?? []).map((problem) => ({ node, problem })),

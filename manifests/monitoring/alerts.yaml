@@ -89,6 +89,17 @@ groups:
         annotations:
           summary: The operator at {{ $labels.instance }} has been behind for {{ $value | humanizeDuration }}.
           description: Read its log, and run "whereaboutsctl doctor".
+      # One that fails soon after each start is up at some scrapes.
+      - alert: WhereaboutsControllerFailing
+        expr: |
+          max without (instance, pod) (
+            increase(whereabouts_controller_failures_total[5m]) > 0 or whereabouts_controller_up == 0
+          )
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The operator's {{ $labels.controller }} controller keeps failing, or has not started.
+          description: Run "whereaboutsctl doctor" for the error, and read the leader's log.
       - alert: WhereaboutsCertificateExpiring
         expr: |
           min without (instance, pod) (whereabouts_webhook_certificate_expiry_timestamp_seconds) - time() < 14 * 86400

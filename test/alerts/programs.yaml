@@ -51,6 +51,34 @@ tests:
               summary: The operator at watch has been behind for 30m 0s.
               description: *stalled
 
+  - name: a controller fails again and again, or never starts; one failure is no alert
+    interval: 1m
+    input_series:
+      - { series: 'whereabouts_controller_up{controller="well"}', values: '1x20' }
+      - { series: 'whereabouts_controller_failures_total{controller="well"}', values: '0x20' }
+      - { series: 'whereabouts_controller_up{controller="once"}', values: '1 1 0 1x17' }
+      - { series: 'whereabouts_controller_failures_total{controller="once"}', values: '0 0 1x18' }
+      - { series: 'whereabouts_controller_up{controller="flapping"}', values: '1x20' }
+      - {
+          series: 'whereabouts_controller_failures_total{controller="flapping"}',
+          values: '0 1 1 1 2 2 2 3 3 3 4 4 4 5 5 5',
+        }
+      - { series: 'whereabouts_controller_up{controller="waiting"}', values: '0x20' }
+      - { series: 'whereabouts_controller_failures_total{controller="waiting"}', values: '0x20' }
+    alert_rule_test:
+      - { alertname: WhereaboutsControllerFailing, eval_time: 9m, exp_alerts: [] }
+      - alertname: WhereaboutsControllerFailing
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: { severity: warning, controller: flapping }
+            exp_annotations:
+              summary: The operator's flapping controller keeps failing, or has not started.
+              description: &failing Run "whereaboutsctl doctor" for the error, and read the leader's log.
+          - exp_labels: { severity: warning, controller: waiting }
+            exp_annotations:
+              summary: The operator's waiting controller keeps failing, or has not started.
+              description: *failing
+
   - name: the certificate alert starts 14 days before the end
     interval: 1m
     input_series:

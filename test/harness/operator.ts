@@ -13,7 +13,12 @@ export type OperatorFlags = Record<string, string | number | boolean>;
 export async function startOperator(
   where: Cluster | Namespace,
   flags: OperatorFlags = {},
-  { kubeconfig = writeKubeconfig(where.access), env = {} as Env, waitFor = '/readyz' } = {},
+  {
+    kubeconfig = writeKubeconfig(where.access),
+    env = {} as Env,
+    waitFor = '/readyz',
+    command = [dist('whereabouts-operator')],
+  } = {},
 ) {
   const all = {
     namespace: where.name ?? 'kube-system',
@@ -24,7 +29,7 @@ export async function startOperator(
     ...flags,
   };
   const args = Object.entries(all).map(([name, value]) => `--${name}=${value}`);
-  const daemon = new Daemon(dist('whereabouts-operator'), ['controller', ...args], {
+  const daemon = new Daemon(command[0], [...command.slice(1), 'controller', ...args], {
     KUBECONFIG: kubeconfig,
     ...env,
   });

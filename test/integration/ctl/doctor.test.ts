@@ -161,6 +161,24 @@ test('a working installation has no problems, also from a context in another nam
   expect(await system.list('ippools')).toEqual([]);
 });
 
+test('a controller that has failed lately is named, with its newest error', async () => {
+  const failed = (controller: string, error: string, agoMs: number) =>
+    system.create('events', {
+      metadata: { generateName: 'failed-' },
+      involvedObject: { kind: 'Lease', namespace: system.name, name: 'any' },
+      reason: 'ControllerFailed',
+      message: `controller ${controller} failed: ${error}`,
+      lastTimestamp: new Date(Date.now() - agoMs).toISOString(),
+    });
+  await failed('slices', 'long ago', 600_000);
+  expect((await diagnose()).operator).toEqual(like(/^ok/));
+  await failed('cleanup', 'earlier', 10_000);
+  await failed('cleanup', 'just now', 0);
+  expect((await diagnose()).operator).toEqual(
+    like(/^warning: .*ready, but controller cleanup failed: just now$/),
+  );
+});
+
 test('an operator that has died shows in its Lease and its webhook', async () => {
   await operator.kill();
   const renewTime = new Date(Date.now() - 600_000).toISOString().replace('Z', '000Z');
