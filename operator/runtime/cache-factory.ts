@@ -4,11 +4,13 @@ import { metricsIn } from './metrics.ts';
 import type { Scope } from './scope.ts';
 import { type CacheOptions, type CacheSpec, WatchCache } from './watch-cache.ts';
 
+export type Rollback = Pick<CacheOptions, 'rolledBackAtMs' | 'onRollback'>;
+
 /** Starts each cache of one term when it is first asked for. It outlasts a controller that fails. */
 export function cacheFactory(
   { flags, log, credentials, registry }: Runtime,
   term: Scope,
-  rollback: Pick<CacheOptions, 'rolledBackAtMs' | 'onRollback'>,
+  rollback: Rollback,
 ) {
   const { gauge, counter } = metricsIn(registry, term);
   const contact = gauge(

@@ -1,4 +1,3 @@
-import { cacheFactory } from './cache-factory.ts';
 import type { Runtime } from './context.ts';
 import type { Controller } from './controller.ts';
 import type { Term } from './leader-election.ts';
@@ -13,9 +12,7 @@ export function controllerManager(runtime: Runtime, controllers: readonly Contro
   function lead(term: Term): void {
     const scope = new Scope(term);
     current = { term, scope };
-    controllers.forEach(
-      supervisor(runtime, scope, cacheFactory(runtime, scope, { rolledBackAtMs, onRollback })),
-    );
+    controllers.forEach(supervisor(runtime, scope, { rolledBackAtMs, onRollback }));
     scope.defer(() => (current = undefined));
   }
 

@@ -7,6 +7,12 @@ export interface Progress {
   readonly message: string;
 }
 
+export const reconciling = (message: string, reason = 'Reconciling'): Progress => ({
+  state: 'reconciling',
+  reason,
+  message,
+});
+
 const STATUSES = {
   ready: { Ready: 'True', Reconciling: 'False', Stalled: 'False' },
   reconciling: { Ready: 'Unknown', Reconciling: 'True', Stalled: 'False' },

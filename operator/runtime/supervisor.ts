@@ -3,7 +3,7 @@ import { backoffMs } from '../../lib/kube/budget.ts';
 import { CONTROLLER_FAILED, LEASE_NAME, LEASES } from '../../lib/records/lease.ts';
 import { messageOf } from '../../lib/unknown.ts';
 import { CACHES, type CacheName, type Caches } from '../caches.ts';
-import type { cacheFactory } from './cache-factory.ts';
+import { cacheFactory, type Rollback } from './cache-factory.ts';
 import { contextFactory, leaderApi, type Runtime } from './context.ts';
 import type { Controller } from './controller.ts';
 import { eventRecorder } from './events.ts';
@@ -17,8 +17,9 @@ const LONGEST_BACKOFF_MS = 120_000;
 const FORGIVE_AFTER_MS = 600_000;
 
 /** Gives the function that keeps one controller running for the term, whatever becomes of the others. */
-export function supervisor(runtime: Runtime, term: Scope, cacheFor: ReturnType<typeof cacheFactory>) {
+export function supervisor(runtime: Runtime, term: Scope, rollback: Rollback) {
   const { log, credentials, registry } = runtime;
+  const cacheFor = cacheFactory(runtime, term, rollback);
   const contextFor = contextFactory(runtime, term);
   const api = leaderApi(credentials, term);
   const lease = { namespace: runtime.leaseNamespace, name: LEASE_NAME };

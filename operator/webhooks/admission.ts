@@ -1,46 +1,19 @@
 import type { RequestListener } from 'node:http';
-import type { KubeObject, Resource } from '../../lib/kube/resource.ts';
 import type { Logger } from '../../lib/log.ts';
-import { DEFINITIONS } from '../../lib/records/definition.ts';
-import { IP_POOLS, NODE_SLICE_POOLS, RESERVATIONS } from '../../lib/records/kinds.ts';
 import { isObject, messageOf, tryJson } from '../../lib/unknown.ts';
 import type { Metrics } from '../runtime/metrics.ts';
-import * as validators from './validators.ts';
+import { type Validator, VALIDATORS } from './validators.ts';
 
 /** The API server takes objects of up to 3 MiB, and an update brings two. */
 const LARGEST_REVIEW_BYTES = 8 * 2 ** 20;
 const MOST_MESSAGES = 10;
 const OPERATIONS = ['create', 'update', 'delete'];
 
-interface Webhook {
-  /** The `resource` label of the metrics. */
-  readonly resource: string;
-  readonly validate: (object: object, old: object | undefined) => validators.Validation;
-}
-
-/** The API server has held the objects against their schema before it sends them. */
-function webhook<T extends KubeObject>(
-  { apiVersion, kind }: Resource<T>,
-  resource: string,
-  validator: validators.Validator<T>,
-) {
-  const path = `/validate-${apiVersion.replace(/[./]/g, '-')}-${kind.toLowerCase()}`;
-  const validate: Webhook['validate'] = (object, old) => validator(object as T, old as T | undefined);
-  return [path, { resource, validate }] as const;
-}
-
-const WEBHOOKS = new Map<string, Webhook>([
-  webhook(IP_POOLS, 'ippool', validators.validatePool),
-  webhook(NODE_SLICE_POOLS, 'nodeslicepool', validators.validateSlicePool),
-  webhook(RESERVATIONS, 'overlappingrange', validators.validateReservation),
-  webhook(DEFINITIONS, 'networkattachmentdefinition', validators.validateDefinition),
-]);
-
 /** Answers AdmissionReviews. */
 export function admissionHandler(metrics: Metrics, log: Logger): RequestListener {
   const count = admissionCounter(metrics);
 
-  function review({ resource, validate }: Webhook, body: unknown): object {
+  function review({ label: resource, validate }: Validator, body: unknown): object {
     const { uid, operation, name, object, oldObject } =
       isObject(body) && isObject(body.request) ? body.request : {};
     const verb = OPERATIONS.find((each) => each.toUpperCase() === operation);
@@ -65,7 +38,7 @@ export function admissionHandler(metrics: Metrics, log: Logger): RequestListener
   }
 
   return (request, response) => {
-    const hook = WEBHOOKS.get(request.url?.split('?')[0] ?? '');
+    const hook = VALIDATORS.find(({ path }) => path === request.url?.split('?')[0]);
     if (!hook) {
       response.writeHead(404).end('no such webhook\n');
       return;

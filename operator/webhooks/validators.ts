@@ -3,22 +3,35 @@ import { sameAddress } from '../../lib/address/address.ts';
 import { parseCidr } from '../../lib/address/cidr.ts';
 import { quote } from '../../lib/cni/error.ts';
 import { readSliceSize } from '../../lib/config/parse.ts';
-import type { Metadata } from '../../lib/kube/resource.ts';
-import { type NetworkAttachmentDefinition, networksOf } from '../../lib/records/definition.ts';
-import type { IPPool, NodeSlicePool, OverlappingRangeIPReservation } from '../../lib/records/kinds.ts';
+import type { KubeObject, Metadata, Resource } from '../../lib/kube/resource.ts';
+import { DEFINITIONS, networksOf } from '../../lib/records/definition.ts';
+import { IP_POOLS, type IPPool, NODE_SLICE_POOLS, RESERVATIONS } from '../../lib/records/kinds.ts';
 import { ownerOf } from '../../lib/records/owner.ts';
 import { readPool } from '../../lib/records/pool.ts';
 import { factsOf } from '../../lib/records/reservation.ts';
 import { describeSlicing, SLICE_POOL_ANNOTATIONS } from '../../lib/records/slice-pool.ts';
 
 /** Any error denies the write. */
-export interface Validation {
+interface Validation {
   readonly errors?: readonly string[];
   readonly warnings?: readonly string[];
 }
 
-/** `old` is set for an update. Only what a write changes is judged: an old fault must not block a release. */
-export type Validator<T> = (object: T, old: T | undefined) => Validation;
+/**
+ * `label` is the `resource` of its metrics, and `old` is set for an update. The API server has checked the schema.
+ * Only what a write changes is judged: an old fault must not block a release.
+ */
+const validator = <T extends KubeObject>(
+  { apiVersion, kind }: Resource<T>,
+  label: string,
+  validate: (object: T, old: T | undefined) => Validation,
+) => ({
+  path: `/validate-${apiVersion.replace(/[./]/g, '-')}-${kind.toLowerCase()}`,
+  label,
+  validate: (object: object, old: object | undefined) => validate(object as T, old as T | undefined),
+});
+
+export type Validator = ReturnType<typeof validator>;
 
 const deny = (error: string): Validation => ({ errors: [error] });
 
@@ -28,7 +41,7 @@ const notARange = (text = ''): Validation =>
 const podrefErrors = (field: string, podref: string): string[] =>
   ownerOf(podref) ? [] : [`invalid ${field} ${quote(podref)} (expected "namespace/name")`];
 
-export const validatePool: Validator<IPPool> = ({ metadata, spec }, old) => {
+const pools = validator(IP_POOLS, 'ippool', ({ metadata, spec }, old) => {
   const range = parseCidr(spec?.range ?? '');
   if (!spec || !range) return old && old.spec?.range === spec?.range ? {} : notARange(spec?.range);
   const oldRange = parseCidr(old?.spec?.range ?? '');
@@ -36,7 +49,7 @@ export const validatePool: Validator<IPPool> = ({ metadata, spec }, old) => {
     return deny('spec.range is immutable: the keys count from it (for another range, edit the network)');
   }
   return validateEntries(metadata, spec, old);
-};
+});
 
 function validateEntries(
   metadata: Metadata,
@@ -64,7 +77,7 @@ function validateEntries(
   };
 }
 
-export const validateSlicePool: Validator<NodeSlicePool> = ({ metadata, spec }, old) => {
+const slicePools = validator(NODE_SLICE_POOLS, 'nodeslicepool', ({ metadata, spec }, old) => {
   if (old && isDeepStrictEqual(old.spec, spec)) return {};
   const range = parseCidr(spec?.range ?? '');
   if (!spec || !range) return notARange(spec?.range);
@@ -72,9 +85,9 @@ export const validateSlicePool: Validator<NodeSlicePool> = ({ metadata, spec }, 
   if ('problem' in size) return deny(`invalid spec.sliceSize ${quote(spec.sliceSize)}: ${size.problem}`);
   if (!old || metadata.annotations?.[SLICE_POOL_ANNOTATIONS.definedAs] === describeSlicing(spec)) return {};
   return deny('spec.range and spec.sliceSize are immutable (edit the NetworkAttachmentDefinition)');
-};
+});
 
-export const validateReservation: Validator<OverlappingRangeIPReservation> = (object, old) => {
+const reservations = validator(RESERVATIONS, 'overlappingrange', (object, old) => {
   const { podref = '' } = object.spec;
   if (!old) return { errors: podrefErrors('spec.podref', podref) };
   if (isDeepStrictEqual(old.spec, object.spec)) return {};
@@ -87,13 +100,15 @@ export const validateReservation: Validator<OverlappingRangeIPReservation> = (ob
     return deny('the spec of a reservation is immutable (release the address with whereaboutsctl)');
   }
   return podref === (old.spec.podref ?? '') ? {} : { errors: podrefErrors('spec.podref', podref) };
-};
+});
 
 /** Never an error: a node's flat file may supply what seems to be missing. */
-export const validateDefinition: Validator<NetworkAttachmentDefinition> = (definition) => ({
+const definitions = validator(DEFINITIONS, 'networkattachmentdefinition', (definition) => ({
   warnings: networksOf(definition)
     .flatMap((each) =>
       'error' in each ? [`pods will get no address: ${each.error.message}`] : each.network.warnings,
     )
     .map((warning) => `whereabouts: ${warning}`),
-});
+}));
+
+export const VALIDATORS = [pools, slicePools, reservations, definitions];

@@ -9,7 +9,7 @@ import type { Owners } from '../../../lib/cleanup/snapshot.ts';
 import { withCondition } from '../../../lib/records/conditions.ts';
 import { isHold } from '../../../lib/records/hold.ts';
 import type { IPPool } from '../../../lib/records/kinds.ts';
-import { asInt32, type Progress, withProgress } from '../../runtime/status.ts';
+import { asInt32, type Progress, reconciling, withProgress } from '../../runtime/status.ts';
 import type { PoolCopy } from './view.ts';
 
 /** The status is part of the pool, so each line of it makes every allocation a little slower. */
@@ -55,8 +55,6 @@ export function poolStatus(input: StatusInput, nowMs: number): NonNullable<IPPoo
     conditions: withCondition(conditions, { type: 'Stale', ...stale, observedGeneration }, nowMs),
   };
 }
-
-const reconciling = (message: string): Progress => ({ state: 'reconciling', reason: 'Reconciling', message });
 
 function progressOf(
   { copy, duplicates, cleaned }: StatusInput,

@@ -8,7 +8,7 @@ import {
 import type { Slicing } from '../../../lib/allocation/slicing.ts';
 import type { NodeSlicePool } from '../../../lib/records/kinds.ts';
 import { describeSlicing, SLICE_POOL_ANNOTATIONS } from '../../../lib/records/slice-pool.ts';
-import { asInt32, type Progress } from '../../runtime/status.ts';
+import { asInt32, type Progress, reconciling } from '../../runtime/status.ts';
 import { definitionKey, type SlicedNetwork } from './definitions.ts';
 import type { Content } from './writer.ts';
 
@@ -43,18 +43,11 @@ export function servedContent(
 export const retiredContent = ({ spec }: NodeSlicePool, listed: readonly Assignment[]): Content => ({
   spec,
   status: { allocations: listed.map(allocationOf), assignedSlices: listed.length, freeSlices: 0 },
-  progress: {
-    state: 'reconciling',
-    reason: 'Draining',
-    message: 'no network uses this pool: it is deleted once its slices have no address in use',
-  },
+  progress: reconciling(
+    'no network uses this pool: it is deleted once its slices have no address in use',
+    'Draining',
+  ),
 });
-
-export const WITHDRAWING: Progress = {
-  state: 'reconciling',
-  reason: 'Reconciling',
-  message: 'empty slices are being withdrawn',
-};
 
 export function progressOf({ waiting, draining }: Standing, reason: string): Progress {
   if (waiting.length === 0) return { state: 'ready', reason, message: 'every node has a slice' };

@@ -52,13 +52,12 @@ class SliceController {
     const { signal, flags } = this.#context;
     let isDue = false;
     const queueAllSoon = (): void => {
-      if (!isDue) {
-        queueMicrotask(() => {
-          isDue = false;
-          this.#queueAll();
-        });
-      }
+      if (isDue) return;
       isDue = true;
+      queueMicrotask(() => {
+        isDue = false;
+        this.#queueAll();
+      });
     };
     this.#caches.definitions.onChange(({ old, now }) => {
       this.#networks = undefined;
@@ -77,7 +76,7 @@ class SliceController {
     void repeat(signal, () => {
       this.#caches.definitions.values().forEach((each) => this.#reportProblems(each));
       this.#queueAll();
-      return Promise.resolve(flags.reconcileIntervalMs);
+      return flags.reconcileIntervalMs;
     });
   }
 

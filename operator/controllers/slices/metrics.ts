@@ -1,5 +1,5 @@
 import { masked, parseCidr, usableSpan } from '../../../lib/address/cidr.ts';
-import { assignmentsIn, standingOf } from '../../../lib/allocation/slice-plan.ts';
+import { assignmentsIn, type Standing, standingOf } from '../../../lib/allocation/slice-plan.ts';
 import { Slicing } from '../../../lib/allocation/slicing.ts';
 import { readSliceSize } from '../../../lib/config/parse.ts';
 import type { NodeSlicePool } from '../../../lib/records/kinds.ts';
@@ -20,25 +20,17 @@ export function asStored(pool: NodeSlicePool, nodes: ReadonlySet<string>): Serve
 }
 
 /** Gauges that follow `served`, which is keyed by the NodeSlicePool's name. */
-export function registerSliceMetrics(metrics: Metrics, served: ReadonlyMap<string, Served>): void {
-  const gauge = (name: string, help: string, read: (pool: Served) => number) =>
-    metrics.collected(name, help, 'pool', () => served.entries().map(([pool, each]) => [pool, read(each)]));
-  gauge('whereabouts_nodeslicepool_slices_total', 'Slices that have an address to hand out.', ({ total }) =>
-    Number(total),
-  );
-  gauge(
-    'whereabouts_nodeslicepool_assigned_nodes',
-    'Nodes that have a slice.',
-    ({ standing }) => standing.current.length,
-  );
-  gauge(
-    'whereabouts_nodeslicepool_waiting_nodes',
-    'Nodes for which no slice is free.',
-    ({ standing }) => standing.waiting.length,
-  );
-  gauge(
+export function registerSliceMetrics({ collected }: Metrics, served: ReadonlyMap<string, Served>): void {
+  const gauge = (name: string, help: string, read: (pool: Served) => number | bigint) =>
+    collected(name, help, 'pool', () => served.entries().map(([pool, each]) => [pool, read(each)]));
+  const count = (name: string, list: keyof Standing, help: string) =>
+    gauge(name, help, ({ standing }) => standing[list].length);
+  gauge('whereabouts_nodeslicepool_slices_total', 'Slices that have an address to hand out.', (p) => p.total);
+  count('whereabouts_nodeslicepool_assigned_nodes', 'current', 'Nodes that have a slice.');
+  count('whereabouts_nodeslicepool_waiting_nodes', 'waiting', 'Nodes for which no slice is free.');
+  count(
     'whereabouts_nodeslicepool_draining_slices',
+    'draining',
     'Slices of deleted nodes, or from before an edit, that still have entries.',
-    ({ standing }) => standing.draining.length,
   );
 }

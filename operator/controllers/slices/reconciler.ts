@@ -11,7 +11,8 @@ import { NODE_SLICE_POOLS, type NodeSlicePool } from '../../../lib/records/kinds
 import { describeSlicing } from '../../../lib/records/slice-pool.ts';
 import type { OperatorContext } from '../../runtime/context.ts';
 import type { EventRecorder } from '../../runtime/events.ts';
-import { progressOf, retiredContent, servedContent, WITHDRAWING } from './content.ts';
+import { type Progress, reconciling } from '../../runtime/status.ts';
+import { progressOf, retiredContent, servedContent } from './content.ts';
 import { isCutAs, type SlicedNetwork } from './definitions.ts';
 import { deletePools, findEmpty, findOccupants, type Space, type Surroundings } from './occupants.ts';
 import { SlicePoolWriter } from './writer.ts';
@@ -42,16 +43,15 @@ export class SliceReconciler {
     const space = this.#spaceOf(network.networkName);
     const slicing = new Slicing(network.range, network.prefix);
     const standingWith = (slices: readonly Assignment[]) => standingOf(slices, around.nodes, slicing);
+    const store = (base: NodeSlicePool, standing: Standing, progress: Progress) =>
+      this.#writer.store(base, servedContent(network, slicing, standing, progress));
     let listed = assignmentsIn(found);
     let pool: NodeSlicePool | undefined = found;
 
     const empty = await findEmpty(space, standingWith(listed).draining);
     if (empty.size > 0) {
       listed = listed.filter((each) => !empty.has(each));
-      pool = await this.#writer.store(
-        pool,
-        servedContent(network, slicing, standingWith(listed), WITHDRAWING),
-      );
+      pool = await store(pool, standingWith(listed), reconciling('empty slices are being withdrawn'));
       if (!pool) return 'conflict';
       // This also fails the write of a Go plugin, which does not look at the list again afterwards.
       await deletePools(space, empty.values());
@@ -62,7 +62,7 @@ export class SliceReconciler {
     }
     const standing = standingWith(listed);
     const progress = progressOf(standing, readyReason(found, network));
-    pool = await this.#writer.store(pool, servedContent(network, slicing, standing, progress));
+    pool = await store(pool, standing, progress);
     if (!pool) return 'conflict';
 
     const { metadata } = pool;
