@@ -1,3 +1,4 @@
+import { isResting } from '../allocation/choose.ts';
 import { formatAddress } from '../address/address.ts';
 import type { Network } from '../config/network.ts';
 import { type Holding, holdingOf } from '../ipam/release.ts';
@@ -97,7 +98,9 @@ function missingReservations(
   holdings: readonly Judged[],
   snapshot: Snapshot,
 ): Finding[] {
-  const bare = holdings.filter((each) => each.reservations.length === 0);
+  const bare = holdings.filter(({ entry, reservations }) =>
+    reservations.every((each) => each.restingUntilMs !== undefined && !isResting(entry)),
+  );
   if (bare.length === 0) return [];
   const networks = networksOfPool(snapshot, pool);
   if (networks.length > 0 && networks.every(({ reservations }) => !reservations)) return [];

@@ -29,7 +29,7 @@ export async function restoreReservation(
 ): Promise<boolean> {
   const { id, podref, ifname, address } = entry;
   const found = await readReservations(store, pool.networkName, address);
-  if (found.some((each) => each.restingUntilMs === undefined || each.pool === pool.name)) return false;
+  if (found.some((each) => each.restingUntilMs === undefined)) return false;
   if (!(await stands(store, pool, entry))) return false;
   if (!testimonyFor(await evidence.again(witness), entry, address)) return false;
 

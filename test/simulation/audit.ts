@@ -79,7 +79,7 @@ export class Audit {
       this.#scheduler.fail(
         'leak',
         `${what} of ${id} is left after its DEL`,
-        this.#whyLeft(port, object) ?? this.#whyStranded(port, `${what} ${id}`),
+        this.#whyLeft(port, object) ?? this.#whyStranded(port, `${what} ${id}`) ?? this.#whyKept(object),
       );
       this.#left.add(id);
     }
@@ -143,6 +143,13 @@ export class Audit {
 
   #isHeld(reservation: Json): boolean {
     return this.#entryOf(reservation)?.id.startsWith('hold:') ?? false;
+  }
+
+  /** A reservation goes with its entry, which may be another sandbox's that a loss has brought back. */
+  #whyKept(reservation: Json): Excuse | undefined {
+    const entry = reservation && this.#entryOf(reservation);
+    const port = entry && this.#ledger.portOf(entry.id, entry.ifname);
+    return port && this.#whyStranded(port, `entry ${formatAddress(entry.address)} ${entry.id}`);
   }
 
   #whyLeft(port: Port, reservation: Json): Excuse | undefined {

@@ -277,7 +277,10 @@ export class Ledger {
       const message = `${describePort(port)} has ${formatAddress(lease.address)} without its ${record}`;
       this.#scheduler.fail('unrecorded', message, excuse);
     }
-    for (const record of lapsed.keys()) if (!missing.includes(record)) lapsed.delete(record);
+    // A repeated ADD that makes a lost record again may yet fail, and then rolls it back.
+    const isRemaking = port.calls.some(({ verb, ended }) => verb === 'ADD' && ended === Infinity);
+    for (const [record, excuse] of lapsed)
+      if (!missing.includes(record) && !(isRemaking && excuse === 'records-lost')) lapsed.delete(record);
     const version = this.#reservationsOf(lease)[0]?.version;
     if (version && lapsed.get('entry') === 'records-lost') this.#aloneAt.set(lease, version);
     else if (version && version !== this.#aloneAt.get(lease)) this.#aloneAt.delete(lease);

@@ -18,13 +18,14 @@ export class Restorer {
 
   /** Whether it stored anything. */
   async pass(name: string): Promise<boolean> {
-    const ports = this.#node
-      .liveSandboxes()
-      .map(({ subject }) => this.#stage.ledger.portOf(subject.containerId, subject.ifName)!);
-    return (await Promise.all(ports.map((port) => this.#restore(port, name)))).includes(true);
+    const restores = this.#node.liveSandboxes().map(({ subject, recipient }) => {
+      const port = this.#stage.ledger.portOf(subject.containerId, subject.ifName)!;
+      return this.#restore(port, name, recipient?.pod?.uid);
+    });
+    return (await Promise.all(restores)).includes(true);
   }
 
-  async #restore(port: Port, name: string): Promise<boolean> {
+  async #restore(port: Port, name: string, notedUid?: string): Promise<boolean> {
     const { scheduler, ledger, count } = this.#stage;
     const { containerId, ifName } = port.attachment;
     let [began, wasGone] = [Infinity, false];
@@ -56,14 +57,7 @@ export class Restorer {
     const message = `${describePort(port)} was restored after its end`;
     if (restored && hadEnded(port, began)) scheduler.fail('restore', message);
     // Without the runtime's UID, an ADD that reads the pod's successor takes that for its own pod.
-    const mistaken =
-      port.pod.plan.withoutUid &&
-      ledger.ports.some(
-        ({ pod }) =>
-          pod.name === port.pod.name &&
-          pod.created > port.pod.created &&
-          port.calls.some(({ verb, ended }) => verb === 'ADD' && ended > pod.created),
-      );
+    const mistaken = port.pod.plan.withoutUid && notedUid !== undefined && notedUid !== port.pod.uid;
     if (restored && podWasGone)
       scheduler.fail('restore', message, mistaken ? 'restored-without-uid' : undefined);
     return restored;
