@@ -135,7 +135,9 @@ export class Placement {
       return { kind: 'refused', error: takenError(exact, occupant) };
     }
     // A repeated ADD whose records are lost gets what the sandbox already has.
-    const granted = ticket.before.intact.findLast(({ address }) => canHandOut(source.range, address));
+    const granted = ticket.before.intact.findLast(
+      ({ pool, address }) => pool === this.#pool.name && canHandOut(source.range, address),
+    );
     let value = exact?.value ?? firstFree(source.range, occupancy, granted?.address ?? tenant.preferred);
     if (reach === 'resting') value ??= longestRested(source.range, occupancy);
     const neighbour = exact && local.holderOf(this.#pool, exact);
