@@ -3,7 +3,14 @@ import https from 'node:https';
 import type { Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
 import type { Access } from './credentials.ts';
-import { bodyText, MAX_CONNECTIONS, Silence, transportError, trustFor, USER_AGENT } from './networking.ts';
+import {
+  bodyText,
+  MAX_CONNECTIONS,
+  TimeoutError,
+  transportError,
+  trustFor,
+  USER_AGENT,
+} from './networking.ts';
 import type { HttpRequest, HttpResponse, Transport } from './transport.ts';
 import { isSocks, tunnel } from './tunnel.ts';
 
@@ -74,7 +81,7 @@ export function httpsTransport(currentAccess: () => Promise<Access>): Transport 
       return await exchange(startRequest(access, request, agent).once('socket', observe), request);
     } catch (error) {
       // When a server vanishes without a word, its idle connections are as dead as this one.
-      if (error instanceof Silence)
+      if (error instanceof TimeoutError)
         Object.values(agent.freeSockets)
           .flat()
           .forEach((socket) => socket?.destroy());
@@ -90,7 +97,7 @@ async function exchange(
 ): Promise<HttpResponse> {
   const { promise, resolve, reject } = Promise.withResolvers<http.IncomingMessage>();
   const giveUp = (waitedMs: number): void => {
-    reject(new Silence(waitedMs));
+    reject(new TimeoutError(waitedMs));
     outgoing.destroy();
   };
   const deadline = setTimeout(giveUp, timeoutMs, timeoutMs);

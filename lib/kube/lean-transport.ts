@@ -1,12 +1,12 @@
 // The plugin's own HTTP/1.1 client. Node.js's would add more than half to the agent's work: see docs/design/performance.md.
 import type { Access } from './credentials.ts';
-import { LinkPool } from './link-pool.ts';
+import { ConnectionPool } from './http1/connection-pool.ts';
 import { transportError, USER_AGENT } from './networking.ts';
 import type { HttpRequest, Transport } from './transport.ts';
 
 interface Route {
   readonly access: Access;
-  readonly links: LinkPool;
+  readonly pool: ConnectionPool;
   readonly host: string;
   readonly pathPrefix: string;
 }
@@ -25,10 +25,10 @@ export function leanTransport(currentAccess: () => Promise<Access>): Transport {
     }
     try {
       if (!route || !sameRoute(route.access, access)) {
-        route?.links.retire();
+        route?.pool.retire();
         route = routeFor(access, () => closed++);
       }
-      return await route.links.send(messageFor(route, access, request), request);
+      return await route.pool.send(messageFor(route, access, request), request);
     } catch (error) {
       throw transportError(access, error);
     }
@@ -38,8 +38,8 @@ export function leanTransport(currentAccess: () => Promise<Access>): Transport {
 
 function routeFor(access: Access, onClose: () => void): Route {
   const url = new URL(access.server);
-  const links = new LinkPool(url, access.tls, onClose);
-  return { access, links, host: url.host, pathPrefix: url.pathname.replace(/\/$/, '') };
+  const pool = new ConnectionPool(url, access.tls, onClose);
+  return { access, pool, host: url.host, pathPrefix: url.pathname.replace(/\/$/, '') };
 }
 
 const sameRoute = ({ server, tls }: Access, other: Access): boolean =>

@@ -13,7 +13,7 @@ const MAX_UNPACKED_BYTES = 500 * 2 ** 20;
 
 const HOPELESS = /CERT|^UNABLE_TO_(VERIFY|GET)|^ERR_OSSL|^ERR_INVALID_CHAR$|UNKNOWN_CA/;
 
-export class Silence extends Error {
+export class TimeoutError extends Error {
   constructor(waitedMs: number) {
     super(`no answer in ${Math.round(waitedMs)} ms`);
   }

@@ -5,7 +5,7 @@ import https from 'node:https';
 import type { Socket } from 'node:net';
 import { messageOf } from '../unknown.ts';
 import type { Access } from './credentials.ts';
-import { bareHost, serverNameOf, Silence, systemAuthorities, trustFor } from './networking.ts';
+import { bareHost, serverNameOf, TimeoutError, systemAuthorities, trustFor } from './networking.ts';
 
 export interface Destination {
   readonly server: URL;
@@ -59,7 +59,7 @@ async function httpTunnel(proxy: URL, { server, tls, stallMs }: Destination): Pr
           ...trustFor({ ...tls, ca: `${tls.ca ?? ''}\n${systemAuthorities()}` }),
           servername: serverNameOf(proxy),
         });
-  request.once('timeout', () => request.destroy(new Silence(stallMs)));
+  request.once('timeout', () => request.destroy(new TimeoutError(stallMs)));
   const [reply, socket] = (await once(request.end(), 'connect')) as [http.IncomingMessage, Socket];
   if (reply.statusCode === 200) return socket.setTimeout(0);
   socket.destroy();

@@ -1,27 +1,27 @@
 import { connect as connectTcp } from 'node:net';
 import { connect as connectTls, createSecureContext } from 'node:tls';
-import type { Access } from './credentials.ts';
-import { type Dial, Link } from './link.ts';
-import { bareHost, MAX_CONNECTIONS, serverNameOf, Silence, trustFor } from './networking.ts';
-import type { HttpRequest, HttpResponse } from './transport.ts';
+import type { Access } from '../credentials.ts';
+import { type Dial, HttpConnection } from './connection.ts';
+import { bareHost, MAX_CONNECTIONS, serverNameOf, TimeoutError, trustFor } from '../networking.ts';
+import type { HttpRequest, HttpResponse } from '../transport.ts';
 
 /** The connections to one server under one set of certificates. */
-export class LinkPool {
-  readonly #connect: () => Link;
-  readonly #idle: Link[] = [];
+export class ConnectionPool {
+  readonly #connect: () => HttpConnection;
+  readonly #idle: HttpConnection[] = [];
   readonly #waiting = new Set<() => void>();
   #busy = 0;
   #retired = false;
 
   constructor(url: URL, tls: Access['tls'], onClose: () => void) {
     const dial = dialer(url, tls);
-    this.#connect = () => new Link(dial, onClose);
+    this.#connect = () => new HttpConnection(dial, onClose);
   }
 
   async send(message: string, { timeoutMs, stallMs }: HttpRequest): Promise<HttpResponse> {
     let leftMs = timeoutMs;
     if (this.#busy < MAX_CONNECTIONS) this.#busy++;
-    else leftMs -= await this.#awaitTurn(timeoutMs);
+    else leftMs -= await this.#awaitSlot(timeoutMs);
     try {
       if (leftMs <= 0) throw new Error('ran out of time while waiting for a connection');
       return await this.#exchange(message, stallMs, leftMs);
@@ -41,26 +41,26 @@ export class LinkPool {
   async #exchange(message: string, stallMs: number, leftMs: number): Promise<HttpResponse> {
     let idle = this.#idle.pop();
     while (idle && !idle.open) idle = this.#idle.pop();
-    const link = idle ?? this.#connect();
+    const connection = idle ?? this.#connect();
     const giveUp = (waitedMs: number): void => {
-      link.close(new Silence(waitedMs));
+      connection.close(new TimeoutError(waitedMs));
       // When a server vanishes without a word, its idle connections are as dead as this one.
       this.#closeIdle();
     };
     const deadline = setTimeout(giveUp, leftMs, leftMs);
     const silence = setTimeout(giveUp, stallMs, stallMs);
     try {
-      return await link.send(message, () => silence.refresh());
+      return await connection.send(message, () => silence.refresh());
     } finally {
       clearTimeout(silence);
       clearTimeout(deadline);
-      if (this.#retired) link.close();
-      else if (link.open) this.#idle.push(link);
+      if (this.#retired) connection.close();
+      else if (connection.open) this.#idle.push(connection);
     }
   }
 
   /** Resolves with the time that it waited. */
-  #awaitTurn(limitMs: number): Promise<number> {
+  #awaitSlot(limitMs: number): Promise<number> {
     const startedMs = Date.now();
     return new Promise((resolve, reject) => {
       const begin = (): void => {
@@ -70,14 +70,14 @@ export class LinkPool {
       };
       const timer = setTimeout(() => {
         this.#waiting.delete(begin);
-        reject(new Silence(limitMs));
+        reject(new TimeoutError(limitMs));
       }, limitMs);
       this.#waiting.add(begin);
     });
   }
 
   #closeIdle(): void {
-    for (const link of this.#idle.splice(0)) link.close();
+    for (const connection of this.#idle.splice(0)) connection.close();
   }
 }
 

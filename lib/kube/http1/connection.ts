@@ -1,6 +1,6 @@
 import type { OnReadOpts, Socket } from 'node:net';
 import { ResponseReader } from './response-reader.ts';
-import type { HttpResponse } from './transport.ts';
+import type { HttpResponse } from '../transport.ts';
 
 /** Opens a socket, and calls `ready` once it is safe to send credentials on it. */
 export type Dial = (onread: OnReadOpts, ready: () => void) => Socket;
@@ -15,7 +15,7 @@ interface Pending extends PromiseWithResolvers<HttpResponse> {
 }
 
 /** One connection, which carries one request at a time and is closed by any failure. */
-export class Link {
+export class HttpConnection {
   readonly #socket: Socket;
   #ready = false;
   #pending: Pending | undefined;

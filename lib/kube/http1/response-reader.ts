@@ -1,5 +1,5 @@
-import { bodyText } from './networking.ts';
-import type { HttpResponse } from './transport.ts';
+import { bodyText } from '../networking.ts';
+import type { HttpResponse } from '../transport.ts';
 
 const MAX_HEAD_BYTES = 65_536;
 const NOTHING: Buffer = Buffer.alloc(0);
