@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
 import * as fc from 'fast-check';
+import { IPv4, IPv6 } from 'ip-num';
 import { describe, expect, test } from 'vitest';
 import { formatAddress, fullGroups, parseAddress } from '../../lib/address/address.ts';
 import { contains, formatCidr, masked, parseCidr } from '../../lib/address/cidr.ts';
@@ -32,6 +33,14 @@ describe('addresses', () => {
     ...['', '10.0.0', '10.0.0.256', '10.0.0.1.', '0x0a.0.0.1', '10.0.0.-1', '10.0.0.1/24', '10.0.0.1 0'],
     ...['fe80::1%eth0', '1::2::3', ':::', '1:2:3:4:5:6:7', '1:2:3:4:5:6:7:8:9', '12345::', '[::1]'],
   ])('%j is not an address', (text) => expect(parseAddress(text)).toBeUndefined());
+
+  test('ip-num alone would refuse leading zeros, accept a zone and take a mapped address for IPv6', () => {
+    expect(() => new IPv4('010.0.0.08')).toThrow('invalid Octet');
+    expect(() => new IPv6('64:ff9b::010.0.0.1')).toThrow();
+    expect(formatAddress(parseAddress('64:ff9b::010.0.0.1'))).toBe('64:ff9b::a00:1');
+    expect(new IPv6('fe80::1%eth0').zoneId).toBe('eth0');
+    expect(new IPv6('::ffff:10.0.0.1').toString()).toBe('0:0:0:0:0:ffff:a00:1');
+  });
 
   test('every address survives printing and reading', async () => {
     await fc.assert(
