@@ -1,4 +1,5 @@
 import { Composer, Lexer, LineCounter, Parser } from 'yaml';
+import { noBreakSpaceHint } from '../../lib/config/json.ts';
 import { messageOf } from '../../lib/unknown.ts';
 
 /** The part of the library's lexer that decides where a quoted string or a flow collection ends. */
@@ -40,7 +41,9 @@ export function readYaml(text: string): ({ value: unknown } | { error: string })
     const [error] = document.errors;
     if (error) {
       const { line, col } = lines.linePos(error.pos[0]);
-      return { error: `not valid YAML: ${error.message} at line ${line}, column ${col}` };
+      return {
+        error: `not valid YAML: ${error.message} at line ${line}, column ${col}${noBreakSpaceHint(text)}`,
+      };
     }
     try {
       // As kubectl does, which also refuses an alias to itself.

@@ -18,13 +18,22 @@ export function readJsonObject(text: string, what: string): Record<string, unkno
   } catch (error) {
     // The parser's message quotes the text around the fault, line breaks included.
     const reason = json === '' ? 'it is empty' : messageOf(error).replace(/[\s\p{Cc}]+/gu, ' ');
-    throw new CniError(Code.undecodable, `${what} is not JSON: ${reason} (expected a JSON object in UTF-8)`);
+    throw new CniError(
+      Code.undecodable,
+      `${what} is not JSON: ${reason}${noBreakSpaceHint(text)} (expected a JSON object in UTF-8)`,
+    );
   }
   const parsed: unknown = JSON.parse(numberKeys(json, what), restoreKeys);
   if (!isObject(parsed)) {
     throw new CniError(Code.undecodable, `${what} is not a JSON object (expected {...} at the top level)`);
   }
   return parsed;
+}
+
+/** To add to a syntax error. Text copied from a web page may have these, and they look like spaces. */
+export function noBreakSpaceHint(text: string): string {
+  const line = text.split('\n').findIndex((each) => each.includes('\u00a0')) + 1;
+  return line > 0 ? `; line ${line} has a no-break space, which does not count as a space` : '';
 }
 
 function numberKeys(json: string, what: string): string {

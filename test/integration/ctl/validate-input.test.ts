@@ -44,6 +44,15 @@ describe.concurrent('YAML that kubectl refuses', () => {
   });
 });
 
+test.concurrent.each([
+  ['YAML', `${HEAD}spec:\u00a0{}\nmetadata: {}\n`],
+  ['JSON', `{\n\n"name":\u00a0"blue"}`],
+])('a no-break space that breaks %s is named', async (_form, text) => {
+  expect(await validate(text)).toMatchObject([
+    { status: 'invalid', messages: [expect.stringContaining('line 3 has a no-break space')] },
+  ]);
+});
+
 describe.concurrent('a config inside another kind', () => {
   test.each([
     ['MacvlanNetwork', 'spec.ipam', { ipam: JSON.stringify(IPAM, null, 2) }],
