@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Fault, Hook } from '../harness/proxy.ts';
 import type { Random } from '../simulation/random.ts';
 import type { Fleet } from './fleet.ts';
+import type { Runtime } from './runtime.ts';
 import type { Tally } from './tally.ts';
 
 const FAULT_RATE = 1 / 7;
@@ -30,14 +31,10 @@ export function sabotaged(hook: Hook): Hook {
   };
 }
 
-/** Kills and restarts programs at seeded points of the run. `progress` goes from 0 to 1. */
-export async function wreakHavoc(
-  fleet: Fleet,
-  random: Random,
-  tally: Tally,
-  calls: number,
-  progress: () => number,
-) {
+/** Kills and restarts programs at seeded points of the run. */
+export async function wreakHavoc(runtime: Runtime, random: Random, tally: Tally, calls: number) {
+  const { fleet, ledger } = runtime;
+  const progress = () => runtime.calls / calls;
   const { controlPlane, operators } = fleet;
   const agents = fleet.nodes.flatMap(({ agent }) => agent ?? []);
 
@@ -49,10 +46,17 @@ export async function wreakHavoc(
       while (progress() < point) await sleep(20);
       if (progress() >= 1) return;
       tally.count(what);
+      fleet.logs.blow(what);
       await act();
     }
   }
-  const restart = (server: { restart(): Promise<void> }) => () => fleet.servers.close(server.restart);
+  // While etcd is away a request waits rather than fails, so the audit's own reads do not show that outage.
+  const restart = (server: { restart(): Promise<void> }) => () =>
+    fleet.servers.close(async () => {
+      ledger.windows.outage();
+      await server.restart();
+      ledger.windows.outage();
+    });
 
   await Promise.all([
     repeat('agents killed', 400, async () => {

@@ -8,18 +8,17 @@ import { startOperator } from '../harness/operator.ts';
 import { FOREIGN_CRDS } from '../harness/paths.ts';
 import { type Peer, peerKeys } from '../harness/peers.ts';
 import { networkConfig } from '../harness/plugin.ts';
-import type { Daemon } from '../harness/processes.ts';
 import { startProxy } from '../harness/proxy.ts';
 import { FORK_PLUGIN_RBAC } from '../harness/stored-data.ts';
 import { writeLog } from './blame.ts';
 import { startCaller } from './caller.ts';
 import { Gate } from './gate.ts';
 import { OURS } from './ledger.ts';
+import { Logs } from './logs.ts';
 import { type Network, NETWORKS } from './networks.ts';
 
 const NODE_COUNT = 8;
 const NODES_PER_PEER = 2;
-const CLASH = 'cannot restore a record: someone else has the address';
 const OPERATOR_FLAGS = {
   'reconcile-interval': '5s',
   'leader-elect-lease-duration': '6s',
@@ -93,22 +92,10 @@ export async function startFleet(peers: Peer[], crds: string, defined: Network[]
     const [pools, reservations] = await Promise.all([ns.list('ippools'), ns.list(RESERVATIONS)]);
     return { pools, reservations };
   };
-  const heard = new Map<Daemon, number>();
-  const said: string[] = [];
-  /** What the installers and operators have logged about duplicates, those that were killed since included. */
-  function warnings() {
-    for (const { daemon } of [...installers, ...operators]) heard.set(daemon, heard.get(daemon) ?? 0);
-    for (const [daemon, from] of heard) {
-      const to = daemon.output.lastIndexOf('\n') + 1;
-      heard.set(daemon, to);
-      for (const line of daemon.output.slice(from, to).match(/^\{.*/gm) ?? []) {
-        const { msg, address, pod, owner, reason } = JSON.parse(line);
-        if (msg === CLASH) said.push(`${address} ${pod} ${owner}`);
-        if (reason === 'DuplicateAddress') said.push(msg);
-      }
-    }
-    return said;
-  }
+  const logs = new Logs(() => [
+    ...installers.map(({ daemon, name }) => ({ daemon, name })),
+    ...operators.map(({ daemon }) => ({ daemon, name: 'operator' })),
+  ]);
   // The API server does not start without etcd, so whatever stops either waits for its turn here.
   const servers = new Gate();
   return {
@@ -120,7 +107,7 @@ export async function startFleet(peers: Peer[], crds: string, defined: Network[]
     operators,
     newOperator,
     records,
-    warnings,
+    logs,
     writes: log.read,
   };
 }

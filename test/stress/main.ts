@@ -24,6 +24,7 @@ const PODS_AT_ONCE = 96;
 /** Pods that run from the start to the end, through every sweep and restart. */
 const RESIDENTS = 24;
 const AUDIT_PAUSE_MS = 1000;
+const LISTEN_PAUSE_MS = 250;
 const CLEAN_UP_LIMIT_MS = 90_000;
 
 const options = new Command('npm run stress --')
@@ -67,16 +68,24 @@ async function keepAuditing() {
     const audit = ledger.audit(() => persist(readRecords));
     audits.emit('begun', audit);
     await audit;
-    if (disasters) ledger.hear(fleet.warnings());
     tally.count('audits');
   }
 }
+// Apart from the audits, since a slow one would give a late report more time.
+async function keepListening() {
+  for (; !finished.signal.aborted; await sleep(LISTEN_PAUSE_MS)) {
+    fleet.logs.collect();
+    if (disasters) ledger.hear(fleet.logs.duplicates());
+  }
+}
 const audited = async () => (await once(audits, 'begun'))[0];
-const background = Promise.all([keepAuditing(), superviseOperators(fleet, finished.signal)]);
-const ticker = setInterval(
-  () => console.log(`${runtime.calls} calls, ${ledger.findings.length} findings`),
-  15_000,
-);
+const background = Promise.all([keepAuditing(), keepListening(), superviseOperators(fleet, finished.signal)]);
+let shown = 0;
+const ticker = setInterval(() => {
+  console.log(`${runtime.calls} calls, ${ledger.findings.length} findings`);
+  for (const { kind, text } of ledger.findings.slice(shown, shown + 3)) console.log(`  ${kind}: ${text}`);
+  shown = ledger.findings.length;
+}, 15_000);
 
 let lives = 0;
 const newScene = (name = `pod-${lives++}`) => ({
@@ -112,7 +121,7 @@ const lastAudit = churn.then(() =>
 await Promise.all([
   churn,
   ...Array.from({ length: RESIDENTS }, () => ordinary(newScene(), lastAudit)),
-  kills && wreakHavoc(fleet, new Random(`${seed} havoc`), tally, calls, () => runtime.calls / calls),
+  kills && wreakHavoc(runtime, new Random(`${seed} havoc`), tally, calls),
 ]);
 clearInterval(ticker);
 

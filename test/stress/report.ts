@@ -1,10 +1,13 @@
-import { culpritOf, historyOf } from './blame.ts';
+import { culpritOf, historyOf, type Write } from './blame.ts';
 import type { Fleet } from './fleet.ts';
-import { describe, FINDING_KINDS, type Ledger, OURS } from './ledger.ts';
+import { describe, type Finding, FINDING_KINDS, type Ledger, OURS } from './ledger.ts';
+import type { Logs } from './logs.ts';
 import type { Runtime } from './runtime.ts';
 import type { Tally } from './tally.ts';
+import { AFTER_OUTAGE_MS } from './windows.ts';
 
 const SHOWN_PER_KIND = 3;
+const SHOWN_LINES = 12;
 
 type Run = { fleet: Fleet; runtime: Runtime; tally: Tally; seed: string; strict: boolean; seconds: number };
 
@@ -21,10 +24,7 @@ export function report({ fleet, runtime, tally, seed, strict, seconds }: Run) {
   for (const plugin of plugins) {
     for (const finding of FINDING_KINDS.flatMap((kind) => ofKind(plugin, kind).slice(0, SHOWN_PER_KIND))) {
       console.log(`\n${finding.kind}, caused by ${plugin}: ${finding.text}`);
-      for (const { atMs, writer, record, value } of historyOf(finding, writes).slice(-12)) {
-        const change = value ? JSON.stringify(value).replace(/([0-9a-f]{8})[0-9a-f]{56}/g, '$1') : 'removed';
-        console.log(`  ${atMs - finding.atMs} ms, ${writer}: ${record} ${change}`);
-      }
+      for (const line of storyOf(finding, writes, fleet.logs)) console.log(`  ${line}`);
     }
   }
 
@@ -46,6 +46,24 @@ export function report({ fleet, runtime, tally, seed, strict, seconds }: Run) {
   const passed = works && !blamed.has(OURS) && !(strict && failed.length > 0);
   console.log(passed ? 'PASSED' : 'FAILED');
   return passed;
+}
+
+/** The last writes to a finding's records, among what was logged of its address then and soon after. */
+function storyOf(finding: Finding, writes: Write[], logs: Logs) {
+  const [tenure] = finding.tenures;
+  const logged = tenure ? logs.about(tenure.address, tenure.askedMs, finding.atMs + AFTER_OUTAGE_MS) : [];
+  const written = historyOf(finding, writes).map(({ atMs, writer, record, value }) => {
+    return { atMs, text: `${writer}: ${record} ${value ? JSON.stringify(value) : 'removed'}` };
+  });
+  const said = logged.map(({ atMs, writer, fields }) => ({
+    atMs,
+    text: `${writer}: ${JSON.stringify(fields)}`,
+  }));
+  return [...written.slice(-SHOWN_LINES), ...said.slice(-SHOWN_LINES)]
+    .sort((a, b) => a.atMs - b.atMs)
+    .map(
+      ({ atMs, text }) => `${atMs - finding.atMs} ms, ${text.replace(/([0-9a-f]{8})[0-9a-f]{56}/g, '$1')}`,
+    );
 }
 
 const inSeconds = (ms: number) => `${(ms / 1000).toFixed(1)} s`;

@@ -1,5 +1,6 @@
 // After a disaster, each address that it touched has a window in which it may be unrecorded, and so be given twice.
 import type { Tenure } from './ledger.ts';
+import { wordsOf } from './logs.ts';
 
 /** The promise is "seconds", and one stalled request takes five. */
 export const AFTER_DELETION_MS = 15_000;
@@ -29,7 +30,6 @@ export type Duplicate = {
 
 const stands = ({ tenures }: Duplicate) => tenures.every(({ endedMs }) => endedMs === undefined);
 const isPending = (each: Duplicate) => stands(each) && each.reportedMs === undefined && !each.overdue;
-const wordsOf = (text: string) => text.split(/[^\w./:-]+/).map((word) => word.replace(/[.:]$/, ''));
 
 export class Windows {
   readonly disasters: Disaster[] = [];
@@ -63,6 +63,12 @@ export class Windows {
     this.#open.delete(tenure);
     for (const { tenures, disaster } of this.#standing(tenure))
       this.#expose(tenures[tenures[0] === tenure ? 1 : 0], disaster, true);
+  }
+
+  /** Another owner's records are in the way. A window that is open begins anew, as after a duplicate. */
+  block(tenure: Tenure) {
+    const window = this.#open.get(tenure);
+    if (window) this.#expose(tenure, window.disaster, true);
   }
 
   /** The API server is down, so nobody can recover. */

@@ -188,6 +188,21 @@ describe('after a disaster, the audit', () => {
     expect(kinds(ledger)).toEqual(expected);
   });
 
+  test('waits for the records of a lost hold to go, but only while its owner lasts', async () => {
+    const [ledger, member] = [struck(), { podref: 'ns/db-0' }];
+    const sandbox = { ...b, lasting: member };
+    ledger.grant(member, on('n2', { sandbox }));
+    ledger.end(sandbox);
+    const held = { ...b, ...member };
+    wait(AFTER_OUTAGE_MS);
+    await look(ledger, records(held, held));
+    expect(kinds(ledger)).toEqual([]);
+    ledger.end(member);
+    wait(AFTER_OUTAGE_MS);
+    await look(ledger, records(held, held));
+    expect(kinds(ledger)).toEqual(['unrecorded']);
+  });
+
   test('allows an entry to outlive its DEL only if the snapshot can hold it', async () => {
     const found = [];
     for (const startedMs of [5, 25]) {
