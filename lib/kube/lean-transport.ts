@@ -1,4 +1,4 @@
-// The plugin's own HTTP/1.1 client. Node.js's would add more than half to the agent's work: see docs/design/performance.md.
+// The plugin's own HTTP/1.1 client. docs/design/performance.md has what a library would cost.
 import type { Access } from './credentials.ts';
 import { ConnectionPool } from './http1/connection-pool.ts';
 import { transportError, USER_AGENT } from './networking.ts';
