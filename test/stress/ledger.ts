@@ -63,8 +63,6 @@ export class Ledger {
   readonly #byAddress = new Map<string, Tenure[]>();
   /** Each attachment's last DEL that succeeded. */
   readonly #deleted = new Map<string, Deletion>();
-  /** Owners whose records may rightly stand though no tenure says so: a lost hold, or a pod that a restore undid. */
-  readonly #unfollowed = new Set<string>();
 
   get tenures() {
     return [...this.#live.values()].flat();
@@ -123,7 +121,6 @@ export class Ledger {
 
   /** Call this before whatever allows the holder's addresses to be freed. */
   end(holder: Holder & { lasting?: Holder }) {
-    if (!holder.containerId) this.#unfollowed.delete(holder.podref);
     for (const tenure of this.tenuresOf(holder)) {
       this.windows.end(tenure);
       tenure.endedMs = Date.now();
@@ -148,22 +145,11 @@ export class Ledger {
       if (!tenures.some(isLost)) continue;
       this.holdsLost += tenures.length;
       this.end(holder);
-      if (!holder.containerId) this.#unfollowed.add(holder.podref);
     }
   }
 
-  /** An ADD is under way for a pod that a restore undoes. It may store records until its DEL. */
-  unfollow({ podref }: Holder) {
-    this.#unfollowed.add(podref);
-  }
-
   /** A DEL has succeeded. */
-  deleted(
-    { containerId, ifName, podref, lasting }: Holder & { lasting?: Holder },
-    plugin: string,
-    { startedMs = 0, askedMs = Date.now() } = {},
-  ) {
-    if (!lasting) this.#unfollowed.delete(podref);
+  deleted({ containerId, ifName }: Holder, plugin: string, { startedMs = 0, askedMs = Date.now() } = {}) {
     this.#deleted.set(`${containerId} ${ifName}`, { plugin, startedMs, askedMs, doneMs: Date.now() });
   }
 
@@ -178,7 +164,6 @@ export class Ledger {
   /** Judges only what held from before `read` began until after it ended. */
   async audit(read: () => Promise<Records>) {
     const [tenures, deleted, beganMs] = [this.tenures, new Map(this.#deleted), Date.now()];
-    const unfollowed = new Set(this.#unfollowed);
     const { pools, reservations } = await read();
     const entries = new Map(entriesOf(pools).map((entry) => [`${entry.pool} ${entry.key}`, entry]));
     const reservedFor = new Map(reservations.map(({ metadata, spec }) => [metadata.name, spec.podref]));
@@ -193,9 +178,8 @@ export class Ledger {
         tenure.reservations.length === 0 ||
         tenure.reservations.some((name) => reservedFor.get(name) === tenure.podref);
       const lacks = !hasEntry || !isReserved;
-      // Nothing is taken from another owner, so the time runs from when those records go.
       const owners = [entry?.podref, ...tenure.reservations.map((name) => reservedFor.get(name))];
-      if (owners.some((each) => each !== tenure.podref && unfollowed.has(each))) this.windows.block(tenure);
+      if (owners.some((each) => each && each !== tenure.podref)) this.windows.block(tenure, beganMs);
       if (this.windows.allowsLack(tenure, lacks, beganMs) || !lacks) continue;
       const text = `${tenure.address} of ${describe(tenure)} has no ${hasEntry ? 'reservation' : 'entry'}`;
       this.#report('unrecorded', text, [tenure]);

@@ -115,9 +115,12 @@ const churn = Promise.all([
   }),
   disasters && bringDisasters(stage, tally, calls).then(() => (striking = false)),
 ]);
-const lastAudit = churn.then(() =>
-  auditWhile(() => ledger.tenures.some((each) => windows.awaitsRecovery(each) || windows.awaitsReport(each))),
-);
+const lastAudit = churn.then(() => {
+  windows.blocksEndMs = Date.now() + CLEAN_UP_LIMIT_MS;
+  return auditWhile(() =>
+    ledger.tenures.some((each) => windows.awaitsRecovery(each) || windows.awaitsReport(each)),
+  );
+});
 await Promise.all([
   churn,
   ...Array.from({ length: RESIDENTS }, () => ordinary(newScene(), lastAudit)),

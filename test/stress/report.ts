@@ -71,23 +71,23 @@ const inSeconds = (ms: number) => `${(ms / 1000).toFixed(1)} s`;
 /** Times end with the first audit that saw the outcome, so they are up to an audit's pause too long. */
 function recoveryLines({ windows: { disasters, duplicates, recoveries }, holdsLost }: Ledger) {
   const longest = (some: typeof recoveries) => inSeconds(Math.max(0, ...some.map(({ ms }) => ms)));
-  const [later, direct] = [true, false].map((kind) =>
-    recoveries.filter((each) => each.afterDuplicate === kind),
-  );
+  const [later, direct] = [true, false].map((kind) => recoveries.filter((each) => each.afterRival === kind));
   return [
     ...disasters.flatMap((disaster) => {
       const own = direct.filter((each) => each.disaster === disaster);
+      const waited = later.filter((each) => each.disaster === disaster);
       const twice = duplicates.filter((each) => each.disaster === disaster);
       return [
-        `${disaster.what}: ${own.length} addresses recorded within ${longest(own)}`,
-        ...twice.map(({ tenures, atMs, reportedMs, overdue, afterDuplicate }) => {
+        `${disaster.what}: ${own.length} addresses recorded within ${longest(own)}, and ${waited.length} after another owner`,
+        ...twice.map(({ tenures, atMs, reportedMs, overdue }) => {
+          const again = duplicates.some((each) => each.atMs < atMs && each.tenures[0] === tenures[0]);
           const unreported = overdue ? 'NOT REPORTED' : 'one side ended before any report';
           const outcome = reportedMs ? `reported after ${inSeconds(reportedMs - atMs)}` : unreported;
-          return `  duplicate ${tenures[0].address}${afterDuplicate ? ' again' : ''}: ${tenures.map(describe).join(' and ')}, ${outcome}`;
+          return `  duplicate ${tenures[0].address}${again ? ' again' : ''}: ${tenures.map(describe).join(' and ')}, ${outcome}`;
         }),
       ];
     }),
-    `Longest recovery: ${longest(direct)} after a disaster, ${longest(later)} after the end of a duplicate`,
+    `Longest recovery: ${longest(direct)} after a disaster, ${longest(later)} after another owner had the address`,
     `${duplicates.length} duplicates arose in windows; ${holdsLost} addresses without a sandbox could not be followed`,
   ];
 }

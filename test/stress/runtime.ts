@@ -104,7 +104,6 @@ export class Runtime {
     for (const sandbox of sandboxes) this.abandon(sandbox);
     // One that is still starting is stopped when its ADD has ended.
     const running = sandboxes.filter((sandbox) => sandbox.every(({ addresses }) => addresses));
-    for (const [first] of sandboxes.filter((each) => !running.includes(each))) this.ledger.unfollow(first);
     return running.map((sandbox) => () => this.stopSandbox(sandbox));
   }
 

@@ -17,12 +17,11 @@ export type Disaster = {
   endedMs?: number;
 };
 
-type Window = { disaster: Disaster; openedMs: number; afterDuplicate: boolean };
+/** `afterRival`: it began anew because another owner had the address. */
+type Window = { disaster: Disaster; openedMs: number; afterRival: boolean };
 export type Duplicate = {
   tenures: Tenure[];
   disaster: Disaster;
-  /** It arose in the window that the end of another opened. */
-  afterDuplicate: boolean;
   atMs: number;
   reportedMs?: number;
   overdue?: true;
@@ -37,6 +36,8 @@ export class Windows {
   readonly duplicates: Duplicate[] = [];
   /** Each window that an audit closed, and how long it had been open by then. */
   readonly recoveries: (Window & { ms: number })[] = [];
+  /** From then on, another owner's record is one that should have been freed. */
+  blocksEndMs = Infinity;
   readonly #open = new Map<Tenure, Window>();
   /** When each address was last seen in a window or a duplicate. */
   readonly #exposedMs = new WeakMap<Tenure, number>();
@@ -65,10 +66,14 @@ export class Windows {
       this.#expose(tenures[tenures[0] === tenure ? 1 : 0], disaster, true);
   }
 
-  /** Another owner's records are in the way. A window that is open begins anew, as after a duplicate. */
-  block(tenure: Tenure) {
+  /**
+   * An audit has seen another owner's record of the address: one whose ADD has yet to answer, whose DEL has yet to come,
+   * or that a restore brought back. Recovery takes nothing from anyone, so a window that is still open begins anew.
+   */
+  block(tenure: Tenure, beganMs: number) {
     const window = this.#open.get(tenure);
-    if (window) this.#expose(tenure, window.disaster, true);
+    if (window && beganMs <= Math.min(this.#deadlineOf(window), this.blocksEndMs))
+      this.#expose(tenure, window.disaster, true);
   }
 
   /** The API server is down, so nobody can recover. */
@@ -90,7 +95,8 @@ export class Windows {
     const window = [first, second]
       .map((each) => this.#open.get(each))
       .find((each) => each && second.askedMs <= this.#deadlineOf(each));
-    if (window) this.duplicates.push({ ...window, tenures: [first, second], atMs: Date.now() });
+    if (window)
+      this.duplicates.push({ disaster: window.disaster, tenures: [first, second], atMs: Date.now() });
     return window !== undefined;
   }
 
@@ -144,17 +150,15 @@ export class Windows {
 
   /** Whether a window that a disaster itself opened is still open. */
   get recovering() {
-    return this.#open
-      .entries()
-      .some(([tenure, window]) => !window.afterDuplicate && this.awaitsRecovery(tenure));
+    return this.#open.entries().some(([tenure, window]) => !window.afterRival && this.awaitsRecovery(tenure));
   }
 
   awaitsRecovery(tenure: Tenure) {
     return this.#open.has(tenure) && this.#standing(tenure).length === 0;
   }
 
-  #expose(tenure: Tenure, disaster: Disaster, afterDuplicate = false) {
-    this.#open.set(tenure, { disaster, openedMs: Date.now(), afterDuplicate });
+  #expose(tenure: Tenure, disaster: Disaster, afterRival = false) {
+    this.#open.set(tenure, { disaster, openedMs: Date.now(), afterRival });
   }
 
   #standing(tenure: Tenure) {
@@ -162,7 +166,7 @@ export class Windows {
   }
 
   #deadlineOf(window: Window) {
-    const limitMs = window.disaster.snapshot || window.afterDuplicate ? AFTER_OUTAGE_MS : AFTER_DELETION_MS;
+    const limitMs = window.disaster.snapshot || window.afterRival ? AFTER_OUTAGE_MS : AFTER_DELETION_MS;
     const afterOutageMs = this.#outageMs >= window.openedMs ? this.#outageMs + AFTER_OUTAGE_MS : 0;
     return Math.max(startOf(window) + limitMs, afterOutageMs);
   }

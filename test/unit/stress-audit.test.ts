@@ -188,18 +188,20 @@ describe('after a disaster, the audit', () => {
     expect(kinds(ledger)).toEqual(expected);
   });
 
-  test('waits for the records of a lost hold to go, but only while its owner lasts', async () => {
-    const [ledger, member] = [struck(), { podref: 'ns/db-0' }];
-    const sandbox = { ...b, lasting: member };
-    ledger.grant(member, on('n2', { sandbox }));
-    ledger.end(sandbox);
-    const held = { ...b, ...member };
-    wait(AFTER_OUTAGE_MS);
-    await look(ledger, records(held, held));
-    expect(kinds(ledger)).toEqual([]);
-    ledger.end(member);
-    wait(AFTER_OUTAGE_MS);
-    await look(ledger, records(held, held));
+  test.each([
+    ['until they go', AFTER_DELETION_MS - 10, Infinity, []],
+    ['unless they came after the window', AFTER_DELETION_MS, Infinity, ['unrecorded']],
+    ['unless they should have been freed by now', AFTER_DELETION_MS - 10, 0, ['unrecorded']],
+  ])("waits for another owner's records %s", async (_, seenAfterMs, blocksEndMs, expected) => {
+    const ledger = struck();
+    ledger.windows.blocksEndMs = blocksEndMs;
+    wait(seenAfterMs);
+    await look(ledger, records(b, b));
+    wait(AFTER_OUTAGE_MS - 10);
+    await look(ledger, records());
+    expect(kinds(ledger)).toEqual(expected);
+    wait(10);
+    await look(ledger, records());
     expect(kinds(ledger)).toEqual(['unrecorded']);
   });
 
