@@ -25,7 +25,10 @@ export default defineConfig(
   {
     files: ['test/**', '**/*.mjs', '*.ts'],
     extends: [tseslint.configs.recommended],
-    rules: { 'no-undef': 'off' },
+    rules: {
+      'no-undef': 'off',
+      '@typescript-eslint/no-unused-vars': ['error', { ignoreUsingDeclarations: true }],
+    },
   },
   {
     files: ['lib', 'release', ...PROGRAMS].map((folder) => `${folder}/**/*.ts`),

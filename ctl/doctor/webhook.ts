@@ -12,10 +12,10 @@ const PROBE_MS = 40_000;
 export async function checkWebhook(session: Session): Promise<Finding[]> {
   const found = await collect(session.api, CONFIGURATIONS, undefined, ({ metadata, webhooks }) => {
     const webhook = webhooks?.find(({ name }) => name === POOL_WEBHOOK);
-    return webhook && { ...webhook, configuration: metadata.name };
+    return webhook && { webhook, configuration: metadata.name };
   });
   if (found.length === 0) return [note('None is registered, so edits by hand are not validated')];
-  const untrusted = found.flatMap(({ configuration, ...webhook }) => {
+  const untrusted = found.flatMap(({ configuration, webhook }) => {
     if (bundleOf(webhook).some(({ validToDate }) => validToDate.getTime() > Date.now())) return [];
     return (webhook.failurePolicy === 'Ignore' ? warning : error)(
       `${configuration} has no caBundle that is still valid`,

@@ -132,7 +132,7 @@ describe('records that have drifted apart', { concurrent: true }, () => {
     await expectConditions(net, 'broken', { Stalled: 'True InvalidRange' });
   });
 
-  test("the fork's finalizer holds up no deletion, and a deleted pool leaves only live pods' reservations", async () => {
+  test("the fork's finalizer holds up no deletion, and a deleted pool comes back for its live pods", async () => {
     const [net, pool] = [await network({ range: '10.23.0.0/24' }), '10.23.0.0-24'];
     await net.run('alive');
     await net.ns.patch('ippools', pool, { metadata: { finalizers: ['example.com/other', FINALIZER] } });
@@ -141,8 +141,8 @@ describe('records that have drifted apart', { concurrent: true }, () => {
       expect((await net.ns.get('ippools', pool)).metadata.finalizers).toEqual(['example.com/other']),
     );
     await net.ns.patch('ippools', pool, { metadata: { finalizers: null } });
-    await expectEvent(net, 'UnrecordedAddress');
-    expect(await net.stored()).toEqual({ pools: {}, reservations: ['10.23.0.1'] });
+    await expectEvent(net, 'RecordRestored');
+    expect(await net.stored()).toEqual({ pools: { [pool]: ['1'] }, reservations: ['10.23.0.1'] });
     await net.ns.delete('pods', 'alive');
     await expectHeld(net, EMPTY);
   });
@@ -158,7 +158,7 @@ describe('status', { concurrent: true }, () => {
     await expectConditions(net, pool, { Ready: 'Unknown Reconciling', Reconciling: 'True Reconciling' });
     await eventually(async () =>
       expect((await net.ns.get('ippools', pool)).status).toMatchObject({
-        ...{ firstIP: '10.22.0.1', lastIP: '10.22.0.254', totalIPs: 254, usedIPs: 2, freeIPs: 252 },
+        ...{ firstIP: '10.22.0.1', lastIP: '10.22.0.254', totalIPs: 10, usedIPs: 2, freeIPs: 8 },
         ...{ orphanedIPs: 0, pendingPods: 1, overlappingReservations: 2 },
         allocatedIPs: ['a', 'b'].map((name, index) => ({
           ip: `10.22.0.1${index}`,

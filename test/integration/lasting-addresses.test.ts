@@ -90,10 +90,10 @@ describe.each(ROUTES)('%s', (_, binary) => {
       expect(await net.entries()).toMatchObject([{ podref: 'a/first' }]);
     });
 
-    test('that is excluded stays static and unrecorded', async () => {
+    test('that is excluded is given in addition, and recorded', async () => {
       const net = network(range);
       expect(await net.add('a/p', { args: { IP: '10.20.0.9' } })).toEqual(['10.20.0.1/24', '10.20.0.9/24']);
-      expect(await net.entries()).toHaveLength(1);
+      expect(await net.entries()).toMatchObject([{ podref: 'a/p' }, { podref: 'a/p' }]);
     });
   });
 
