@@ -9,9 +9,13 @@ const outOfTree = (folders) => ({
   regex: `^(\\.\\./)+(${[...folders, 'test'].join('|')})/`,
   message: 'Programs import only lib/, and lib/ imports no program.',
 });
+const STORE_INTERNALS = {
+  regex: '(^|/)store/[^/]+/',
+  message: 'How allocations are stored is known only inside lib/store. Use the files at its top level.',
+};
 const forbid = (files, ...patterns) => ({
   files,
-  rules: { 'no-restricted-imports': ['error', { patterns }] },
+  rules: { 'no-restricted-imports': ['error', { patterns: [STORE_INTERNALS, ...patterns] }] },
 });
 // lib/cni is the protocol, so from inside lib/ only a path that climbs out of it names the program cni/.
 const leavingLib = [
@@ -50,7 +54,7 @@ export default defineConfig(
     PURE.map((folder) => `lib/${folder}/**`),
     ...leavingLib,
     {
-      regex: '^node:(fs|net|tls|https?|child_process)|^\\.\\./(kube|ipam|plugin|cleanup)/',
+      regex: '^node:(fs|net|tls|https?|child_process)|^\\.\\./(kube|store|inventory|ipam|plugin|cleanup)/',
       allowTypeImports: true,
       message: 'This folder holds pure rules: no I/O.',
     },

@@ -1,8 +1,7 @@
 import { InvalidArgumentError } from 'commander';
 import { type Address, parseAddress } from '../lib/address/address.ts';
-import type { Named } from '../lib/cleanup/facts.ts';
-import { isLegalName } from '../lib/records/names.ts';
-import { ownerOf } from '../lib/records/owner.ts';
+import { isLegalName, type Named } from '../lib/records/names.ts';
+import { parseOwnerRef } from '../lib/store/owner-ref.ts';
 
 export type Subject = { readonly address: Address } | { readonly pod: Named };
 
@@ -19,7 +18,7 @@ export function asAddress(text: string): Address {
 export function asSubject(text: string): Subject {
   const address = addressIn(text);
   if (address) return { address };
-  const pod = ownerOf(text.trim());
+  const pod = parseOwnerRef(text.trim());
   // A namespace has no dots, so a mistyped 10.0.0.256/24 is not taken for a pod.
   if (pod && isLegalName(pod.name) && /^[a-z0-9-]+$/.test(pod.namespace)) return { pod };
   throw new InvalidArgumentError(

@@ -1,17 +1,13 @@
-import { audit } from '../lib/cleanup/audit.ts';
-import type { Finding } from '../lib/cleanup/finding.ts';
-import { type Ledger, ledgerOf } from '../lib/cleanup/ledger.ts';
-import { Memory } from '../lib/cleanup/memory.ts';
-import { type Snapshot, takeSnapshot } from '../lib/cleanup/snapshot.ts';
+import { type Audit, audit } from '../lib/cleanup/audit.ts';
+import { GraceTracker } from '../lib/cleanup/grace.ts';
 import { DEFAULT_POLICY, type Rules } from '../lib/cleanup/verdict.ts';
+import { type Snapshot, takeSnapshot } from '../lib/inventory/snapshot.ts';
 import { Api } from '../lib/kube/api.ts';
 import type { Session } from './session.ts';
 
 /** A namespace's records, every pod, and what the operator's rules make of them. */
-export interface Inventory {
+export interface Inventory extends Audit {
   readonly snapshot: Snapshot;
-  readonly ledger: Ledger;
-  readonly findings: readonly Finding[];
   readonly rules: Rules;
   readonly nowMs: number;
 }
@@ -30,9 +26,9 @@ export async function takeInventory({ api, transport, terminal, namespace }: Ses
     api.budget,
   );
   const snapshot = await takeSnapshot(reporting, namespace);
-  const [rules, nowMs] = [{ policy: DEFAULT_POLICY, memory: new Memory() }, api.clock.now()];
-  const { pools, findings } = audit(snapshot, rules, nowMs);
-  // An address whose rest is over is free already: the next ADD takes it.
-  const faults = findings.filter((each) => !('reason' in each && each.reason === 'rested'));
-  return { snapshot, ledger: ledgerOf(pools, snapshot), findings: faults, rules, nowMs };
+  const [rules, nowMs] = [{ policy: DEFAULT_POLICY, grace: new GraceTracker() }, api.clock.now()];
+  const audited = audit(snapshot, rules, nowMs);
+  // An address whose cooldown is over is free already: the next ADD takes it.
+  const faults = audited.findings.filter((each) => !('reason' in each && each.reason === 'rested'));
+  return { ...audited, snapshot, findings: faults, rules, nowMs };
 }

@@ -1,4 +1,4 @@
-import { ifReadable } from '../lib/cleanup/snapshot.ts';
+import { ifReadable } from '../lib/kube/tables.ts';
 import { IP_POOLS } from '../lib/records/kinds.ts';
 import { some } from './output/words.ts';
 import type { Session } from './session.ts';

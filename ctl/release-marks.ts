@@ -1,14 +1,15 @@
 import { type Address, formatAddress, sameAddress } from '../lib/address/address.ts';
-import type { Named } from '../lib/cleanup/facts.ts';
-import { readableOwner, usesClaim } from '../lib/cleanup/verdict.ts';
-import type { Api } from '../lib/kube/api.ts';
+import { usesClaim } from '../lib/inventory/facts.ts';
 import { isApiError, isForbidden } from '../lib/kube/api-error.ts';
+import type { Api } from '../lib/kube/api.ts';
 import type { KubeObject, Resource } from '../lib/kube/resource.ts';
 import { IPAM_CLAIMS } from '../lib/records/claim.ts';
-import { isHold, isRestoredId } from '../lib/records/hold.ts';
 import { IP_POOLS } from '../lib/records/kinds.ts';
+import type { Named } from '../lib/records/names.ts';
 import { PODS } from '../lib/records/pod.ts';
 import { RELEASE_MARK, withReleaseMark } from '../lib/records/release-mark.ts';
+import { readableRef } from '../lib/store/owner-ref.ts';
+import { isMadeUp } from '../lib/store/owner.ts';
 import { messageOf } from '../lib/unknown.ts';
 import type { Inventory } from './inventory.ts';
 import type { Target } from './release.ts';
@@ -22,12 +23,11 @@ import type { Session } from './session.ts';
 export async function markReleased(
   { api, namespace }: Session,
   { snapshot }: Inventory,
-  { kind, name, holder, reservations }: Target,
+  { owner: its, poolName: pool }: Target,
   address: Address,
 ): Promise<string[]> {
-  const owner = readableOwner(holder);
-  const sandbox = isHold(holder.id) || isRestoredId(holder.id) ? undefined : holder.id || undefined;
-  const pool = kind === 'pool' ? name : reservations[0]?.pool;
+  const owner = readableRef(its.ref);
+  const sandbox = (its.kind === 'sandbox' && !isMadeUp(its) && its.containerId) || undefined;
   const marks: Promise<string[]>[] = [];
   if (owner?.kind === 'pod') marks.push(mark(api, PODS, owner, address, () => sandbox));
   if (owner?.kind === 'container' && pool !== undefined)

@@ -1,17 +1,14 @@
 import { type Address, formatAddress, sameAddress } from '../lib/address/address.ts';
 import { Evidence } from '../lib/cleanup/evidence.ts';
-import { keyOf } from '../lib/cleanup/facts.ts';
-import { addressKey } from '../lib/cleanup/ledger.ts';
-import { isFor } from '../lib/cleanup/lone-reservations.ts';
-import { networksNamed } from '../lib/cleanup/pool-identity.ts';
-import { judge, readableOwner, subjectOf, usesClaim } from '../lib/cleanup/verdict.ts';
-import { release } from '../lib/ipam/release.ts';
-import { deleteReservation } from '../lib/ipam/reservations.ts';
-import { Store } from '../lib/ipam/store.ts';
-import { holdOf } from '../lib/records/hold.ts';
-import { describeOwner } from '../lib/records/owner.ts';
-import { type Holder, sameHolder } from '../lib/records/pool.ts';
-import type { Reservation } from '../lib/records/reservation.ts';
+import { judge, type Subject, subjectOf } from '../lib/cleanup/verdict.ts';
+import { addressKey } from '../lib/inventory/allocation-index.ts';
+import { usesClaim } from '../lib/inventory/facts.ts';
+import { networksNamed } from '../lib/inventory/networks.ts';
+import { keyOf } from '../lib/records/names.ts';
+import { type Allocation, isAt } from '../lib/store/allocation.ts';
+import { openStore } from '../lib/store/open.ts';
+import { describeOwner } from '../lib/store/owner-ref.ts';
+import type { Store } from '../lib/store/store.ts';
 import { Exit, Refusal } from './exit.ts';
 import { type Inventory, takeInventory } from './inventory.ts';
 import { markReleased } from './release-marks.ts';
@@ -25,15 +22,14 @@ export interface ReleaseFlags {
 }
 
 /** Throws a refusal if the address may be in use. It is asked after the records were read. */
-type Guard = (reservations: readonly Reservation[]) => Promise<void>;
+type Guard = (details: Subject['details']) => Promise<void>;
 
-/** An entry with its reservations, or a reservation alone. */
-export interface Target {
+/** An allocation, or a remnant. */
+export interface Target extends Pick<Allocation, 'owner' | 'details'> {
   readonly kind: 'pool' | 'reservation';
   readonly name: string;
+  readonly poolName?: string;
   readonly networkName?: string;
-  readonly holder: Holder;
-  readonly reservations: readonly Reservation[];
   /** False when the record is no longer the one that was read. */
   readonly free: (store: Store, guard: Guard) => Promise<boolean>;
 }
@@ -43,32 +39,32 @@ export async function releaseAddress(session: Session, address: Address, flags: 
   const text = formatAddress(address);
   const inventory = await takeInventory(session);
   const target = choose(targetsAt(inventory, address), text, flags);
-  const { kind, name, holder } = target;
-  const guard: Guard = async (reservations) => {
+  const { kind, name, owner } = target;
+  const guard: Guard = async (details) => {
     if (flags.force) return;
-    const reason = await whyInUse(new Evidence(api), inventory, { ...target, reservations }, address);
+    const reason = await whyInUse(new Evidence(api), inventory, { ...target, details }, address);
     if (reason) throw new Refusal(`${text} was not released: ${reason}. If nothing uses it, add --force`);
   };
   terminal.progress(`Releasing ${text}`);
   const unmarked =
     flags.force && !flags.dryRun ? await markReleased(session, inventory, target, address) : [];
-  if (flags.dryRun) await guard(target.reservations);
-  else if (!(await target.free(Store.open(api, namespace), guard))) {
+  if (flags.dryRun) await guard(target.details);
+  else if (!(await target.free(openStore(api, namespace), guard))) {
     throw new Refusal(`${text} was not released: its record has just changed. See "who ${text}"`);
   }
-  const owner = describeOwner(holder.podref, holder.ifname);
+  const who = describeOwner(owner.ref, owner.ifName);
   terminal.show({
     data: {
       namespace,
       address: text,
       [kind]: name,
-      owner: holder.podref,
+      owner: owner.ref,
       released: !flags.dryRun,
       warnings: unmarked.length > 0 ? unmarked : undefined,
     },
     draw(page) {
       page.paragraph(
-        `${flags.dryRun ? 'Would release' : 'Released'} ${text} of ${owner} from ${kind} ${name}.`,
+        `${flags.dryRun ? 'Would release' : 'Released'} ${text} of ${who} from ${kind} ${name}.`,
       );
       for (const warning of unmarked) page.paragraph(warning, { text: 'warning: ', tone: 'warning' });
     },
@@ -76,36 +72,33 @@ export async function releaseAddress(session: Session, address: Address, flags: 
   return Exit.healthy;
 }
 
-function targetsAt({ ledger }: Inventory, address: Address): Target[] {
-  const entries = (ledger.byAddress.get(addressKey(address)) ?? []).map(
-    ({ pool, holding: { entry, reservations } }): Target => ({
+function targetsAt({ index }: Inventory, address: Address): Target[] {
+  const allocations = (index.byAddress.get(addressKey(address)) ?? []).map(
+    ({ pool, owner, details }): Target => ({
       kind: 'pool',
       name: pool.name,
+      poolName: pool.name,
       networkName: pool.networkName,
-      holder: entry,
-      reservations,
+      owner,
+      details,
       free: (store, guard) =>
-        release(store, {
+        store.release({
           pool,
-          expected: [address],
-          matches: (each) => sameAddress(each.address, address) && sameHolder(each, entry),
-          approve: (holding) => guard(holding.reservations).then(() => true),
-          afterlife: 'outright',
-        }).then((released) => released.length > 0),
+          target: { kind: 'allocation', address, owner },
+          policy: 'outright',
+          confirm: (now) => guard(now.details).then(() => true),
+        }),
     }),
   );
-  // It was read before the pools. An ADD that has written an entry since rewrites it, and then the delete fails.
-  const lone = ledger.lone
-    .filter((each) => isFor(each, address))
-    .map((reservation): Target => ({
-      kind: 'reservation',
-      name: reservation.object.metadata.name,
-      networkName: reservation.networkName,
-      holder: reservation,
-      reservations: [reservation],
-      free: (store, guard) => guard([reservation]).then(() => deleteReservation(store, reservation)),
-    }));
-  return [...entries, ...lone];
+  // An ADD that has come to rely on a remnant since the list has rewritten it, and then the removal fails.
+  const remnants = index.remnants
+    .filter((each) => isAt(each, address))
+    .map((remnant): Target => {
+      const details = { ...remnant.details, inherited: false };
+      const free: Target['free'] = (store, guard) => guard(details).then(() => store.removeRemnant(remnant));
+      return { ...remnant, kind: 'reservation', name: remnant.metadata.name, details, free };
+    });
+  return [...allocations, ...remnants];
 }
 
 function choose(targets: readonly Target[], address: string, flags: ReleaseFlags): Target {
@@ -113,39 +106,30 @@ function choose(targets: readonly Target[], address: string, flags: ReleaseFlags
   const [only, second] = targets.filter(({ kind, name }) => !narrowed || flags[kind] === name);
   if (only && !second) return only;
   if (targets.length === 0) throw new Refusal(`no pool and no reservation has ${address}`);
-  const choices = targets.map(
-    ({ kind, name, holder }) => `--${kind} ${name} for ${describeOwner(holder.podref)}`,
-  );
+  const choices = targets.map(({ kind, name, owner }) => `--${kind} ${name} for ${describeOwner(owner.ref)}`);
   const problem = narrowed ? 'is not recorded there' : `has ${targets.length} records`;
   throw new Refusal(`${address} ${problem}. Choose one with:`, choices);
 }
 
 /** A hold needs no proof that it has ended, since ending it is what is asked for. A sandbox's address does. */
 async function whyInUse(evidence: Evidence, inventory: Inventory, target: Target, address: Address) {
-  const { holder, reservations } = target;
-  const [owner, hold] = [readableOwner(holder), holdOf(holder.id)];
-  const owners = await evidence.owners(holder);
-  const verdict = judge(
-    subjectOf({ ...holder, address }, reservations),
-    owners,
-    inventory.rules,
-    inventory.nowMs,
-  );
+  const { owner } = target;
+  const isHold = owner.kind !== 'sandbox' && owner.kind !== 'unknown';
+  const owners = await evidence.owners({ owner });
+  const verdict = judge(subjectOf({ ...target, address }), owners, inventory.rules, inventory.nowMs);
   const ended = verdict.kind === 'free' && verdict.doubt === undefined;
-  const user =
-    owner &&
-    [...owners.pods.values()].find((pod) =>
-      owner.kind === 'ipamclaim' ? usesClaim(pod, owner) : pod.phase !== 'finished' && (hold ?? !ended),
-    );
+  const user = [...owners.pods.values()].find((pod) =>
+    owner.kind === 'claim' ? usesClaim(pod, owner.claim) : pod.phase !== 'finished' && (isHold || !ended),
+  );
   if (user) return `pod ${keyOf(user)} is ${user.terminating ? 'still terminating' : user.phase}`;
   const stranger = strangerAt(inventory, target, address);
   if (stranger) return `pod ${keyOf(stranger.pod)} says that it has the address`;
-  return ended || hold ? undefined : `nothing shows that ${describeOwner(holder.podref)} has stopped`;
+  return ended || isHold ? undefined : `nothing shows that ${describeOwner(owner.ref)} has stopped`;
 }
 
-/** A pod that has the address without an entry, on a network that may be the same. */
-const strangerAt = ({ ledger, snapshot }: Inventory, { networkName }: Target, address: Address) =>
-  ledger.unexplained.find(
+/** A pod that has the address without an allocation, on a network that may be the same. */
+const strangerAt = ({ index, snapshot }: Inventory, { networkName }: Target, address: Address) =>
+  index.unexplained.find(
     (each) =>
       sameAddress(each.address, address) &&
       (networksNamed(snapshot, each.pod, each.network)?.some(

@@ -1,6 +1,6 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { noteFilesIn } from '../lib/ipam/note-files.ts';
+import { journalFilesIn } from '../lib/ipam/journal/files.ts';
 import type { Logger } from '../lib/log.ts';
 import { codeOf, messageOf } from '../lib/unknown.ts';
 import { temporaryName } from './atomic-file.ts';
@@ -46,7 +46,7 @@ export class DiskHealth {
     this.#retry = setTimeout(() => {
       this.#retry = undefined;
       const name = temporaryName();
-      noteFilesIn(directory, (again) => this.wroteJournal(directory, again)).append(name, '');
+      journalFilesIn(directory, (again) => this.wroteJournal(directory, again)).append(name, '');
       rm(join(directory, name)).catch(() => undefined);
     }, RETRY_MS).unref();
   }

@@ -12,7 +12,7 @@ import { type Credentials, readCa, readToken } from './credentials.ts';
 import { Health } from './health.ts';
 import { activatePlugin, prepareHost, usesAgent } from './host-files.ts';
 import { kubeconfigWriter } from './kubeconfig-writer.ts';
-import { Recovery } from './recovery/recovery.ts';
+import { Recovery } from './recovery.ts';
 import { hostPathOf, type Settings } from './settings.ts';
 
 /** Installs the plugin and serves the node until `stopped`. Nothing is removed afterwards. */

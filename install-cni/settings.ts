@@ -40,7 +40,7 @@ export const VARIABLES = {
   WHEREABOUTS_RECONCILER_CRON: 'copied into the flat file',
   SLEEP: 'anything but true: exit after installing',
   WHEREABOUTS_AGENT: 'false: no node agent; every call runs the single-file plugin',
-  WHEREABOUTS_STATE_DIR: 'where attachment notes are kept (default inside whereabouts.d)',
+  WHEREABOUTS_STATE_DIR: 'where the journal is kept (default inside whereabouts.d)',
   WHEREABOUTS_METRICS_ADDRESS: "host:port or :port for the agent's /metrics (default none)",
 } as const;
 type Variable = keyof typeof VARIABLES;

@@ -1,17 +1,18 @@
-import { claimFacts, podFacts, setFacts } from '../lib/cleanup/facts.ts';
+import { claimFacts, podFacts, setFacts } from '../lib/inventory/facts.ts';
 import { IPAM_CLAIMS } from '../lib/records/claim.ts';
 import { DEFINITIONS } from '../lib/records/definition.ts';
 import { IP_POOLS, NODE_SLICE_POOLS, type NodeSlicePool, RESERVATIONS } from '../lib/records/kinds.ts';
 import { NODES, PODS } from '../lib/records/pod.ts';
 import { STATEFUL_SETS } from '../lib/records/stateful-set.ts';
-import { slimReservation, withoutManagers } from './controllers/cleanup/view.ts';
+import { storedReservation } from '../lib/store/objects.ts';
+import { withoutManagers } from './controllers/cleanup/view.ts';
 import { readDefinition } from './controllers/slices/definitions.ts';
-import { type Cache, type CacheSpec, cacheSpec } from './runtime/watch-cache.ts';
+import { type Cache, cacheSpec, type CacheSpec } from './runtime/watch-cache.ts';
 
 /** All that a controller can watch: one entry for each kind, in all namespaces. To read more of a kind, keep more. */
 export const CACHES = {
   pools: cacheSpec(IP_POOLS, withoutManagers, { metadataOnly: true }),
-  reservations: cacheSpec(RESERVATIONS, slimReservation),
+  reservations: cacheSpec(RESERVATIONS, storedReservation),
   slicePools: cacheSpec(
     NODE_SLICE_POOLS,
     ({ metadata: { namespace, name }, spec, status }): NodeSlicePool => ({

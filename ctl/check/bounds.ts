@@ -1,9 +1,9 @@
 import { type Address, formatAddress, parseAddress, sameAddress } from '../../lib/address/address.ts';
-import { keyOf, nameOf } from '../../lib/cleanup/facts.ts';
-import { addressKey } from '../../lib/cleanup/ledger.ts';
-import { networksNamed, networksOfPool } from '../../lib/cleanup/pool-identity.ts';
-import { sightingsOf } from '../../lib/cleanup/sightings.ts';
 import { canHandOut } from '../../lib/config/ranges.ts';
+import { addressKey } from '../../lib/inventory/allocation-index.ts';
+import { networksNamed, networksOfPool } from '../../lib/inventory/networks.ts';
+import { reportedAddresses } from '../../lib/inventory/reported-addresses.ts';
+import { keyOf, nameOf } from '../../lib/records/names.ts';
 import { type Pod, POD_ANNOTATIONS, PODS } from '../../lib/records/pod.ts';
 import { isObject, tryJson } from '../../lib/unknown.ts';
 import type { Inventory } from '../inventory.ts';
@@ -44,20 +44,21 @@ export async function outOfBounds({ api }: Session, inventory: Inventory): Promi
     }));
 }
 
-function straysIn({ snapshot, ledger }: Inventory) {
-  const sightings = new Map(
+function straysIn({ snapshot, index, verdicts }: Inventory) {
+  const reports = new Map(
     [...snapshot.pods.values()]
-      .flatMap(sightingsOf)
+      .flatMap(reportedAddresses)
       .map((each) => [`${each.podref} ${addressKey(each.address)}`, each]),
   );
-  return ledger.pools.flatMap(({ ref, holdings }) => {
-    if (!ref) return [];
+  return index.pools.flatMap(({ ref, allocations }) => {
     const ofPool = networksOfPool(snapshot, ref);
-    return holdings.flatMap(({ entry: { address, podref }, verdict }) => {
-      const sighting = sightings.get(`${podref} ${addressKey(address)}`);
-      const pod = sighting?.pod ?? snapshot.pods.get(podref);
-      if (!pod || pod.terminating || pod.phase === 'finished' || verdict.kind !== 'keep') return [];
-      const networks = (sighting && networksNamed(snapshot, pod, sighting.network)) ?? ofPool;
+    return [...allocations.values()].flatMap((allocation) => {
+      const [{ address }, podref] = [allocation, allocation.owner.ref];
+      const report = reports.get(`${podref} ${addressKey(address)}`);
+      const pod = report?.pod ?? snapshot.pods.get(podref);
+      if (!pod || pod.terminating || pod.phase === 'finished' || verdicts.get(allocation)?.kind !== 'keep')
+        return [];
+      const networks = (report && networksNamed(snapshot, pod, report.network)) ?? ofPool;
       const ranges = networks.flatMap((network) => network.ranges);
       // Without a range in the definition, the nodes' flat files have it.
       if (ranges.length === 0 || ranges.some((range) => canHandOut(range, address))) return [];

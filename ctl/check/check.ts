@@ -5,7 +5,7 @@ import type { Page } from '../output/page.ts';
 import { counted } from '../output/words.ts';
 import type { Session } from '../session.ts';
 import type { Warning } from './bounds.ts';
-import { findProblems, type Problem, type Survey } from './problems.ts';
+import { findProblems, type Problem, type CheckResult } from './problems.ts';
 
 export interface CheckFlags {
   readonly fix?: boolean;
@@ -20,13 +20,13 @@ export async function check(session: Session, { fix, yes, dryRun }: CheckFlags):
   const { terminal, namespace } = session;
   const before = await findProblems(session);
   const plan = before.problems.filter(({ data }) => data.fixable);
-  const drawSurvey = (page: Page) => {
+  const drawResult = (page: Page) => {
     drawProblems(page, before.problems, fix ? 'Plan' : '--fix');
     drawWarnings(page, before.warnings);
     drawTotals(page, namespace, before, plan.length);
   };
   const report = (
-    { checked, problems, warnings }: Survey,
+    { checked, problems, warnings }: CheckResult,
     draw: (page: Page) => void,
     repairs?: object,
   ): Exit => {
@@ -37,9 +37,9 @@ export async function check(session: Session, { fix, yes, dryRun }: CheckFlags):
     });
     return healthy ? Exit.healthy : Exit.problems;
   };
-  if (!fix || dryRun || plan.length === 0) return report(before, drawSurvey, fix ? [] : undefined);
+  if (!fix || dryRun || plan.length === 0) return report(before, drawResult, fix ? [] : undefined);
 
-  terminal.draw(drawSurvey);
+  terminal.draw(drawResult);
   if (!yes && !(await terminal.confirm(`Make ${counted(plan.length, 'repair')}?`))) {
     return report(
       before,
@@ -77,7 +77,7 @@ export async function check(session: Session, { fix, yes, dryRun }: CheckFlags):
 }
 
 /** However long the question waited for its answer, each repair proves its finding again before it writes. */
-async function carryOut({ api, terminal }: Session, { problems, rules }: Survey): Promise<Outcome[]> {
+async function carryOut({ api, terminal }: Session, { problems, rules }: CheckResult): Promise<Outcome[]> {
   const findings = problems.flatMap((problem) => problem.repair ?? []);
   const outcomes: Outcome[] = [];
   while (outcomes.length < findings.length) {
@@ -115,7 +115,7 @@ function drawWarnings(page: Page, warnings: readonly Warning[]): void {
 function drawTotals(
   page: Page,
   namespace: string,
-  { checked, problems, warnings }: Survey,
+  { checked, problems, warnings }: CheckResult,
   fixable: number,
 ): void {
   const { addresses, pools, reservations, pods } = checked;

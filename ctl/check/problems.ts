@@ -1,7 +1,7 @@
 import { formatAddress } from '../../lib/address/address.ts';
 import { type Finding, isDue } from '../../lib/cleanup/finding.ts';
-import { ifReadable } from '../../lib/cleanup/snapshot.ts';
 import type { Rules } from '../../lib/cleanup/verdict.ts';
+import { ifReadable } from '../../lib/kube/tables.ts';
 import { NODES } from '../../lib/records/pod.ts';
 import { takeInventory } from '../inventory.ts';
 import type { Session } from '../session.ts';
@@ -47,7 +47,7 @@ export interface Problem {
   };
 }
 
-export interface Survey {
+export interface CheckResult {
   readonly checked: Readonly<Record<'pools' | 'addresses' | 'reservations' | 'pods', number>>;
   readonly problems: readonly Problem[];
   readonly warnings: readonly Warning[];
@@ -55,7 +55,7 @@ export interface Survey {
 }
 
 /** The lists are not read at one instant. What work under way could explain counts only if it is seen twice. */
-export async function findProblems(session: Session): Promise<Survey> {
+export async function findProblems(session: Session): Promise<CheckResult> {
   const first = await look(session);
   if (first.problems.every(({ data }) => LASTING.includes(data.kind))) return first;
   await session.api.clock.sleep(SECOND_LOOK_MS);
@@ -64,9 +64,9 @@ export async function findProblems(session: Session): Promise<Survey> {
   return { ...second, problems: second.problems.filter(({ data }) => seen.has(data.message)) };
 }
 
-async function look(session: Session): Promise<Survey> {
+async function look(session: Session): Promise<CheckResult> {
   const inventory = await takeInventory(session);
-  const { snapshot, ledger, findings, rules, nowMs } = inventory;
+  const { snapshot, index, findings, rules, nowMs } = inventory;
   const sliced = [...(snapshot.slices?.values() ?? [])].length > 0;
   const nodes = sliced ? await ifReadable(session.api.list(NODES, undefined, { metadataOnly: true })) : [];
   const problems = [
@@ -78,8 +78,8 @@ async function look(session: Session): Promise<Survey> {
     ),
   ];
   const checked = {
-    pools: ledger.pools.length,
-    addresses: ledger.pools.reduce((sum, { holdings }) => sum + holdings.length, 0),
+    pools: index.pools.length + index.unreadable.length,
+    addresses: index.pools.reduce((sum, { allocations }) => sum + allocations.size, 0),
     reservations: [...snapshot.reservations.values()].length,
     pods: [...snapshot.pods.values()].length,
   };
@@ -89,9 +89,9 @@ async function look(session: Session): Promise<Survey> {
 }
 
 function problemOf(finding: Finding, nowMs: number): Problem {
-  const { kind, message, address, poolName: pool, podref: owner, doubt } = finding;
+  const { kind, message, address, poolName: pool, podref: owner, gracePeriod } = finding;
   const fixable = isDue(finding, nowMs);
-  const remedy = doubt ? DOUBTFUL : REMEDIES[kind];
+  const remedy = gracePeriod ? DOUBTFUL : REMEDIES[kind];
   return {
     repair: fixable ? finding : undefined,
     data: { kind, message, fixable, remedy, address: address && formatAddress(address), pool, owner },

@@ -13,11 +13,11 @@ export interface SliceFinding {
 const keyOf = (node: string, subnet: Cidr): string => `${node} ${formatCidr(subnet)}`;
 
 /** `nodes` is empty when they cannot be listed. */
-export function auditSlices({ snapshot, ledger }: Inventory, nodes: ReadonlySet<string>): SliceFinding[] {
+export function auditSlices({ snapshot, index }: Inventory, nodes: ReadonlySet<string>): SliceFinding[] {
   if (!snapshot.slices) return [];
   const occupied = new Map(
-    ledger.pools.flatMap(({ ref, holdings }) =>
-      ref?.node !== undefined && holdings.length > 0 ? [[keyOf(ref.node, ref.subnet), ref] as const] : [],
+    index.pools.flatMap(({ ref, allocations }) =>
+      ref.node !== undefined && allocations.size > 0 ? [[keyOf(ref.node, ref.subnet), ref] as const] : [],
     ),
   );
   const listed = new Set<string>();

@@ -1,4 +1,4 @@
-import { POOL_LIMIT_BYTES, POOL_WARNING_BYTES } from '../../lib/records/pool.ts';
+import { POOL_LIMIT_BYTES, POOL_WARNING_BYTES } from '../../lib/store/pool.ts';
 import { counted, some } from '../output/words.ts';
 import { isInUse, mirrorsPool } from '../pools/network.ts';
 import { NEARLY_FULL, type PoolSummary, readSummaries } from '../pools/summary.ts';

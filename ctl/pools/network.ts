@@ -1,6 +1,6 @@
 import { formatCidr } from '../../lib/address/cidr.ts';
-import { shareTaken } from '../../lib/cleanup/capacity.ts';
-import type { NetworkUsage } from '../../lib/cleanup/network-usage.ts';
+import type { NetworkUsage } from '../../lib/inventory/network-usage.ts';
+import { shareTaken } from '../../lib/inventory/pool-usage.ts';
 import type { PoolSummary } from './summary.ts';
 
 export type NetworkSummary = ReturnType<typeof summariseNetwork>;

@@ -1,16 +1,14 @@
 import { parseCidr, sameSubnet } from '../../lib/address/cidr.ts';
 import { compareValues } from '../../lib/address/spans.ts';
-import { isResting } from '../../lib/allocation/choose.ts';
-import { type PoolSpace, spacesIn } from '../../lib/cleanup/capacity.ts';
-import { isHold } from '../../lib/records/hold.ts';
-import type { Entry } from '../../lib/records/pool.ts';
+import { type PoolSpace, spacesIn } from '../../lib/inventory/pool-usage.ts';
+import type { Allocation } from '../../lib/store/allocation.ts';
+import { type AllocationRow, AllocationRows, STATES } from '../allocation-rows.ts';
 import { Exit, Refusal } from '../exit.ts';
 import { takeInventory } from '../inventory.ts';
 import type { Column, Page } from '../output/page.ts';
 import { spansData, spansText } from '../output/spans.ts';
 import { shortCount, shortDuration, some } from '../output/words.ts';
 import type { Session } from '../session.ts';
-import { STATES, Tenancies, type Tenancy } from '../tenancy.ts';
 import { usageBar } from './list.ts';
 import { drawMap, type Mark } from './map.ts';
 import { type PoolSummary, summarise } from './summary.ts';
@@ -18,27 +16,28 @@ import { type PoolSummary, summarise } from './summary.ts';
 export async function showPool(session: Session, wanted: string): Promise<Exit> {
   const { namespace, terminal } = session;
   const inventory = await takeInventory(session);
-  if (inventory.ledger.pools.some(({ name, content }) => name === wanted && !content)) {
+  if (inventory.index.unreadable.some(({ name }) => name === wanted)) {
     throw new Refusal(`pool ${wanted} has no readable spec.range`);
   }
-  const space = choose(spacesIn(inventory.snapshot), wanted, namespace);
-  const { ref: pool, offered, unavailable } = space;
-  const tenancies = new Tenancies(inventory);
-  const rows = (inventory.ledger.pools.find(({ name }) => name === pool.name)?.holdings ?? [])
-    .toSorted((a, b) => compareValues(a.entry.address.value, b.entry.address.value))
-    .flatMap((holding) => {
-      const tenancy = tenancies.ofEntry({ namespace, pool, holding });
-      return tenancy ? [{ entry: holding.entry, tenancy }] : [];
+  const space = choose(spacesIn(inventory.snapshot, inventory.index.pools), wanted, namespace);
+  const { offered, unavailable } = space;
+  const { ref: pool, allocations } = space.pool;
+  const describer = new AllocationRows(inventory);
+  const rows = [...allocations.values()]
+    .sort((a, b) => compareValues(a.address.value, b.address.value))
+    .flatMap((allocation) => {
+      const row = describer.ofAllocation(allocation);
+      return row ? [{ allocation, row }] : [];
     });
   const marks = new Map<bigint, Mark>([
     ...unavailable.map((value) => [value, 'unavailable'] as const),
-    ...rows.map(({ entry, tenancy }) => [entry.address.value, markOf(entry, tenancy)] as const),
+    ...rows.map(({ allocation, row }) => [allocation.address.value, markOf(allocation, row)] as const),
   ]);
   const summary = {
     ...summarise(space, inventory.snapshot.definitions),
     offers: spansData(pool.subnet.family, offered),
   };
-  const addresses = rows.map(({ tenancy }) => tenancy);
+  const addresses = rows.map(({ row }) => row);
   terminal.show({
     data: { namespace, pool: summary, addresses },
     draw(page) {
@@ -55,10 +54,12 @@ export async function showPool(session: Session, wanted: string): Promise<Exit> 
 
 function choose(spaces: readonly PoolSpace[], wanted: string, namespace: string): PoolSpace {
   const range = parseCidr(wanted);
-  const found = spaces.filter(({ ref }) => ref.name === wanted || (range && sameSubnet(range, ref.subnet)));
+  const found = spaces.filter(
+    ({ pool: { ref } }) => ref.name === wanted || (range && sameSubnet(range, ref.subnet)),
+  );
   const [only, second] = found;
   if (only && !second) return only;
-  const names = some((only ? found : spaces).map(({ ref }) => ref.name)) || 'none';
+  const names = some((only ? found : spaces).map(({ pool }) => pool.name)) || 'none';
   throw new Refusal(
     only
       ? `several pools have the range ${wanted}: name one of ${names}`
@@ -66,8 +67,8 @@ function choose(spaces: readonly PoolSpace[], wanted: string, namespace: string)
   );
 }
 
-const markOf = (entry: Entry, { problem }: Tenancy): Mark =>
-  problem ? 'problem' : isResting(entry) ? 'resting' : isHold(entry.id) ? 'held' : 'used';
+const markOf = ({ state }: Allocation, { problem }: AllocationRow): Mark =>
+  problem ? 'problem' : state === 'cooling' ? 'resting' : state === 'attached' ? 'used' : 'held';
 
 function drawSummary(page: Page, pool: PoolSummary, offers: string): void {
   const { name, capacity, used, held, free, resting, unavailable, outOfBounds } = pool;
@@ -89,7 +90,7 @@ function drawSummary(page: Page, pool: PoolSummary, offers: string): void {
   });
 }
 
-const columns = (nowMs: number): Column<Tenancy>[] => [
+const columns = (nowMs: number): Column<AllocationRow>[] => [
   { title: 'ADDRESS', cell: ({ address }) => address },
   { title: 'STATE', cell: ({ state }) => ({ text: state, tone: STATES[state] }) },
   { title: 'OWNER', cell: ({ owner }) => owner },

@@ -10,9 +10,9 @@ import type { Terminal } from '../output/terminal.ts';
 import { counted } from '../output/words.ts';
 import { configsIn, type Found } from './input.ts';
 import { type RangeSummary, summarise } from './summary.ts';
-import { judgeConfig, type Verdict } from './verdict.ts';
+import { reviewConfig, type Review } from './review.ts';
 
-const TONES: Record<Verdict['status'], Tone> = {
+const TONES: Record<Review['status'], Tone> = {
   valid: 'good',
   warning: 'warning',
   invalid: 'bad',
@@ -63,7 +63,7 @@ async function read(file: string): Promise<Buffer> {
 
 function resultsIn(file: string, bytes: Buffer, flatFile: FlatFile): Result[] {
   const results = configsIn(bytes).flatMap((found) =>
-    judgeConfig(found, flatFile).map((verdict) => resultOf(file, found, verdict)),
+    reviewConfig(found, flatFile).map((review) => resultOf(file, found, review)),
   );
   const messages = ['it has no CNI config and no NetworkAttachmentDefinition'];
   return results.length > 0 ? results : [resultOf(file, {}, { status: 'skipped', messages })];
@@ -72,7 +72,7 @@ function resultsIn(file: string, bytes: Buffer, flatFile: FlatFile): Result[] {
 function resultOf(
   file: string,
   { definition, embeddedIn }: Partial<Found>,
-  { status, messages, network }: Verdict,
+  { status, messages, network }: Review,
 ) {
   return {
     file,

@@ -3,7 +3,7 @@ import type { Logger } from '../../lib/log.ts';
 import type { Connections } from '../../lib/plugin/connections.ts';
 import type { Plugin } from '../../lib/plugin/plugin.ts';
 import type { Health } from '../health.ts';
-import type { Recovery } from '../recovery/recovery.ts';
+import type { Recovery } from '../recovery.ts';
 import type { Settings } from '../settings.ts';
 import { logCall } from './call-log.ts';
 import { createCallDesk } from './calls.ts';

@@ -1,19 +1,19 @@
 import { once } from 'node:events';
 import { collectDefaultMetrics, Counter, exponentialBuckets, Gauge, Histogram, Registry } from 'prom-client';
-import type { Observer } from '../../lib/ipam/observer.ts';
 import type { Logger } from '../../lib/log.ts';
 import type { ListenAddress } from '../../lib/serve/listen-address.ts';
 import { metricsPage, pageServer } from '../../lib/serve/pages.ts';
+import type { WriteObserver } from '../../lib/store/store.ts';
 import { messageOf } from '../../lib/unknown.ts';
 import { type DiskHealth, WRITTEN_FILES } from '../disk-health.ts';
-import type { Recovery } from '../recovery/recovery.ts';
+import type { Recovery } from '../recovery.ts';
 import type { CallDesk, Served } from './calls.ts';
 
 /** Any other text becomes "other", so that callers cannot add series. */
 const VERBS = new Set(['ADD', 'DEL', 'CHECK', 'STATUS', 'GC', 'VERSION']);
 const LISTEN_AGAIN_MS = 2000;
 
-export interface AgentMetrics extends Observer {
+export interface AgentMetrics extends WriteObserver {
   served(served: Served): void;
   close(): void;
 }

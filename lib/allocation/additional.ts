@@ -3,8 +3,8 @@ import { contains } from '../address/cidr.ts';
 import { includes } from '../address/spans.ts';
 import type { Network } from '../config/network.ts';
 import { canHandOut } from '../config/ranges.ts';
-import { poolRef } from '../records/pool.ts';
-import type { Source } from './demand.ts';
+import { poolRef } from '../store/pool.ts';
+import type { Source } from './requests.ts';
 
 /** Whether any number of pods may request the address. */
 export const isShared = ({ ranges, sharedAddresses }: Network, address: Address): boolean =>

@@ -1,11 +1,15 @@
 import type { Address } from '../address/address.ts';
 import type { Range } from '../config/network.ts';
 import { canHandOut } from '../config/ranges.ts';
-import { holdOf } from '../records/hold.ts';
-import type { Entry } from '../records/pool.ts';
 
-interface Occupancy {
-  readonly entries: ReadonlyMap<bigint, Entry>;
+/** The time in which a freed address is handed out only as a last resort. */
+export interface Cooldown {
+  readonly sinceMs: number;
+  readonly untilMs: number;
+}
+
+export interface Occupancy {
+  readonly entries: ReadonlyMap<bigint, { readonly address: Address; readonly cooldown?: Cooldown }>;
   /** No address below this one can be had. */
   readonly lowest?: bigint;
   /** Addresses without an entry that still cannot be had. They are passed one by one, so they must be few. */
@@ -13,19 +17,12 @@ interface Occupancy {
   readonly nowMs: number;
 }
 
-const restOf = (entry: Entry) => {
-  const hold = holdOf(entry.id);
-  return hold?.kind === 'rest' ? hold : undefined;
-};
-
-export const isResting = (entry: Entry): boolean => restOf(entry) !== undefined;
-
 const isAvoided = ({ lowest = 0n, avoided }: Occupancy, value: bigint): boolean =>
   value < lowest || avoided(value);
 
 function isFree(occupancy: Occupancy, value: bigint): boolean {
   const entry = occupancy.entries.get(value);
-  return (!entry || (restOf(entry)?.untilMs ?? Infinity) <= occupancy.nowMs) && !isAvoided(occupancy, value);
+  return (!entry || (entry.cooldown?.untilMs ?? Infinity) <= occupancy.nowMs) && !isAvoided(occupancy, value);
 }
 
 /** The preferred address if it is free, else the first free pick or the lowest free address. */
@@ -42,12 +39,12 @@ export function firstFree(range: Range, occupancy: Occupancy, preferred?: Addres
 }
 
 /** The last resort of a full range. */
-export function longestRested(range: Range, occupancy: Occupancy): bigint | undefined {
+export function longestCooled(range: Range, occupancy: Occupancy): bigint | undefined {
   // With thousands of both, a search of the picks for each entry would take a second.
   const [picks, bounds] = [range.picks && new Set(range.picks), { ...range, picks: undefined }];
   let best: { value: bigint; sinceMs: number } | undefined;
   for (const entry of occupancy.entries.values()) {
-    const sinceMs = restOf(entry)?.sinceMs ?? Infinity;
+    const sinceMs = entry.cooldown?.sinceMs ?? Infinity;
     const { value } = entry.address;
     if (sinceMs >= (best?.sinceMs ?? Infinity) || picks?.has(value) === false) continue;
     if (canHandOut(bounds, entry.address) && !isAvoided(occupancy, value)) best = { value, sinceMs };

@@ -1,9 +1,9 @@
 import { formatAddress } from '../address/address.ts';
 import { formatCidr } from '../address/cidr.ts';
-import type { Demand, Source } from './demand.ts';
+import type { AddressRequest, Source } from './requests.ts';
 
 /** Why no source has an address to give, and the way out. */
-export function exhaustion({ sources }: Demand): string {
+export function exhaustion({ sources }: AddressRequest): string {
   const causes = new Set(sources.flatMap(({ range }) => range.whyEmpty ?? []));
   const remedy = causes.size > 0 ? `${[...causes].join('; ')}; exclude less` : 'free one, or widen the range';
   return `Could not allocate IP in range ${sources.map(describe).join(' or ')}: no address is free; ${remedy}`;

@@ -1,73 +1,74 @@
-import { isResting } from '../allocation/choose.ts';
 import { formatAddress } from '../address/address.ts';
 import type { Network } from '../config/network.ts';
-import { type Holding, holdingOf } from '../ipam/release.ts';
-import { holdOf, isHold } from '../records/hold.ts';
-import { describeOwner, ownerOf } from '../records/owner.ts';
-import type { Entry, PoolRef } from '../records/pool.ts';
-import { keyOf } from './facts.ts';
+import { usesClaim } from '../inventory/facts.ts';
+import { networksOfPool, networksOfWitness, rangesIn } from '../inventory/networks.ts';
+import { detailsFrom, testimonyFor, type Witness } from '../inventory/reported-addresses.ts';
+import type { Snapshot } from '../inventory/snapshot.ts';
+import { keyOf, type Named } from '../records/names.ts';
+import type { Allocation } from '../store/allocation.ts';
+import type { Pool } from '../store/listing.ts';
+import { describeOwner } from '../store/owner-ref.ts';
+import { type Owner, ownerKey } from '../store/owner.ts';
 import { type Finding, REASONS } from './finding.ts';
 import { becameSticky } from './late-sticky.ts';
-import { identifyPool, networksOf, networksOfPool, rangesIn, reservationsAt } from './pool-identity.ts';
-import { factsFrom, testimonyFor, type Witness } from './sightings.ts';
-import type { Snapshot, StoredPool } from './snapshot.ts';
-import { judge, type Rules, subjectOf, usesClaim, type Verdict } from './verdict.ts';
+import { judge, type Rules, subjectOf, type Verdict } from './verdict.ts';
 
-export interface Judged extends Holding {
-  readonly verdict: Verdict;
-}
+export type Verdicts = ReadonlyMap<Allocation, Verdict>;
 
-export interface PoolAudit extends StoredPool {
-  /** Undefined when the pool's range cannot be read. */
-  readonly ref?: PoolRef;
-  readonly holdings: readonly Judged[];
+export interface PoolAudit {
+  readonly verdicts: Verdicts;
   readonly findings: readonly Finding[];
 }
 
-export const doubtKey = ({ key, id, podref }: Entry, doubt: string): string =>
-  `${key} ${id} ${podref} ${doubt}`;
+export const graceKey = ({ address, owner }: Allocation, doubt: string): string =>
+  `${address.value} ${ownerKey(owner)} ${doubt}`;
 
-/** Judges each entry of one pool. It changes nothing but the waits in `rules.memory`. */
-export function auditPool(stored: StoredPool, snapshot: Snapshot, rules: Rules, nowMs: number): PoolAudit {
-  const { namespace, name: poolName, content } = stored;
-  const malformed = (message: string): Finding => ({ kind: 'malformed', namespace, poolName, message });
-  if (!content)
-    return { ...stored, holdings: [], findings: [malformed(`pool ${poolName} has no readable spec.range`)] };
+const malformed = ({ namespace, name: poolName }: Named, message: string): Finding => ({
+  kind: 'malformed',
+  namespace,
+  poolName,
+  message,
+});
 
-  const ref = identifyPool(content, snapshot);
-  const holdings = Array.from(content.entries.values(), (entry): Judged => {
-    const all = reservationsAt(snapshot, namespace, ref.networkName, entry.address);
-    const holding = holdingOf(poolName, entry, all);
-    return { ...holding, verdict: judge(subjectOf(entry, holding.reservations), snapshot, rules, nowMs) };
-  });
-  const sticky = networksOfPool(snapshot, ref).filter((network) => network.sticky);
-  const findings = [
-    ...content.problems.map(malformed),
-    ...holdings.flatMap(
-      (holding) =>
-        findingFor(stored, ref, holding, becameSticky(holding, sticky, snapshot), rules, nowMs) ?? [],
-    ),
-    ...missingReservations(namespace, ref, holdings, snapshot),
-  ];
-  rules.memory.note(keyOf(stored), findings);
-  return { namespace, name: poolName, content, ref, holdings, findings };
+export const unreadablePool = (pool: Named): Finding =>
+  malformed(pool, `pool ${pool.name} has no readable spec.range`);
+
+/** Judges each allocation of one pool. It changes nothing but the waits in `rules.grace`. */
+export function auditPool(pool: Pool, snapshot: Snapshot, rules: Rules, nowMs: number): PoolAudit {
+  const networks = networksOfPool(snapshot, pool.ref);
+  const stickyNetworks = networks.filter((network) => network.sticky);
+  const verdicts = new Map<Allocation, Verdict>();
+  const findings = pool.problems.map((problem) => malformed(pool, problem));
+  for (const allocation of pool.allocations.values()) {
+    const verdict = judge(subjectOf(allocation), snapshot, rules, nowMs);
+    const finding = findingFor(
+      allocation,
+      verdict,
+      becameSticky(allocation, stickyNetworks, snapshot),
+      rules,
+      nowMs,
+    );
+    verdicts.set(allocation, verdict);
+    if (finding) findings.push(finding);
+  }
+  const all = [...findings, ...unprotected(verdicts, networks, snapshot)];
+  rules.grace.note(keyOf(pool), all);
+  return { verdicts, findings: all };
 }
 
-function about(namespace: string, pool: PoolRef, entry: Entry, problem: string) {
-  const { address, podref } = entry;
-  const message = `${formatAddress(address)} in pool ${pool.name} is held for ${describeOwner(podref, entry.ifname)}, but ${problem}`;
-  return { namespace, pool, poolName: pool.name, entry, address, podref, message };
+function about({ namespace, pool, address, owner }: Allocation, problem: string) {
+  const message = `${formatAddress(address)} in pool ${pool.name} is held for ${describeOwner(owner.ref, owner.ifName)}, but ${problem}`;
+  return { namespace, poolName: pool.name, address, podref: owner.ref, message };
 }
 
 function findingFor(
-  stored: StoredPool,
-  pool: PoolRef,
-  { entry, verdict }: Judged,
+  allocation: Allocation,
+  verdict: Verdict,
   sticky: boolean,
-  { memory }: Rules,
+  { grace }: Rules,
   nowMs: number,
 ): Finding | undefined {
-  const saying = (problem: string) => about(stored.namespace, pool, entry, problem);
+  const saying = (problem: string) => ({ ...about(allocation, problem), allocation });
   switch (verdict.kind) {
     case 'keep':
       return sticky
@@ -75,63 +76,46 @@ function findingFor(
         : undefined;
     case 'unreadable':
       return { kind: 'malformed', ...saying('that names no pod, so only its DEL frees it') };
-    case 'rewrite':
+    case 'transfer':
       return { kind: 'stale-policy', ...saying("the claim's reclaim policy has changed") };
     case 'free': {
-      const { reason } = verdict;
-      const key = verdict.doubt === undefined ? undefined : doubtKey(entry, verdict.doubt);
-      const doubt = key === undefined ? undefined : memory.doubt(keyOf(stored), key, entry.podref, nowMs);
-      return {
-        kind: isHold(entry.id) ? 'expired-hold' : 'orphan',
-        reason,
-        doubt,
-        sticky,
-        ...saying(REASONS[reason]),
-      };
+      const { reason, doubt } = verdict;
+      const { namespace, pool, owner } = allocation;
+      const scope = keyOf({ namespace, name: pool.name });
+      const gracePeriod = doubt
+        ? grace.periodFor(scope, graceKey(allocation, doubt), owner.ref, nowMs)
+        : undefined;
+      const kind = owner.kind === 'sandbox' ? 'orphan' : 'expired-hold';
+      return { kind, reason, gracePeriod, sticky, ...saying(REASONS[reason]) };
     }
   }
 }
 
-function missingReservations(
-  namespace: string,
-  pool: PoolRef,
-  holdings: readonly Judged[],
-  snapshot: Snapshot,
-): Finding[] {
-  const bare = holdings.filter(({ entry, reservations }) =>
-    reservations.every((each) => each.restingUntilMs !== undefined && !isResting(entry)),
-  );
-  if (bare.length === 0) return [];
-  const networks = networksOfPool(snapshot, pool);
-  if (networks.length > 0 && networks.every(({ reservations }) => !reservations)) return [];
-  // Where no definition says whether the pool's networks use reservations, its other entries do.
-  const usual =
-    networks.length > 0 ? networks.every((each) => each.reservations) : bare.length < holdings.length;
-  if (networks.length === 0 && !usual) return [];
+/** Allocations in use that should be exclusive, and are not. */
+function unprotected(verdicts: Verdicts, networks: readonly Network[], snapshot: Snapshot): Finding[] {
+  const open = [...verdicts.keys().filter(({ exclusive }) => !exclusive)];
+  // Where no definition says whether the pool's networks want that, its other allocations do.
+  const wishes =
+    networks.length > 0 ? networks.map((each) => each.reservations) : [open.length < verdicts.size];
+  if (!wishes.includes(true)) return [];
 
-  return bare.flatMap(({ entry, verdict }): Finding[] => {
-    const others = reservationsAt(snapshot, namespace, pool.networkName, entry.address);
-    if (others.some((each) => each.restingUntilMs === undefined) || verdict.kind !== 'keep') return [];
-    const [testimony] = candidates(entry, snapshot).flatMap(
-      (witness) => testimonyFor(witness, entry, entry.address) ?? [],
+  return open.flatMap((allocation): Finding[] => {
+    const { pool, address, owner, rival } = allocation;
+    if ((rival && rival.kind !== 'nobody') || verdicts.get(allocation)?.kind !== 'keep') return [];
+    const [testimony] = witnessesFor(owner, snapshot).flatMap(
+      (each) => testimonyFor(each, owner, address) ?? [],
     );
     if (!testimony) return [];
-    const isOfPool = (each: Network): boolean => rangesIn(each, pool).length > 0;
-    const network = networksOf(snapshot, testimony).find(isOfPool);
-    if (!(network?.reservations ?? usual)) return [];
-    const facts = factsFrom(testimony, entry, network ?? networks[0]);
-    const common = about(namespace, pool, entry, 'it has no reservation');
-    return [{ kind: 'missing-reservation', witness: testimony.witness, facts, ...common }];
+    const network = networksOfWitness(snapshot, testimony).find((each) => rangesIn(each, pool).length > 0);
+    if (!(network?.reservations ?? wishes.every(Boolean))) return [];
+    const details = detailsFrom(testimony, owner, network ?? networks[0]);
+    const common = { ...about(allocation, 'it has no reservation'), allocation };
+    return [{ kind: 'missing-reservation', pool, owner, details, witness: testimony.witness, ...common }];
   });
 }
 
-/** Those who could vouch for an entry. */
-function candidates({ id, podref }: Entry, { pods, claims }: Snapshot): (Witness | undefined)[] {
-  const owner = ownerOf(podref);
-  if (owner && holdOf(id)?.kind === 'claim')
-    return [
-      claims?.get(keyOf(owner)),
-      ...Iterator.from(pods.values()).filter((pod) => usesClaim(pod, owner)),
-    ];
-  return isHold(id) ? [] : [pods.get(podref)];
+function witnessesFor(owner: Owner, { pods, claims }: Snapshot): (Witness | undefined)[] {
+  if (owner.kind !== 'claim') return owner.kind === 'sandbox' ? [pods.get(owner.ref)] : [];
+  const users = Iterator.from(pods.values()).filter((pod) => usesClaim(pod, owner.claim));
+  return [claims?.get(keyOf(owner.claim)), ...users];
 }

@@ -1,31 +1,34 @@
-import { auditPool, type PoolAudit } from './audit-pool.ts';
+import { type AllocationIndex, indexAllocations } from '../inventory/allocation-index.ts';
+import type { Snapshot } from '../inventory/snapshot.ts';
+import { auditPool, unreadablePool, type Verdicts } from './audit-pool.ts';
 import { duplicates } from './duplicates.ts';
 import type { Finding } from './finding.ts';
-import { ledgerOf } from './ledger.ts';
-import { loneReservations } from './lone-reservations.ts';
-import { missingEntries } from './missing-entries.ts';
-import type { Snapshot } from './snapshot.ts';
+import { auditRemnants } from './remnants.ts';
+import { unrecordedAddresses } from './unrecorded.ts';
 import type { Rules } from './verdict.ts';
 
 export interface Audit {
-  readonly pools: readonly PoolAudit[];
+  readonly index: AllocationIndex;
+  readonly verdicts: Verdicts;
   /** Those of the pools, then `across`. */
   readonly findings: readonly Finding[];
   /** Those that no one pool shows. */
   readonly across: readonly Finding[];
 }
 
-/** Everything that is wrong in a snapshot. It does no I/O, and changes nothing but the waits in `rules.memory`. */
+/** Everything that is wrong in a snapshot. It does no I/O, and changes nothing but the waits in `rules.grace`. */
 export function audit(snapshot: Snapshot, rules: Rules, nowMs: number): Audit {
-  const pools = Array.from(snapshot.pools.values(), (pool) => auditPool(pool, snapshot, rules, nowMs));
-  const ledger = ledgerOf(pools, snapshot);
-  const missing = missingEntries(ledger, snapshot);
-  const accounted = new Set(missing.values());
-  const lone = ledger.lone.filter((each) => !accounted.has(each));
+  const index = indexAllocations(snapshot);
+  const pools = index.pools.map((pool) => auditPool(pool, snapshot, rules, nowMs));
+  const verdicts = new Map(pools.values().flatMap((each) => each.verdicts.entries()));
+  const unrecorded = unrecordedAddresses(index, snapshot);
+  const accounted = new Set(unrecorded.values());
+  const remnants = index.remnants.filter((each) => !accounted.has(each));
   const across = [
-    ...duplicates(ledger, snapshot),
-    ...missing.keys(),
-    ...loneReservations(lone, ledger, snapshot, rules, nowMs),
+    ...duplicates(index, verdicts, snapshot),
+    ...unrecorded.keys(),
+    ...auditRemnants(remnants, index, snapshot, rules, nowMs),
   ];
-  return { pools, across, findings: [...pools.flatMap(({ findings }) => findings), ...across] };
+  const within = [...index.unreadable.map(unreadablePool), ...pools.flatMap(({ findings }) => findings)];
+  return { index, verdicts, across, findings: [...within, ...across] };
 }

@@ -1,98 +1,103 @@
 import { formatAddress, sameAddress } from '../address/address.ts';
-import { isResting } from '../allocation/choose.ts';
-import { describeOwner, ownerOf } from '../records/owner.ts';
-import type { PoolAudit } from './audit-pool.ts';
+import { addressKey, type AllocationIndex } from '../inventory/allocation-index.ts';
+import { networksNamed, networksOfPool, networksOfWitness, rangesIn } from '../inventory/networks.ts';
+import {
+  isPod,
+  type ReportedAddress,
+  reportedAddresses,
+  type Testimony,
+} from '../inventory/reported-addresses.ts';
+import type { Snapshot } from '../inventory/snapshot.ts';
+import { keyOf } from '../records/names.ts';
+import type { Allocation } from '../store/allocation.ts';
+import { describeOwner } from '../store/owner-ref.ts';
+import type { Verdicts } from './audit-pool.ts';
 import type { Finding } from './finding.ts';
-import { addressKey, type Ledger, type Placed } from './ledger.ts';
-import { networksNamed, networksOf, networksOfPool, rangesIn } from './pool-identity.ts';
-import { isPod, type Sighting, sightingsOf, type Testimony } from './sightings.ts';
-import type { Snapshot } from './snapshot.ts';
 
 /** Addresses with two live owners. Which of them should give it up is never ours to guess. */
-export function duplicates(
-  { pools, byAddress, unexplained, unrecordedClaims }: Ledger,
-  snapshot: Snapshot,
-): Finding[] {
+export function duplicates(index: AllocationIndex, verdicts: Verdicts, snapshot: Snapshot): Finding[] {
   // A pod on its way out still lists what its DEL has freed.
-  const present = unexplained.flatMap((each) => (each.pod.terminating ? [] : { ...each, witness: each.pod }));
-  const strangers = Map.groupBy([...present, ...unrecordedClaims], ({ address }) => addressKey(address));
-  return [...byAddress].flatMap(([key, all]) => {
+  const present = index.unexplained.flatMap((each) =>
+    each.pod.terminating ? [] : { ...each, witness: each.pod },
+  );
+  const strangers = Map.groupBy([...present, ...index.unrecordedClaims], ({ address }) =>
+    addressKey(address),
+  );
+  return [...index.byAddress].flatMap(([key, all]) => {
     const others = strangers.get(key) ?? [];
     if (all.length + others.length < 2) return [];
-    const live = all.filter((each) => isLive(each, snapshot));
-    const spaces = Map.groupBy(live, (each) => spaceOf(each, pools, snapshot));
+    const live = all.filter((each) => verdicts.get(each)?.kind !== 'free' && isLive(each, snapshot));
+    const spaces = Map.groupBy(live, (each) => addressSpaceOf(each, index, snapshot));
     return [...spaces.values()].flatMap((same) => duplicateAmong(same, others, snapshot));
   });
 }
 
-/** Without reservations, pools may overlap on purpose. */
-function spaceOf(placed: Placed, pools: readonly PoolAudit[], snapshot: Snapshot): string {
-  const { namespace, pool, holding } = placed;
-  const reserved =
-    holding.reservations.length > 0 || (holding.contested && needsReservation(placed, pools, snapshot));
-  return JSON.stringify([namespace, pool.networkName, reserved || pool.name]);
+/** Pools whose allocations are not exclusive may overlap on purpose. */
+function addressSpaceOf(allocation: Allocation, index: AllocationIndex, snapshot: Snapshot): string {
+  const { namespace, pool, exclusive, rival } = allocation;
+  const shared = exclusive || (rival !== undefined && shouldBeExclusive(allocation, index, snapshot));
+  return JSON.stringify([namespace, pool.networkName, shared || pool.name]);
 }
 
-/** The pod's own network knows best, then the pool's networks, and without a definition the pool's other entries. */
-function needsReservation(placed: Placed, pools: readonly PoolAudit[], snapshot: Snapshot): boolean {
-  const own = ownSightings(placed, snapshot)
+/** The pod's own network knows best, then the pool's networks, and without a definition the pool's other allocations. */
+function shouldBeExclusive(allocation: Allocation, { pools }: AllocationIndex, snapshot: Snapshot): boolean {
+  const own = ownReports(allocation, snapshot)
     .flatMap(({ pod, network }) => networksNamed(snapshot, pod, network) ?? [])
-    .filter((network) => rangesIn(network, placed.pool).length > 0);
-  const networks = own.length > 0 ? own : networksOfPool(snapshot, placed.pool);
+    .filter((network) => rangesIn(network, allocation.pool).length > 0);
+  const networks = own.length > 0 ? own : networksOfPool(snapshot, allocation.pool);
   if (networks.length > 0) return networks.some(({ reservations }) => reservations);
-  const holdings = pools.find(({ ref }) => ref === placed.pool)?.holdings ?? [];
-  return (
-    holdings.every(({ contested }) => contested) || holdings.some((each) => each.reservations.length > 0)
-  );
+  const all = [...(pools.find(({ ref }) => ref === allocation.pool)?.allocations.values() ?? [])];
+  return all.every(({ rival }) => rival) || all.some(({ exclusive }) => exclusive);
 }
 
-function isLive(placed: Placed, snapshot: Snapshot): boolean {
-  const { entry, verdict, contested } = placed.holding;
-  if (verdict.kind === 'free' || isResting(entry)) return false;
-  // An ADD that has lost the reservation to another still has its entry for a moment.
-  const starting = snapshot.pods.get(entry.podref)?.phase !== 'running';
-  return !(contested && starting) || ownSightings(placed, snapshot).length > 0;
+function isLive(allocation: Allocation, snapshot: Snapshot): boolean {
+  const { owner, rival, address } = allocation;
+  const claim = owner.kind === 'claim' ? snapshot.claims?.get(keyOf(owner.claim)) : undefined;
+  if (claim?.addresses.some((each) => sameAddress(each, address))) return true;
+  // An ADD that has lost the address to a rival still shows in its own pool for a moment.
+  const starting = snapshot.pods.get(owner.ref)?.phase !== 'running';
+  return owner.kind !== 'nobody' && (!(rival && starting) || ownReports(allocation, snapshot).length > 0);
 }
 
-function ownSightings({ holding: { entry } }: Placed, { pods }: Snapshot): Sighting[] {
-  const pod = pods.get(entry.podref);
-  return pod ? sightingsOf(pod).filter(({ address }) => sameAddress(address, entry.address)) : [];
+function ownReports({ owner, address }: Allocation, { pods }: Snapshot): ReportedAddress[] {
+  const pod = pods.get(owner.ref);
+  return pod ? reportedAddresses(pod).filter((each) => sameAddress(each.address, address)) : [];
 }
 
 function duplicateAmong(
-  same: readonly Placed[],
+  same: readonly Allocation[],
   others: readonly Testimony[],
   snapshot: Snapshot,
 ): Finding[] {
   const [first] = same;
   if (!first) return [];
-  const rivals = others.filter((other) => same.some((placed) => sharesNetwork(other, placed, snapshot)));
+  const rivals = others.filter((other) => same.some((each) => sharesNetwork(other, each, snapshot)));
   const owners = new Set([
-    ...same.map(({ holding: { entry } }) => describeOwner(entry.podref, entry.ifname)),
+    ...same.map(({ owner }) => describeOwner(owner.ref, owner.ifName)),
     // A claim and the pod that uses it are one owner.
-    ...rivals.map(({ podref, ifName }) =>
-      describeOwner(podref, ownerOf(podref)?.kind === 'pod' ? ifName : undefined),
+    ...rivals.map(({ witness, podref, ifName }) =>
+      describeOwner(podref, podref === keyOf(witness) ? ifName : undefined),
     ),
   ]);
   if (owners.size < 2) return [];
-  const { address, podref } = first.holding.entry;
-  const poolNames = [...new Set(same.map(({ pool }) => pool.name))];
+  const { namespace, pool, address, owner } = first;
+  const poolNames = [...new Set(same.map((each) => each.pool.name))];
   const message = `${formatAddress(address)} in pool ${poolNames.join(' and ')} has ${owners.size} owners: ${[...owners].join(', ')}`;
-  const where = { namespace: first.namespace, poolName: first.pool.name, poolNames };
-  return [{ kind: 'duplicate', ...where, address, podref, owners: [...owners], message }];
+  const where = { namespace, poolName: pool.name, poolNames };
+  return [{ kind: 'duplicate', ...where, address, podref: owner.ref, owners: [...owners], message }];
 }
 
-function sharesNetwork(other: Testimony, placed: Placed, snapshot: Snapshot): boolean {
-  const { pool, holding } = placed;
+function sharesNetwork(other: Testimony, allocation: Allocation, snapshot: Snapshot): boolean {
+  const { pool, exclusive } = allocation;
   const { witness } = other;
   const networks = isPod(witness)
     ? networksNamed(snapshot, witness, other.network)
-    : networksOf(snapshot, other);
+    : networksOfWitness(snapshot, other);
   if (!networks)
-    return ownSightings(placed, snapshot).some(({ network }) => network && network === other.network);
+    return ownReports(allocation, snapshot).some(({ network }) => network && network === other.network);
   return networks.some(
     (network) =>
       rangesIn(network, pool).length > 0 ||
-      (network.networkName === pool.networkName && network.reservations && holding.reservations.length > 0),
+      (network.networkName === pool.networkName && network.reservations && exclusive),
   );
 }

@@ -1,27 +1,28 @@
+import { sharedReads } from '../concurrency.ts';
+import { claimFacts, type PodFacts, podFacts, setFacts } from '../inventory/facts.ts';
+import { isPod, type Witness } from '../inventory/reported-addresses.ts';
+import type { Owners } from '../inventory/snapshot.ts';
 import { readPod } from '../ipam/pods.ts';
 import type { Api } from '../kube/api.ts';
 import type { KubeObject, Resource } from '../kube/resource.ts';
+import { ifReadable, listTable } from '../kube/tables.ts';
 import { IPAM_CLAIMS } from '../records/claim.ts';
-import { holdOf } from '../records/hold.ts';
-import { IP_POOLS } from '../records/kinds.ts';
+import { keyOf, type Named } from '../records/names.ts';
 import { PODS } from '../records/pod.ts';
-import type { Holder } from '../records/pool.ts';
 import { STATEFUL_SETS } from '../records/stateful-set.ts';
-import { claimFacts, keyOf, type Named, type PodFacts, podFacts, setFacts } from './facts.ts';
-import { isPod, type Witness } from './sightings.ts';
-import { ifReadable, listTable, type Owners, type StoredPool, storedPool } from './snapshot.ts';
-import { placeInSet, readableOwner } from './verdict.ts';
+import type { Details } from '../store/allocation.ts';
+import { readableRef } from '../store/owner-ref.ts';
+import type { Owner } from '../store/owner.ts';
+import { placeInSet } from './verdict.ts';
 
 /** Uncached reads. Each begins after it was asked for, so it is newer than whatever its caller has read. */
 export class Evidence {
   readonly #api: Api;
   readonly #pods: (namespace: string) => Promise<Map<string, PodFacts>>;
-  readonly pools: (namespace: string) => Promise<Map<string, StoredPool>>;
 
   constructor(api: Api) {
     this.#api = api;
-    this.#pods = shared((namespace) => listTable(api, PODS, podFacts, namespace));
-    this.pools = shared((namespace) => listTable(api, IP_POOLS, storedPool, namespace));
+    this.#pods = sharedReads((namespace) => listTable(api, PODS, podFacts, namespace));
   }
 
   async pod(name: Named): Promise<PodFacts | undefined> {
@@ -37,19 +38,19 @@ export class Evidence {
     return now?.uid === witness.uid ? now : undefined;
   }
 
-  /** All that a verdict on this record looks at. */
-  async owners(holder: Holder & { readonly sticky?: boolean }): Promise<Owners> {
-    const owner = readableOwner(holder);
-    if (owner?.kind === 'ipamclaim') {
+  /** All that a verdict on this owner looks at. */
+  async owners({ owner, details }: { owner: Owner; details?: Details }): Promise<Owners> {
+    if (owner.kind === 'claim') {
       // The claim first: a pod that got the address existed before the claim went, so the list has it.
-      const claims = await this.#one(IPAM_CLAIMS, owner, claimFacts);
-      return { claims, pods: await this.#pods(owner.namespace) };
+      const claims = await this.#one(IPAM_CLAIMS, owner.claim, claimFacts);
+      return { claims, pods: await this.#pods(owner.claim.namespace) };
     }
-    if (owner?.kind !== 'pod') return { pods: new Map() };
-    const pod = await this.pod(owner);
-    const pods = new Map(pod && [[keyOf(owner), pod]]);
-    if (!holder.sticky && holdOf(holder.id)?.kind !== 'sticky') return { pods };
-    const place = placeInSet(owner);
+    const named = readableRef(owner.ref);
+    if (named?.kind !== 'pod') return { pods: new Map() };
+    const pod = await this.pod(named);
+    const pods = new Map(pod && [[owner.ref, pod]]);
+    if (!details?.sticky && owner.kind !== 'stateful-pod') return { pods };
+    const place = placeInSet(named);
     return { pods, statefulSets: place ? await this.#one(STATEFUL_SETS, place.set, setFacts) : new Map() };
   }
 
@@ -57,21 +58,4 @@ export class Evidence {
     const read = this.#api.get(resource, name.namespace, name.name);
     return ifReadable(read.then((object) => new Map(object && [[keyOf(name), trim(object)]])));
   }
-}
-
-/** Callers share a read that has not begun yet, and never join one that has. */
-function shared<T>(read: (key: string) => Promise<T>): (key: string) => Promise<T> {
-  const running = new Map<string, Promise<unknown>>();
-  const waiting = new Map<string, Promise<T>>();
-  return (key) => {
-    const joined = waiting.get(key);
-    if (joined) return joined;
-    const next = Promise.allSettled([running.get(key)]).then(() => {
-      waiting.delete(key);
-      return read(key);
-    });
-    waiting.set(key, next);
-    running.set(key, next);
-    return next;
-  };
 }

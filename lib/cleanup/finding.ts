@@ -1,7 +1,8 @@
 import type { Address } from '../address/address.ts';
-import type { Entry, Holder, PoolRef } from '../records/pool.ts';
-import type { Reservation, ReservationFacts } from '../records/reservation.ts';
-import type { Witness } from './sightings.ts';
+import type { Witness } from '../inventory/reported-addresses.ts';
+import type { AddressRecord, Allocation, Details } from '../store/allocation.ts';
+import type { Owner } from '../store/owner.ts';
+import type { PoolRef } from '../store/pool.ts';
 
 /** Why an owner no longer has a right to an address. */
 export type Reason =
@@ -32,7 +33,7 @@ export const REASONS: Record<Reason, string> = {
 };
 
 /** Evidence that counts only once it has lasted. */
-export interface Doubt {
+export interface GracePeriod {
   /** Changes whenever the evidence does, which starts the wait again. */
   readonly key: string;
   readonly podref: string;
@@ -47,53 +48,44 @@ interface Common {
   readonly podref?: string;
   /** One sentence, without a full stop. It may hold any text from the cluster. */
   readonly message: string;
-  readonly doubt?: Doubt;
+  readonly gracePeriod?: GracePeriod;
 }
 
-interface OfEntry extends Common {
-  readonly pool: PoolRef;
-  readonly entry: Entry;
-}
-
-/** An entry whose pod is gone, or a hold that has ended. */
-export interface Orphan extends OfEntry {
+/** An allocation whose pod is gone, or a hold that has ended. */
+export interface Orphan extends Common {
   readonly kind: 'orphan' | 'expired-hold';
+  readonly allocation: Allocation;
   readonly reason: Reason;
   /** Its network has become sticky since the ADD, and its pod was a StatefulSet's. */
   readonly sticky?: boolean;
 }
 
-/** A claim's entry with another reclaim policy than the claim, or a reservation from before its network was sticky. */
-export interface StalePolicy extends OfEntry {
+/** An allocation with another reclaim policy than its claim, or from before its network was sticky. */
+export interface StalePolicy extends Common {
   readonly kind: 'stale-policy';
+  readonly allocation: Allocation;
   readonly sticky?: boolean;
 }
 
-export interface MissingReservation extends OfEntry {
-  readonly kind: 'missing-reservation';
-  /** The running pod that reports the address, or the claim that lists it. */
-  readonly witness: Witness;
-  readonly facts: ReservationFacts;
-}
-
-/** An address that a running pod reports or a claim lists, and that no pool holds. */
-export interface MissingEntry extends Common {
-  readonly kind: 'missing-entry';
+/** An address in use that no pool holds (`missing-entry`), or that overlapping pools are not kept from. */
+export interface LostRecord extends Common {
+  readonly kind: 'missing-entry' | 'missing-reservation';
   readonly pool: PoolRef;
   readonly address: Address;
-  readonly holder: Holder;
+  readonly owner: Owner;
+  readonly details: Details;
+  /** The running pod that reports the address, or the claim that lists it. */
   readonly witness: Witness;
-  readonly facts: ReservationFacts;
 }
 
-export interface LoneReservation extends Common {
+export interface DeadRemnant extends Common {
   readonly kind: 'lone-reservation';
-  readonly reservation: Reservation;
+  readonly remnant: AddressRecord;
 }
 
 export interface Duplicate extends Common {
   readonly kind: 'duplicate';
-  /** Each pool with a live entry for the address. */
+  /** Each pool with a live allocation of the address. */
   readonly poolNames: readonly string[];
   /** As `describeOwner` gives them. */
   readonly owners: readonly string[];
@@ -104,8 +96,7 @@ export interface Reported extends Common {
   readonly kind: 'malformed' | 'unproven-reservation';
 }
 
-export type Finding =
-  Orphan | StalePolicy | MissingReservation | MissingEntry | LoneReservation | Duplicate | Reported;
+export type Finding = Orphan | StalePolicy | LostRecord | DeadRemnant | Duplicate | Reported;
 
 export const KINDS: readonly Finding['kind'][] = [
   'orphan',
@@ -122,9 +113,12 @@ export const KINDS: readonly Finding['kind'][] = [
 export const isOrphan = (finding: Finding): finding is Orphan =>
   finding.kind === 'orphan' || finding.kind === 'expired-hold';
 
+export const isLostRecord = (finding: Finding): finding is LostRecord =>
+  finding.kind === 'missing-entry' || finding.kind === 'missing-reservation';
+
 export const isRepairable = ({ kind }: Finding): boolean =>
   kind !== 'duplicate' && kind !== 'malformed' && kind !== 'unproven-reservation';
 
 /** Whether a repair may act on it now. */
 export const isDue = (finding: Finding, nowMs: number): boolean =>
-  isRepairable(finding) && (finding.doubt?.dueMs ?? nowMs) <= nowMs;
+  isRepairable(finding) && (finding.gracePeriod?.dueMs ?? nowMs) <= nowMs;

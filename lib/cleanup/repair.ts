@@ -1,18 +1,15 @@
-import { release, SLOW_RELEASE_MS } from '../ipam/release.ts';
-import { deleteReservation } from '../ipam/reservations.ts';
-import { Store } from '../ipam/store.ts';
+import { inParallel } from '../concurrency.ts';
+import { testimonyFor } from '../inventory/reported-addresses.ts';
 import type { Api } from '../kube/api.ts';
-import { holdId } from '../records/hold.ts';
-import { RESERVATIONS } from '../records/kinds.ts';
-import { type Entry, type Pool, sameHolder } from '../records/pool.ts';
-import { belongsTo, readReservation } from '../records/reservation.ts';
-import { doubtKey } from './audit-pool.ts';
+import type { Allocation } from '../store/allocation.ts';
+import { openStore } from '../store/open.ts';
+import { sameOwner } from '../store/owner.ts';
+import { type AddressState, SLOW_RELEASE_MS, type Store } from '../store/store.ts';
+import { graceKey } from './audit-pool.ts';
 import { Evidence } from './evidence.ts';
-import { type Finding, isDue, type LoneReservation, type Orphan, type StalePolicy } from './finding.ts';
-import { makeSticky } from './late-sticky.ts';
-import { isFor, judgeLone, loneDoubtKey } from './lone-reservations.ts';
-import { restoreEntry, restoreReservation } from './restore.ts';
-import { judge, type Rules, subjectOf } from './verdict.ts';
+import { type Finding, isDue, isLostRecord, type LostRecord } from './finding.ts';
+import { judgeRemnant, remnantGraceKey } from './remnants.ts';
+import { judge, type Rules, subjectOf, type Verdict } from './verdict.ts';
 
 /** Repairs under way at once. Their changes to one pool share a write. */
 const AT_ONCE = 128;
@@ -30,103 +27,72 @@ export interface Outcome {
 export async function repair(api: Api, findings: readonly Finding[], rules: Rules): Promise<Outcome[]> {
   const evidence = new Evidence(api);
   const stores = new Map<string, Store>();
-  const outcomes = new Array<Outcome>(findings.length);
-  const queue = findings.entries();
   const releasesOverMs = api.clock.now() + SLOW_RELEASE_MS;
-  const work = async (): Promise<void> => {
-    for (const [index, finding] of queue) {
-      const store = stores.get(finding.namespace) ?? Store.open(api, finding.namespace);
-      stores.set(finding.namespace, store);
-      try {
-        if (finding.kind === 'missing-reservation' || finding.kind === 'missing-entry')
-          await api.clock.sleep(Math.max(0, releasesOverMs - api.clock.now()));
-        const hurried = store.within({ attempts: ATTEMPTS, ...api.budget });
-        const acted = isDue(finding, api.clock.now()) && (await repairOne(hurried, evidence, finding, rules));
-        outcomes[index] = { finding, result: acted ? 'repaired' : 'left' };
-      } catch (error) {
-        outcomes[index] = { finding, result: 'failed', error };
-      }
+  return inParallel(findings, AT_ONCE, async (finding): Promise<Outcome> => {
+    const store = stores.get(finding.namespace) ?? openStore(api, finding.namespace);
+    stores.set(finding.namespace, store);
+    try {
+      if (isLostRecord(finding)) await api.clock.sleep(Math.max(0, releasesOverMs - api.clock.now()));
+      const hurried = store.within({ attempts: ATTEMPTS, ...api.budget });
+      const acted = isDue(finding, api.clock.now()) && (await repairOne(hurried, evidence, finding, rules));
+      return { finding, result: acted ? 'repaired' : 'left' };
+    } catch (error) {
+      return { finding, result: 'failed', error };
     }
-  };
-  await Promise.all(findings.slice(0, AT_ONCE).map(work));
-  return outcomes;
+  });
 }
 
-function repairOne(store: Store, evidence: Evidence, finding: Finding, rules: Rules): Promise<boolean> {
+async function repairOne(store: Store, evidence: Evidence, finding: Finding, rules: Rules): Promise<boolean> {
+  const judgeAgain = async (allocation: Allocation): Promise<Verdict> => {
+    const owners = await evidence.owners({ owner: allocation.owner });
+    return judge(subjectOf(allocation), owners, rules, store.api.clock.now());
+  };
   switch (finding.kind) {
     case 'orphan':
-    case 'expired-hold':
-      return free(store, evidence, finding, rules);
-    case 'stale-policy':
-      return finding.sticky ? makeSticky(store, finding) : copyPolicy(store, evidence, finding, rules);
+    case 'expired-hold': {
+      const { pool, address, owner } = finding.allocation;
+      const confirm = async (now: Allocation): Promise<boolean> => {
+        const verdict = await judgeAgain(now);
+        return verdict.kind === 'free' && hasLasted(finding, verdict.doubt && graceKey(now, verdict.doubt));
+      };
+      const policy = { sticky: finding.sticky ?? false, reuseDelayMs: 0 };
+      return store.release({ pool, target: { kind: 'allocation', address, owner }, policy, confirm });
+    }
+    case 'stale-policy': {
+      // If this is wrong, the address becomes a hold that no StatefulSet wants, and the next audit ends it.
+      if (finding.sticky) return store.makeSticky(finding.allocation);
+      const verdict = await judgeAgain(finding.allocation);
+      return verdict.kind === 'transfer' && store.transfer(finding.allocation, verdict.to);
+    }
     case 'missing-reservation':
-      return restoreReservation(store, evidence, finding);
     case 'missing-entry':
-      return restoreEntry(store, evidence, finding);
+      return restoreRecord(store, evidence, finding);
     case 'lone-reservation':
-      return removeLone(store, evidence, finding, rules);
+      return store.removeRemnant(finding.remnant, async (now, others) => {
+        const verdict = judgeRemnant(now, others, await evidence.owners(now), rules, store.api.clock.now());
+        return (
+          verdict !== undefined && hasLasted(finding, verdict.doubt && remnantGraceKey(now, verdict.doubt))
+        );
+      });
     default:
-      return Promise.resolve(false);
+      return false;
   }
 }
 
-const isSame = (a: Entry, b: Entry): boolean => a.address.value === b.address.value && sameHolder(a, b);
+/** Whether the doubt that remains, if any, is the one that has waited out its grace period. */
+const hasLasted = ({ gracePeriod }: Finding, key: string | undefined): boolean =>
+  key === undefined || key === gracePeriod?.key;
 
-async function free(
-  store: Store,
-  evidence: Evidence,
-  { pool, entry, doubt, sticky = false }: Orphan,
-  rules: Rules,
-) {
-  const released = await release(store, {
-    pool,
-    expected: [entry.address],
-    matches: (each) => isSame(each, entry),
-    afterlife: { sticky, reuseDelayMs: 0 },
-    async approve({ reservations }) {
-      const owners = await evidence.owners(entry);
-      const verdict = judge(subjectOf(entry, reservations), owners, rules, store.api.clock.now());
-      if (verdict.kind !== 'free') return false;
-      return verdict.doubt === undefined || doubtKey(entry, verdict.doubt) === doubt?.key;
-    },
-  });
-  return released.length > 0;
-}
-
-async function copyPolicy(store: Store, evidence: Evidence, { pool, entry }: StalePolicy, rules: Rules) {
-  const verdict = judge(subjectOf(entry, []), await evidence.owners(entry), rules, store.api.clock.now());
-  if (verdict.kind !== 'rewrite') return false;
-  return store.changePool(pool, (draft) => {
-    const current = draft?.entries.get(entry.address.value);
-    if (!draft || !current || !isSame(current, entry)) return false;
-    draft.put(entry.address, { ...entry, id: holdId(verdict.hold) });
-    return true;
-  });
-}
-
-/** An ADD writes its entry and then the reservation. So either the pools show the entry, or the delete fails. */
-async function removeLone(store: Store, evidence: Evidence, finding: LoneReservation, rules: Rules) {
-  const { api, namespace } = store;
-  const { name, uid } = finding.reservation.object.metadata;
-  const object = await api.get(RESERVATIONS, namespace, name);
-  const reservation = object && readReservation(object);
-  if (!reservation || object.metadata.uid !== uid || !sameHolder(reservation, finding.reservation))
-    return false;
-
-  const stored = [...(await evidence.pools(namespace)).values()];
-  // A pool that cannot be read may hold anything.
-  if (stored.some((each) => !each.content && each.name === reservation.pool)) return false;
-  const pools = stored.flatMap(({ content }) => content ?? []);
-  const entriesOf = ({ entries, metadata }: Pool) =>
-    entries.values().filter((entry) => belongsTo(reservation, metadata.name, entry));
-  if (pools.some((pool) => entriesOf(pool).some(({ address }) => isFor(reservation, address)))) return false;
-
-  const owned = pools.flatMap(({ entries }) => [
-    ...entries.values().filter((each) => each.podref === reservation.podref),
-  ]);
-  const verdict = judgeLone(reservation, owned, await evidence.owners(reservation), rules, api.clock.now());
-  if (!verdict) return false;
-  if (verdict.doubt !== undefined && loneDoubtKey(reservation, verdict.doubt) !== finding.doubt?.key)
-    return false;
-  return deleteReservation(store, reservation);
+/** It takes an address from nobody: at worst it keeps one until its pod goes. */
+async function restoreRecord(store: Store, evidence: Evidence, finding: LostRecord): Promise<boolean> {
+  const { kind, pool, address, owner, details, witness } = finding;
+  const confirm = async ({ allocation, rival }: AddressState) => {
+    const isAsFound =
+      kind === 'missing-entry'
+        ? !allocation || allocation.state === 'cooling'
+        : allocation && sameOwner(allocation.owner, owner) && !allocation.exclusive;
+    const isBorneOut = isAsFound && !rival && testimonyFor(await evidence.again(witness), owner, address);
+    return isBorneOut ? undefined : ({ kind: 'ended' } as const);
+  };
+  return (await store.restore({ pool, address, owner, details, confirm })).kind === 'restored';
 }

@@ -1,16 +1,16 @@
 // The one place that says whether an address is still its owner's. An audit asks with a snapshot, and a repair asks
 // again with what it has just read.
 import { type Address, formatAddress, sameAddress } from '../address/address.ts';
-import { type Hold, holdOf, isHold } from '../records/hold.ts';
-import { isLegalName } from '../records/names.ts';
-import { type Owner, ownerOf } from '../records/owner.ts';
+import { type PodFacts, type SetFacts, usesClaim } from '../inventory/facts.ts';
+import type { Owners } from '../inventory/snapshot.ts';
+import type { Table } from '../kube/tables.ts';
+import { keyOf, type Named } from '../records/names.ts';
 import { isStaticPodUid } from '../records/pod.ts';
-import type { Holder } from '../records/pool.ts';
-import type { Reservation } from '../records/reservation.ts';
-import { keyOf, type Named, type PodFacts, type SetFacts } from './facts.ts';
+import type { Allocation } from '../store/allocation.ts';
+import { readableRef } from '../store/owner-ref.ts';
+import type { Claim, StatefulPod } from '../store/owner.ts';
 import type { Reason } from './finding.ts';
-import type { Memory } from './memory.ts';
-import type { Owners, Table } from './snapshot.ts';
+import type { GraceTracker } from './grace.ts';
 
 /** The operator's flags of the same names. */
 export interface Policy {
@@ -27,13 +27,11 @@ export const DEFAULT_POLICY: Policy = {
 
 export interface Rules {
   readonly policy: Policy;
-  readonly memory: Memory;
+  readonly grace: GraceTracker;
 }
 
-/** An address's records. */
-export interface Subject {
-  readonly holder: Holder;
-  readonly reservations: readonly Reservation[];
+/** An allocation, or a remnant whose address may be unknown. */
+export interface Subject extends Pick<Allocation, 'owner' | 'details'> {
   /** Whether an address that someone lists is this one. */
   readonly is: (address: Address) => boolean;
 }
@@ -41,29 +39,27 @@ export interface Subject {
 export type Verdict =
   | { readonly kind: 'keep' }
   | { readonly kind: 'unreadable' }
-  /** With `doubt`, only once the same doubt has lasted five minutes. */
+  /** With `doubt`, only once the same doubt has lasted for the grace period. */
   | { readonly kind: 'free'; readonly reason: Reason; readonly doubt?: string }
-  | { readonly kind: 'rewrite'; readonly hold: Hold };
+  | { readonly kind: 'transfer'; readonly to: Claim };
 
 const KEEP: Verdict = { kind: 'keep' };
 const free = (reason: Reason, doubt?: string): Verdict => ({ kind: 'free', reason, doubt });
 
-export const subjectOf = (
-  entry: Holder & { readonly address: Address },
-  reservations: readonly Reservation[],
-): Subject => ({ holder: entry, reservations, is: (address) => sameAddress(address, entry.address) });
+export const subjectOf = ({
+  owner,
+  details,
+  address,
+}: Pick<Allocation, 'owner' | 'details' | 'address'>): Subject => ({
+  owner,
+  details,
+  is: (other) => sameAddress(other, address),
+});
 
 /** Whether a pod that has not finished says that it has the address, on any interface. */
 export const reports = (pod: PodFacts, is: Subject['is']): boolean =>
   pod.phase !== 'finished' &&
   (pod.interfaces.some(({ addresses }) => addresses.some(is)) || pod.primary.some(is));
-
-/** Undefined when the podref cannot name an object. */
-export function readableOwner({ podref }: Holder): Owner | undefined {
-  const owner = ownerOf(podref);
-  const nameless = owner?.kind === 'container' || owner?.kind === 'resting';
-  return owner && (nameless || (isLegalName(owner.namespace) && isLegalName(owner.name))) ? owner : undefined;
-}
 
 /** The StatefulSet that a pod of this name would belong to. */
 export function placeInSet({ namespace, name }: Named): { set: Named; ordinal: number } | undefined {
@@ -71,35 +67,23 @@ export function placeInSet({ namespace, name }: Named): { set: Named; ordinal: n
   return set ? { set: { namespace, name: set }, ordinal: Number(ordinal) } : undefined;
 }
 
-export const usesClaim = (pod: PodFacts, claim: Named): boolean =>
-  pod.namespace === claim.namespace &&
-  pod.phase !== 'finished' &&
-  (pod.claims?.values().some((name) => name === claim.name) ?? false);
-
 export function judge(subject: Subject, owners: Owners, rules: Rules, nowMs: number): Verdict {
-  const { holder } = subject;
-  const hold = holdOf(holder.id);
-  if (hold?.kind === 'rest') return hold.untilMs <= nowMs ? free('rested') : KEEP;
-  const owner = readableOwner(holder);
-  if (!owner) return { kind: 'unreadable' };
-  if (hold?.kind === 'sticky' && owner.kind === 'pod') return judgeSticky(subject, owner, owners);
-  if (hold?.kind === 'claim' && owner.kind === 'ipamclaim')
-    return judgeClaim(subject, hold, owner, owners, rules);
-  if (isHold(holder.id) || owner.kind !== 'pod') return KEEP;
-  return judgePod(subject, owners.pods.get(holder.podref), rules);
+  const { owner } = subject;
+  if (owner.kind === 'nobody') return owner.untilMs <= nowMs ? free('rested') : KEEP;
+  if (owner.kind === 'stateful-pod') return judgeSticky(subject, owner, owners);
+  if (owner.kind === 'claim') return judgeClaim(subject, owner, owners, rules);
+  if (owner.kind === 'sandbox' && owner.pod) return judgePod(subject, owners.pods.get(owner.ref), rules);
+  return readableRef(owner.ref) ? KEEP : { kind: 'unreadable' };
 }
 
-function judgePod(subject: Subject, pod: PodFacts | undefined, { policy, memory }: Rules): Verdict {
-  const { holder, reservations } = subject;
-  // A Go plugin's takeover changes only the entry, and leaves the UID of the pod before in the reservation.
-  const own = reservations.find(({ id }) => id === holder.id);
+function judgePod(subject: Subject, pod: PodFacts | undefined, { policy, grace }: Rules): Verdict {
+  const { owner, details } = subject;
+  // A Go plugin's takeover leaves the details of the pod before.
+  const own = details?.inherited ? undefined : details;
   const uid = own?.podUid;
   const isStatic =
-    uid === undefined
-      ? pod?.staticUid !== undefined ||
-        memory.hadMirror(holder.podref) ||
-        reservations.some(({ podUid }) => isStaticPodUid(podUid ?? ''))
-      : isStaticPodUid(uid);
+    isStaticPodUid(details?.podUid ?? '') ||
+    (uid === undefined && (pod?.staticUid !== undefined || grace.hadMirror(owner.ref)));
   // A static pod runs whatever becomes of its mirror, which kubelet then makes again.
   const dead = (reason: Reason): Verdict =>
     free(reason, isStatic ? `${reason} ${pod?.uid ?? ''}` : undefined);
@@ -114,18 +98,18 @@ function judgePod(subject: Subject, pod: PodFacts | undefined, { policy, memory 
 }
 
 /** Multus writes the status after the ADD, so for a while it describes the sandbox before. */
-function judgeStatus({ holder, reservations }: Subject, pod: PodFacts): Verdict {
-  const ifname = holder.ifname ?? reservations[0]?.ifname;
+function judgeStatus({ owner, details }: Subject, pod: PodFacts): Verdict {
+  const ifname = owner.ifName ?? details?.ifName;
   const others = pod.interfaces.flatMap(({ ifName, addresses }) =>
     ifname !== undefined && ifName === ifname ? addresses.map(formatAddress) : [],
   );
   return others.length > 0 ? free('status-differs', `${pod.uid ?? ''} ${others.join()}`) : KEEP;
 }
 
-function judgeSticky({ is }: Subject, owner: Owner, { pods, statefulSets }: Owners): Verdict {
-  const pod = pods.get(keyOf(owner));
+function judgeSticky({ is }: Subject, owner: StatefulPod, { pods, statefulSets }: Owners): Verdict {
+  const pod = pods.get(owner.ref);
   if (!statefulSets || (pod && reports(pod, is))) return KEEP;
-  const reason = whyNotInSet(owner, statefulSets);
+  const reason = whyNotInSet(owner.pod, statefulSets);
   return reason ? free(reason) : KEEP;
 }
 
@@ -138,20 +122,14 @@ export function whyNotInSet(pod: Named, statefulSets: Table<SetFacts>): Reason |
   return index >= 0 && index < set.replicas ? undefined : 'scaled-down';
 }
 
-function judgeClaim(
-  { is }: Subject,
-  hold: Hold & { kind: 'claim' },
-  owner: Owner,
-  { pods, claims }: Owners,
-  { memory }: Rules,
-): Verdict {
+function judgeClaim({ is }: Subject, owner: Claim, { pods, claims }: Owners, { grace }: Rules): Verdict {
   if (!claims) return KEEP;
-  const named = claims.get(keyOf(owner));
-  const claim = named && (named.network === '' || named.network === hold.network) ? named : undefined;
-  const retain = claim?.retain ?? (named ? undefined : memory.lastPolicy(keyOf(owner))) ?? hold.retain;
-  if (retain !== hold.retain) return { kind: 'rewrite', hold: { ...hold, retain } };
+  const named = claims.get(keyOf(owner.claim));
+  const claim = named && (named.network === '' || named.network === owner.network) ? named : undefined;
+  const retain = claim?.retain ?? (named ? undefined : grace.lastPolicy(keyOf(owner.claim))) ?? owner.retain;
+  if (retain !== owner.retain) return { kind: 'transfer', to: { ...owner, retain } };
   if (retain || (claim && (claim.addresses.length === 0 || claim.addresses.some(is)))) return KEEP;
-  const users = Iterator.from(pods.values()).filter((pod) => usesClaim(pod, owner));
+  const users = Iterator.from(pods.values()).filter((pod) => usesClaim(pod, owner.claim));
   if (!claim) return users.some(() => true) ? KEEP : free('claim-gone');
   // An ADD that died, or lost to another, left this one behind.
   const listed = claim.addresses.map(formatAddress).join();

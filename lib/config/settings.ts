@@ -10,7 +10,7 @@ export interface Settings {
   readonly kubeconfig?: string;
   /** `configuration_path` after the merge with the flat file. */
   readonly configurationPath?: string;
-  /** `state_dir`, from the flat file only: where this node keeps its notes of attachments. */
+  /** `state_dir`, from the flat file only: where this node keeps its journal. */
   readonly stateDir?: string;
   readonly logLevel: LogLevel;
   readonly logFile?: string;

@@ -1,83 +1,68 @@
-import { type Address, sameAddress } from '../address/address.ts';
 import type { Attachment } from '../cni/call.ts';
+import { inParallel } from '../concurrency.ts';
 import type { Network } from '../config/network.ts';
 import { isApiError } from '../kube/api-error.ts';
 import { inStatefulSet } from '../records/pod.ts';
-import type { PoolRef } from '../records/pool.ts';
-import type { Context } from './addition.ts';
-import type { Note } from './note-summary.ts';
+import type { Place } from '../store/allocation.ts';
+import { type PoolRef, POOLS_AT_ONCE } from '../store/pool.ts';
+import type { Release } from '../store/store.ts';
+import type { Context } from './context.ts';
+import type { History } from './journal/history.ts';
+import { poolsFor } from './node-ranges.ts';
 import { glimpsePod } from './pods.ts';
-import { type Holding, release } from './release.ts';
-import { POOLS_AT_ONCE, settleEach } from './settle.ts';
-import { poolsFor } from './sources.ts';
-
-export interface Lead {
-  readonly pool: PoolRef;
-  readonly address: Address;
-}
 
 export interface DelOptions {
-  /** Records of the attachment that its note and config may not lead to. */
-  readonly also?: readonly Lead[];
-  /** An address for which this is false stays. */
-  readonly approve?: (holding: Holding) => Promise<boolean>;
+  /** Records of the attachment that its journal and config may not lead to. */
+  readonly also?: readonly Place[];
+  readonly confirm?: Release['confirm'];
 }
 
-/** Frees what an attachment holds. `network` is undefined when the config is unusable, and then the note must do. */
+/** Frees what an attachment holds. `network` is undefined when the config is unusable, and then the journal must do. */
 export async function del(
   context: Context,
   network: Network | undefined,
   attachment: Attachment,
   options: DelOptions = {},
 ): Promise<void> {
-  const { store, notes } = context;
+  const { store, journal } = context;
   const { containerId, ifName } = attachment;
-  const ticket = notes.beginDel(attachment);
-  const note = ticket.before;
+  const operation = journal.beginDel(attachment);
+  const history = operation.before;
   const grants = [
-    ...note.grants,
+    ...history.grants,
     ...(options.also ?? []).map(({ pool, address }) => ({ pool: pool.name, address })),
   ];
-  const afterlife = {
-    sticky: note.afterlife?.sticky || (await becameSticky(context, network, attachment)),
-    reuseDelayMs: (network ?? note.afterlife)?.reuseDelayMs ?? 0,
+  const policy = {
+    sticky: history.policy?.sticky || (await becameSticky(context, network, attachment)),
+    reuseDelayMs: (network ?? history.policy)?.reuseDelayMs ?? 0,
   };
-  const verdicts = new Set<'free' | 'keep'>();
-  const approve = async (holding: Holding): Promise<boolean> => {
-    if (!isOnInterface(holding, ifName, note)) return false;
-    const frees = !options.approve || (await options.approve(holding));
-    verdicts.add(frees ? 'free' : 'keep');
-    return frees;
+  const answers = new Set<boolean>();
+  const { confirm: ask } = options;
+  const confirm: Release['confirm'] =
+    ask && ((each) => ask(each).then((frees) => (answers.add(frees), frees)));
+  const known = history.unsettled ? 'unsettled' : history.pools.length > 0 ? 'complete' : 'missing';
+  const releaseFrom = (pool: PoolRef) => {
+    const addresses = grants.filter((grant) => grant.pool === pool.name).map(({ address }) => address);
+    const target = { kind: 'attachment', containerId, ifName, addresses, journal: known } as const;
+    return store.release({ pool, target, policy, confirm, operation });
   };
-  const releaseFrom = (pool: PoolRef) =>
-    release(store, {
-      pool,
-      matches: ({ id, ifname = ifName }) => id === containerId && ifname === ifName,
-      expected: grants.filter((grant) => grant.pool === pool.name).map(({ address }) => address),
-      approve,
-      // GC acts without the runtime's word on this sandbox, so a reservation that is its only record stays.
-      strays: ({ id, ifname }) => !options.approve && id === containerId && ifname === ifName,
-      afterlife,
-      fence: note.unsettled,
-      guard: () => ticket.check(),
-    });
 
   try {
     const pools = [
-      ...(await candidatePools(context, network, note)),
+      ...(await candidatePools(context, network, history)),
       ...(options.also ?? []).map(({ pool }) => pool),
     ];
-    await settleEach(
+    await inParallel(
       [...Map.groupBy(pools, ({ name }) => name).values()].flatMap(widest),
       POOLS_AT_ONCE,
       releaseFrom,
     );
   } catch (error) {
-    // Where the CRDs are missing nothing is stored, unless the note knows better.
-    if (!isApiError(error, 'no-such-kind') || note.grants.length > 0) throw error;
+    // Where the CRDs are missing nothing is stored, unless the journal knows better.
+    if (!isApiError(error, 'no-such-kind') || history.grants.length > 0) throw error;
   }
-  if (!verdicts.has('keep')) notes.retire(ticket, attachment);
-  else if (!verdicts.has('free')) ticket.spare();
+  if (!answers.has(false)) journal.retire(operation, attachment);
+  else if (!answers.has(true)) operation.spare();
 }
 
 /**
@@ -93,14 +78,14 @@ async function becameSticky({ store }: Context, network: Network | undefined, { 
 async function candidatePools(
   { store, node }: Context,
   network: Network | undefined,
-  note: Note,
+  history: History,
 ): Promise<PoolRef[]> {
-  if (!network || (note.grants.length > 0 && !note.unsettled)) return [...note.pools];
+  if (!network || (history.grants.length > 0 && !history.unsettled)) return [...history.pools];
   const configured = await poolsFor(store, network, node);
-  // Nothing says how the entry was made, and the config may have changed since: look for a reservation anyway.
+  // Nothing says how the address was stored, and the config may have changed since: look for every kind of record.
   return [
-    ...note.pools,
-    ...configured.map((pool) => ({ ...pool, reservations: pool.reservations || note.pools.length === 0 })),
+    ...history.pools,
+    ...configured.map((pool) => ({ ...pool, reservations: pool.reservations || history.pools.length === 0 })),
   ];
 }
 
@@ -108,14 +93,3 @@ const widest = (same: readonly PoolRef[]): PoolRef[] => {
   const pool = same.find(({ reservations }) => reservations) ?? same[0];
   return pool ? [pool] : [];
 };
-
-/** An entry without `ifname` matches on its ID, unless something shows that it is the sandbox's other interface. */
-function isOnInterface({ entry, reservations: [reservation] }: Holding, ifName: string, note: Note): boolean {
-  const recorded = entry.ifname ?? reservation?.ifname;
-  if (recorded !== undefined) return recorded === ifName;
-  return (
-    note.unsettled ||
-    note.pools.length === 0 ||
-    note.grants.some(({ address }) => sameAddress(address, entry.address))
-  );
-}

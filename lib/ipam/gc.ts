@@ -1,72 +1,62 @@
 import type { Attachment } from '../cni/call.ts';
+import { allSettled } from '../concurrency.ts';
 import type { Network } from '../config/network.ts';
 import { isForbidden } from '../kube/api-error.ts';
-import { isHold } from '../records/hold.ts';
-import { RESERVATIONS } from '../records/kinds.ts';
-import { ownerOf } from '../records/owner.ts';
 import { usesAddress } from '../records/pod.ts';
-import { nodeSelectorFor, readReservation, type Reservation } from '../records/reservation.ts';
-import type { Context } from './addition.ts';
-import { del, type Lead } from './del.ts';
+import type { AddressRecord, Allocation, Place } from '../store/allocation.ts';
+import type { Context } from './context.ts';
+import { del } from './del.ts';
+import { poolsFor } from './node-ranges.ts';
 import { readPod } from './pods.ts';
-import type { Holding } from './release.ts';
-import { allSettled } from './settle.ts';
-import { poolsFor } from './sources.ts';
 
-const keyOf = ({ containerId, ifName }: Attachment): string => `${containerId}/${ifName}`;
+const attachmentKey = ({ containerId, ifName }: Attachment): string => `${containerId}/${ifName}`;
 
 /**
  * Frees this node's attachments of this network that the runtime does not list. Pools are shared by all nodes, so only
- * a note or a reservation that names this node makes an attachment a candidate.
+ * a journal or a record that names this node makes an attachment a candidate.
  */
 export async function collectGarbage(
   context: Context,
   network: Network,
   valid: readonly Attachment[],
 ): Promise<void> {
-  const { store, notes, node } = context;
-  const candidates = new Map<string, { attachment: Attachment; also: Lead[] }>();
-  for (const { subject } of notes.all()) {
+  const { store, journal, node } = context;
+  const candidates = new Map<string, { attachment: Attachment; also: Place[] }>();
+  for (const { subject } of journal.all()) {
     if (
       subject?.network === network.name &&
       subject.node === node &&
       subject.kubeconfig === context.kubeconfig
     ) {
-      candidates.set(keyOf(subject), { attachment: subject, also: [] });
+      candidates.set(attachmentKey(subject), { attachment: subject, also: [] });
     }
   }
   const pools = await poolsFor(store, network, node);
-  for (const { id, ifname, address, ...facts } of await reservationsOfNode(context)) {
-    const pool = pools.find(({ name }) => name === facts.pool);
-    if (!pool || !ifname || !address || isHold(id) || facts.node !== node || facts.network !== network.name)
-      continue;
-    const attachment = { containerId: id, ifName: ifname };
-    const candidate = candidates.get(keyOf(attachment)) ?? { attachment, also: new Array<Lead>() };
+  for (const { owner, address, poolName, details } of await recordsOfNode(context)) {
+    const pool = pools.find(({ name }) => name === poolName);
+    if (!pool || !address || owner.kind !== 'sandbox' || !owner.ifName) continue;
+    if (details.node !== node || details.network !== network.name) continue;
+    const attachment = { containerId: owner.containerId, ifName: owner.ifName };
+    const candidate = candidates.get(attachmentKey(attachment)) ?? { attachment, also: new Array<Place>() };
     candidate.also.push({ pool: { ...pool, reservations: true }, address });
-    candidates.set(keyOf(attachment), candidate);
+    candidates.set(attachmentKey(attachment), candidate);
   }
-  for (const attachment of valid) candidates.delete(keyOf(attachment));
+  for (const attachment of valid) candidates.delete(attachmentKey(attachment));
 
-  const approve = async ({ entry }: Holding): Promise<boolean> => {
-    const owner = ownerOf(entry.podref);
-    const pod = owner?.kind === 'pod' ? await readPod(store.api, owner) : undefined;
-    return !pod || !usesAddress(pod, entry.address);
+  const confirm = async ({ owner, address }: Allocation): Promise<boolean> => {
+    const pod = owner.kind === 'sandbox' && owner.pod && (await readPod(store.api, owner.pod));
+    return !pod || !usesAddress(pod, address);
   };
   await allSettled(
     [...candidates.values()].map(({ attachment, also }) =>
-      del(context, undefined, attachment, { also, approve }),
+      del(context, undefined, attachment, { also, confirm }),
     ),
   );
 }
 
-async function reservationsOfNode({ store, node, warn }: Context): Promise<Reservation[]> {
-  try {
-    return (
-      await store.api.list(RESERVATIONS, store.namespace, { labelSelector: nodeSelectorFor(node) })
-    ).map(readReservation);
-  } catch (error) {
+const recordsOfNode = ({ store, node, warn }: Context): Promise<AddressRecord[]> =>
+  store.findOnNode(node).catch((error: unknown) => {
     if (!isForbidden(error)) throw error;
-    warn("may not list reservations, so GC sees only this node's notes");
+    warn("may not list reservations, so GC sees only this node's journal");
     return [];
-  }
-}
+  });

@@ -1,17 +1,15 @@
 import { statSync } from 'node:fs';
 import { CniError, Code, quote } from '../cni/error.ts';
-import type { Observer } from '../ipam/observer.ts';
-import { Store } from '../ipam/store.ts';
-import { Survey } from '../ipam/survey.ts';
 import { Api } from '../kube/api.ts';
 import type { Access, Credentials } from '../kube/credentials.ts';
 import { readKubeconfig } from '../kube/kubeconfig.ts';
 import { leanTransport } from '../kube/lean-transport.ts';
+import { openStore } from '../store/open.ts';
+import type { Store, WriteObserver } from '../store/store.ts';
 import { codeOf, messageOf } from '../unknown.ts';
 
 export interface Connection {
   readonly store: Store;
-  readonly survey: Survey;
   /** The current credentials, for a watch. */
   readonly access: () => Promise<Access>;
 }
@@ -22,7 +20,7 @@ export class Connections {
   readonly #connections = new Map<string, Connection>();
   readonly #overrides = new Map<string, Credentials>();
   /** Hears of the writes of connections that are opened from now on. */
-  observer: Observer | undefined;
+  observer: WriteObserver | undefined;
 
   /** Uses these credentials in place of the file's, until called with none. */
   override(path: string, credentials: Credentials | undefined): void {
@@ -47,11 +45,11 @@ export class Connections {
         credentials = await this.#read(path).catch(() => credentials);
         return credentials.access();
       };
-      const store = Store.open(new Api(leanTransport(access)), credentials.namespace, {
+      const store = openStore(new Api(leanTransport(access)), credentials.namespace, {
         remember: true,
         observer: this.observer,
       });
-      connection = { store, survey: new Survey(), access };
+      connection = { store, access };
       this.#connections.set(key, connection);
     }
     return connection;

@@ -5,8 +5,8 @@ import { CniError, Code } from '../cni/error.ts';
 import type { Document } from '../config/document.ts';
 import { findFlatFile, type FlatFile } from '../config/flat-file.ts';
 import { parseSettings, type Settings } from '../config/settings.ts';
-import { NO_NOTE_FILES, noteFilesIn } from '../ipam/note-files.ts';
-import { Notes } from '../ipam/notes.ts';
+import { type JournalFiles, journalFilesIn, NO_JOURNAL_FILES } from '../ipam/journal/files.ts';
+import { Journal } from '../ipam/journal/journal.ts';
 import { systemClock } from '../kube/transport.ts';
 import { codeOf } from '../unknown.ts';
 import type { Host } from './host.ts';
@@ -23,6 +23,7 @@ export class NodeSetup {
   readonly settings: Settings;
   readonly #host: Host;
   readonly #env: Call['env'];
+  #journal: Journal | undefined;
 
   constructor(host: Host, env: Call['env'], document: Document | undefined, flatFile: FlatFile) {
     this.#host = host;
@@ -55,7 +56,11 @@ export class NodeSetup {
     return this.#host.hostname().toLowerCase();
   }
 
-  notes(): Notes {
+  journal(): Journal {
+    return (this.#journal ??= new Journal(this.#journalFiles(), systemClock));
+  }
+
+  #journalFiles(): JournalFiles {
     const { stateDir, kubeconfig } = this.settings;
     const configDir = this.#host.installedDir ?? this.#flatFileDir();
     const directory =
@@ -63,12 +68,9 @@ export class NodeSetup {
       (configDir
         ? join(configDir, 'attachments')
         : kubeconfig && join(dirname(kubeconfig), 'whereabouts-attachments'));
-    if (!directory) return new Notes(NO_NOTE_FILES, systemClock);
+    if (!directory) return NO_JOURNAL_FILES;
     const local = this.#host.localPath(directory);
-    return new Notes(
-      noteFilesIn(local, (failure) => this.#host.wroteJournal?.(local, failure)),
-      systemClock,
-    );
+    return journalFilesIn(local, (failure) => this.#host.wroteJournal?.(local, failure));
   }
 
   #flatFileDir(): string | undefined {

@@ -3,10 +3,11 @@ import { type Command, readCommand } from '../cni/environment.ts';
 import { CniError, Code } from '../cni/error.ts';
 import { formatError } from '../cni/result.ts';
 import { checkVersion, SUPPORTED_VERSIONS } from '../cni/versions.ts';
+import { KeyedMutex } from '../concurrency.ts';
 import { type Document, readDocument } from '../config/document.ts';
 import { NO_FLAT_FILE } from '../config/flat-file.ts';
-import type { LiveSandbox } from '../ipam/note-summary.ts';
-import type { Notes } from '../ipam/notes.ts';
+import type { LiveSandbox } from '../ipam/journal/history.ts';
+import type { Journal } from '../ipam/journal/journal.ts';
 import { type Restoration, restoreAttachment } from '../ipam/restore.ts';
 import { ApiError } from '../kube/api-error.ts';
 import { messageOf } from '../unknown.ts';
@@ -15,7 +16,6 @@ import { CallLog } from './call-log.ts';
 import { Connections } from './connections.ts';
 import { Declined, type Host } from './host.ts';
 import { flatFileOn, NodeSetup } from './node-setup.ts';
-import { Turns } from './turns.ts';
 import { type Invocation, serveDel, tolerate, turnOf, VERBS } from './verbs.ts';
 import { versionReply } from './version-reply.ts';
 
@@ -32,14 +32,14 @@ export interface Plugin {
   /** Rejects only with `Declined`. The signal says that the caller has gone. */
   handle(call: Call, signal?: AbortSignal): Promise<Reply>;
   /** The node's journal. */
-  notes(): Notes;
+  journal(): Journal;
   /** Stores those of a sandbox's records that are lost, in its turn among the calls. */
   restore(sandbox: LiveSandbox): Promise<Restoration[]>;
 }
 
 /** The whole plugin. The single file serves one call with it, and the agent all calls of a node. */
 export function createPlugin(host: Host, connections = new Connections()): Plugin {
-  const turns = new Turns();
+  const turns = new KeyedMutex();
 
   function connector(setup: NodeSetup, log: CallLog, signal: AbortSignal | undefined): Invocation['connect'] {
     return ({ kubeconfig = setup.requireKubeconfig(), turn, limits }, work) => {
@@ -49,14 +49,14 @@ export function createPlugin(host: Host, connections = new Connections()): Plugi
         ...limits,
       };
       // All that can decline comes before the work.
-      const [path, node, notes] = [host.localPath(kubeconfig), setup.nodeName(), setup.notes()];
+      const [path, node, journal] = [host.localPath(kubeconfig), setup.nodeName(), setup.journal()];
       const run = async () => {
-        const { store, survey } = await connections.open(path);
+        const { store } = await connections.open(path);
         log.add('debug', `node ${node}, namespace ${store.namespace}, kubeconfig ${kubeconfig}`);
         const warn = (message: string): void => log.add('warning', message);
-        return work({ store: store.within(budget), survey, notes, node, kubeconfig, warn });
+        return work({ store: store.within(budget), journal, node, kubeconfig, warn });
       };
-      return turn === undefined ? run() : turns.take(turn, run);
+      return turn === undefined ? run() : turns.run(turn, run);
     };
   }
 
@@ -104,7 +104,7 @@ export function createPlugin(host: Host, connections = new Connections()): Plugi
     );
   }
 
-  return { handle, restore, notes: () => ownSetup().notes() };
+  return { handle, restore, journal: () => ownSetup().journal() };
 }
 
 function asCniError(error: unknown): CniError {

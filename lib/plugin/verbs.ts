@@ -10,13 +10,14 @@ import type { Network } from '../config/network.ts';
 import { parseNetwork } from '../config/parse.ts';
 import { sortRequested } from '../config/requested.ts';
 import { add } from '../ipam/add.ts';
-import type { Context } from '../ipam/addition.ts';
+import { check } from '../ipam/check.ts';
+import type { Context } from '../ipam/context.ts';
 import { del } from '../ipam/del.ts';
 import { collectGarbage } from '../ipam/gc.ts';
-import { check, status } from '../ipam/inspect.ts';
+import { status } from '../ipam/status.ts';
 import { ApiError } from '../kube/api-error.ts';
 import type { Budget } from '../kube/budget.ts';
-import { podrefFor } from '../records/owner.ts';
+import { ownerRefOf } from '../store/owner-ref.ts';
 import type { CallLog } from './call-log.ts';
 import type { NodeSetup } from './node-setup.ts';
 
@@ -54,19 +55,19 @@ export const VERBS: Record<
       .filter((each) => additionalSource(network, each));
     const admit = (families: Family[]): void =>
       checkResultFits(document.cniVersion, [...families, ...statics.map(({ address }) => address.family)]);
-    const leases =
+    const given =
       network.ranges.length === 0
         ? []
         : await call.connect({ turn: turnOf(attachment) }, (context) =>
             add(context, network, attachment, [...requested, ...additional], admit),
           );
     const addresses = [
-      ...leases.map(({ address, source }) => ({ address, gateway: source.range.gateway })),
+      ...given.map(({ address, source }) => ({ address, gateway: source.range.gateway })),
       ...statics,
     ];
     const routes = [
       ...network.routes,
-      ...[...new Set(leases.map(({ source }) => source.range))].flatMap((range) => range.routes),
+      ...[...new Set(given.map(({ source }) => source.range))].flatMap((range) => range.routes),
     ];
     call.log.add(
       'verbose',
@@ -117,9 +118,9 @@ export async function serveDel(call: Invocation, document: Document | undefined)
   const caller = readAttachment(call.env, 'DEL');
   const network = document && tolerate(call.log, () => parseNetwork(document, call.setup.flatFile));
   const attachment = asOwner(caller, network);
-  const note = call.setup.notes().recall(attachment);
+  const history = call.setup.journal().recall(attachment);
   const kubeconfigs = new Set([
-    note.subject?.kubeconfig,
+    history.subject?.kubeconfig,
     network?.ranges.length ? call.setup.settings.kubeconfig : undefined,
   ]);
   let unusable: CniError | undefined;
@@ -135,7 +136,7 @@ export async function serveDel(call: Invocation, document: Document | undefined)
       unusable = error;
     }
   }
-  if (unusable && note.pools.length) throw new CniError(Code.tryLater, unusable.message);
+  if (unusable && history.pools.length) throw new CniError(Code.tryLater, unusable.message);
   if (unusable) call.log.add('warning', unusable.message);
   return '';
 }
@@ -160,7 +161,7 @@ function networkOf({ setup, log }: Invocation, document: Document): Network {
 const asOwner = (attachment: Attachment, network: Network | undefined): Attachment =>
   network?.owner === 'container' ? { ...attachment, pod: undefined } : attachment;
 
-export const turnOf = (attachment: Attachment): string => `${podrefFor(attachment)} ${attachment.ifName}`;
+export const turnOf = (attachment: Attachment): string => `${ownerRefOf(attachment)} ${attachment.ifName}`;
 
 const describe = (attachment: Attachment): string =>
   `${turnOf(attachment)} (container ${attachment.containerId})`;

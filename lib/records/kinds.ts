@@ -3,7 +3,7 @@ import type { Condition, KubeObject, Resource } from '../kube/resource.ts';
 export const GROUP = 'whereabouts.cni.cncf.io';
 const apiVersion = `${GROUP}/v1alpha1`;
 
-export interface Allocation {
+export interface PoolEntry {
   id: string;
   /** Absent only in very old data. */
   podref?: string;
@@ -15,7 +15,7 @@ export interface IPPool extends KubeObject {
   spec?: {
     range: string;
     /** Keyed by the decimal offset from the address in `range`. */
-    allocations: Record<string, Allocation>;
+    allocations: Record<string, PoolEntry>;
     enable_l3?: boolean;
   };
   status?: {

@@ -1,6 +1,18 @@
 import { createHash } from 'node:crypto';
-import { type Address, formatAddress, fullGroups } from '../address/address.ts';
 import { type Cidr, formatCidr, masked } from '../address/cidr.ts';
+import type { KubeObject } from '../kube/resource.ts';
+
+export interface Named {
+  readonly namespace: string;
+  readonly name: string;
+}
+
+export const keyOf = ({ namespace, name }: Named): string => `${namespace}/${name}`;
+
+export const nameOf = ({ metadata }: KubeObject): Named => ({
+  namespace: metadata.namespace ?? '',
+  name: metadata.name,
+});
 
 const DNS_SUBDOMAIN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 const LABEL_VALUE = /^[a-z0-9]([-_.a-z0-9]{0,61}[a-z0-9])?$/i;
@@ -23,7 +35,7 @@ export function legalName(name: string): string {
 
 export const labelValue = (text: string): string => (LABEL_VALUE.test(text) ? text : digestOf(text));
 
-const joined = (...parts: (string | undefined)[]): string => parts.filter(Boolean).join('-');
+export const joined = (...parts: (string | undefined)[]): string => parts.filter(Boolean).join('-');
 
 /** A subnet as it is spelt at the end of a pool's name. */
 export const rangeSuffix = (subnet: Cidr): string => formatCidr(masked(subnet)).replace(/[:/]/g, '-');
@@ -31,17 +43,6 @@ export const rangeSuffix = (subnet: Cidr): string => formatCidr(masked(subnet)).
 /** With node slices, `subnet` is the slice and `node` its node. */
 export const poolName = (networkName: string, subnet: Cidr, node?: string): string =>
   legalName(joined(networkName, node, rangeSuffix(subnet)));
-
-/**
- * Every name under which the address may be reserved; we write the first. For IPv6, upstream spells the canonical
- * text and the fork all eight groups.
- */
-export function reservationNames(networkName: string, address: Address): [string, ...string[]] {
-  const upstream = joined(networkName, formatAddress(address).replace(/:$/, ':0').replaceAll(':', '-'));
-  const fork = address.family === 6 ? joined(networkName, ...fullGroups(address.value)) : upstream;
-  const [first = legalName(upstream), ...others] = [...new Set([upstream, fork])].filter(isLegalName);
-  return [first, ...others];
-}
 
 /** Every name that a network's NodeSlicePool may have; we create the first, the fork's. The second is upstream's. */
 export function slicePoolNames(networkName: string, cniName: string, range: Cidr): [string, ...string[]] {

@@ -1,5 +1,5 @@
+import { POOL_ANNOTATIONS } from '../store/pool.ts';
 import { GROUP, type NodeSlicePool } from './kinds.ts';
-import { POOL_ANNOTATIONS } from './pool.ts';
 
 /** What the operator notes on each NodeSlicePool that it serves. */
 export const SLICE_POOL_ANNOTATIONS = {

@@ -4,7 +4,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
 import { formatAddress } from '../../lib/address/address.ts';
-import { reservationObject } from '../../lib/records/reservation.ts';
+import { reservationObject } from '../../lib/store/format/reservation.ts';
 import { build } from '../harness/build.ts';
 import { RESERVATIONS } from '../harness/client.ts';
 import type { Namespace } from '../harness/cluster.ts';

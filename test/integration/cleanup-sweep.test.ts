@@ -1,18 +1,18 @@
 // The sweep itself against the real API server, with a clock that the test can put forward.
 import { describe, expect, test } from 'vitest';
-import { DOUBT_MS, Memory } from '../../lib/cleanup/memory.ts';
-import { sweep } from '../simulation/sweep.ts';
+import { GRACE_MS, GraceTracker } from '../../lib/cleanup/grace.ts';
 import { DEFAULT_POLICY } from '../../lib/cleanup/verdict.ts';
 import { Api } from '../../lib/kube/api.ts';
 import { systemClock } from '../../lib/kube/transport.ts';
 import { sharedCluster } from '../harness/index.ts';
+import { sweep } from '../simulation/sweep.ts';
 import { ALL_CRDS, EMPTY, RESERVATIONS, sweptNetwork } from './swept-network.ts';
 
 await sharedCluster().apply(ALL_CRDS[1]);
 
 async function network(ipam = {}) {
   const net = await sweptNetwork(sharedCluster(), ipam);
-  const rules = { policy: DEFAULT_POLICY, memory: new Memory() };
+  const rules = { policy: DEFAULT_POLICY, grace: new GraceTracker() };
   const state = { aheadMs: 0, before: undefined };
   const transport = async ({ method, path, headers, body }) => {
     await state.before?.(method, path);
@@ -27,7 +27,7 @@ async function network(ipam = {}) {
   const api = new Api(transport, { ...systemClock, now: () => Date.now() + state.aheadMs });
   return {
     ...net,
-    wait: () => (state.aheadMs += DOUBT_MS),
+    wait: () => (state.aheadMs += GRACE_MS),
     /** Runs `action` once, just before the sweep's first request that matches. */
     before(pattern: RegExp, action) {
       state.before = async (method, path) => {

@@ -1,6 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import type { Fault } from '../harness/index.ts';
-import { RESERVATIONS } from '../harness/index.ts';
+import { type Fault, RESERVATIONS } from '../harness/index.ts';
 import { failure } from './direct-network.ts';
 import { addressesOf, ROUTES } from './own-network.ts';
 import { proxiedFleet } from './proxied-fleet.ts';

@@ -3,12 +3,12 @@ import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { expect, onTestFinished, test } from 'vitest';
 import { parseCidr } from '../../lib/address/cidr.ts';
-import { Store } from '../../lib/ipam/store.ts';
 import { Api } from '../../lib/kube/api.ts';
 import { readKubeconfig } from '../../lib/kube/kubeconfig.ts';
 import { leanTransport } from '../../lib/kube/lean-transport.ts';
 import { systemClock } from '../../lib/kube/transport.ts';
-import { poolRef } from '../../lib/records/pool.ts';
+import { IPPoolClient } from '../../lib/store/ippool/client.ts';
+import { poolRef } from '../../lib/store/pool.ts';
 import { eventually, freshNamespace, startProxy } from '../harness/index.ts';
 
 const subnet = parseCidr('10.20.0.0/16');
@@ -26,7 +26,7 @@ async function writer(clock) {
   const proxy = await startProxy(ns.access, { hook: ({ method }) => void methods.push(method) });
   onTestFinished(() => proxy.stop());
   const { access } = await readKubeconfig(proxy.through(ns).kubeconfig);
-  const store = Store.open(new Api(leanTransport(access), clock), ns.name, { remember: true });
+  const store = IPPoolClient.open(new Api(leanTransport(access), clock), ns.name, { remember: true });
   const put = (draft) =>
     draft.put(
       { family: 4, value: subnet.value + BigInt(draft.entries.size + 1) },

@@ -29,7 +29,7 @@ beforeAll(async () => {
 });
 afterAll(() => controlPlane.stop());
 
-/** Installs the node afresh, with no notes, for a new namespace that holds a fixture. */
+/** Installs the node afresh, with no journal, for a new namespace that holds a fixture. */
 async function migrate(binary, fixture, rbac) {
   const ns = await controlPlane.cluster.createNamespace();
   if (fixture) await storeFixture(ns, fixture);

@@ -61,7 +61,13 @@ describe.concurrent.each(ROUTES)('%s', (_, binary) => {
 
     test('and the ADD then fails, its rollback and its DEL leave theirs', async () => {
       const race = raced({ range, ipRanges: [{ range: '10.21.0.1/32' }] });
-      await race.net.createPool('10.21.0.1/32', { 0: { id: 'c', podref: 'other/tenant' } });
+      // The second range fills up during the call. One that is full before is refused without a write.
+      const createTheirs = race.net.hook;
+      race.net.hook = async (request) => {
+        if (request.method === 'POST' && request.resource === RESERVATIONS && !race.theirs)
+          await race.net.createPool('10.21.0.1/32', { 0: { id: 'c', podref: 'other/tenant' } });
+        return createTheirs(request);
+      };
       expect(await race.net.add('p')).toContain('Could not allocate IP in range');
       const left = { pools: { [POOL]: [], '10.21.0.1-32': ['0'] }, reservations: ['10.20.0.1'] };
       expect(await race.net.stored()).toEqual(left);

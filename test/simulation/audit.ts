@@ -23,9 +23,9 @@ const rests = ({ spec }: Json): boolean => spec.containerid.startsWith('hold:res
 
 const isRetainedId = (id = ''): boolean => id.startsWith('hold:retain:');
 
-/** Without notes, nothing stops the write of an ADD that failed, or that ran beside another call. */
+/** Without a journal, nothing stops the write of an ADD that failed, or that ran beside another call. */
 const isUnordered = (port: Port) =>
-  !port.pod.node.plan.notes &&
+  !port.pod.node.plan.journal &&
   (hasFailedAdd(port) || port.calls.some((one) => port.calls.some((other) => overlap(one, other))));
 
 /** Watches the stored records for what must never be lost, and for what must not be left. */
@@ -156,21 +156,21 @@ export class Audit {
     const birth = reservation && this.#birthOf(reservation);
     if (birth?.late && (birth.unanswered || hasFailedAdd(port) || port.openRestores > 0)) return birth.late;
     if (this.#restored.has(port.attachment.containerId)) return 'restored-after-del';
-    if (isUnordered(port)) return 'left-without-notes';
+    if (isUnordered(port)) return 'left-without-journal';
     // A takeover's entry that was left so keeps the reservation of the sandbox before.
     const heir = reservation && this.#entryOf(reservation)?.id;
     const inherited = this.#ledger.ports.some(
       (each) => each.attachment.containerId === heir && isUnordered(each),
     );
-    return inherited ? 'inherited-without-notes' : undefined;
+    return inherited ? 'inherited-without-journal' : undefined;
   }
 
-  /** A first DEL that comes after the loss finds whatever the note says was granted. */
+  /** A first DEL that comes after the loss finds whatever the journal says was granted. */
   #whyStranded(port: Port, record: string): Excuse | undefined {
     const at = this.#stranded.get(record);
     if (at === undefined) return undefined;
     const early = port.calls.some(({ verb, began }) => verb === 'DEL' && began < at);
-    return early || port.collected || !port.pod.node.plan.notes || hasFailedAdd(port)
+    return early || port.collected || !port.pod.node.plan.journal || hasFailedAdd(port)
       ? 'left-after-loss'
       : undefined;
   }

@@ -10,15 +10,18 @@ interface Terms {
 }
 
 const TERMS = {
-  'add-beside-del-without-notes': { percent: 0.5, theme: { ...RACES['add-beside-del'], notes: false } },
-  'two-adds-without-notes': { percent: 0.5, theme: { ...RACES['two-adds-beside-a-rival'], notes: false } },
+  'add-beside-del-without-journal': { percent: 0.5, theme: { ...RACES['add-beside-del'], journal: false } },
+  'two-adds-without-journal': {
+    percent: 0.5,
+    theme: { ...RACES['two-adds-beside-a-rival'], journal: false },
+  },
   'fork-renews-beside-add': {
     percent: 0.5,
-    theme: { ...RACES['two-adds-beside-a-rival'], forkRole: true, notes: true },
+    theme: { ...RACES['two-adds-beside-a-rival'], forkRole: true, journal: true },
   },
-  'fork-renews-without-notes': {
+  'fork-renews-without-journal': {
     percent: 0.5,
-    theme: { ...RACES['repeated-add-with-the-forks-role'], notes: false },
+    theme: { ...RACES['repeated-add-with-the-forks-role'], journal: false },
   },
   'fork-renews-after-gc': { percent: 0.5, theme: RACES['repeated-add-after-a-gc-with-the-forks-role'] },
   'fork-renews-in-restore': {
@@ -33,8 +36,11 @@ const TERMS = {
   'create-during-release': { percent: 1, theme: RACES['del-beside-add'] },
   'restored-after-del': { percent: 0.5, theme: RACES['sweep-after-the-del-of-a-running-pod'] },
   'restored-without-uid': { percent: 0.5, theme: RACES['restore-for-a-replaced-pod-without-a-uid'] },
-  'left-without-notes': { percent: 3 },
-  'inherited-without-notes': { percent: 0.5, theme: { ...RACES['del-beside-two-takeovers'], notes: false } },
+  'left-without-journal': { percent: 3 },
+  'inherited-without-journal': {
+    percent: 0.5,
+    theme: { ...RACES['del-beside-two-takeovers'], journal: false },
+  },
   'resting-under-retained': { percent: 0.5, theme: RACES['retained-claim-on-a-resting-address'] },
   'records-lost': { percent: 15 },
   'duplicate-after-loss': { percent: 2 },

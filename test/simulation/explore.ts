@@ -60,7 +60,8 @@ const without = <T extends object>(object: T, key: string) =>
 
 export function describeRun({ plan, violation, trace }: Run): string {
   const nodes = plan.nodes.map(
-    ({ agent, notes }, index) => `n${index} ${agent ? 'agent' : 'direct'}${notes ? '' : ' without notes'}`,
+    ({ agent, journal }, index) =>
+      `n${index} ${agent ? 'agent' : 'direct'}${journal ? '' : ' without a journal'}`,
   );
   return [
     `networks: ${JSON.stringify(plan.networks)}`,

@@ -33,7 +33,7 @@ export interface Theme {
   readonly layout?: keyof typeof LAYOUTS;
   readonly feature?: (typeof FEATURES)[number];
   readonly forkRole?: boolean;
-  readonly notes?: boolean;
+  readonly journal: boolean;
   readonly loss?: 'none' | 'deletion' | 'rollback';
   readonly reuseDelay?: string;
   /** By actor. */
@@ -64,7 +64,7 @@ export function generatePlan(seed: number, theme: Theme = {}): Plan {
   );
   const nodes = Array.from({ length: random.between(2, 3) }, () => ({
     agent: random.chance(0.5),
-    notes: theme.notes ?? random.chance(0.85),
+    journal: theme.journal ?? random.chance(0.85),
   }));
 
   const scripts = theme.scripts

@@ -35,18 +35,18 @@ export class Lapses {
     const adds = calls.filter(({ verb }) => verb === 'ADD');
     const since = adds.filter(({ ended }) => ended > add.began);
     const twoAdds = since.some((one) => adds.some((other) => overlap(one, other)));
-    const { notes } = pod.node.plan;
-    // Only notes put the calls of several processes in order.
-    if (!notes && calls.some((call) => call.verb === 'DEL' && overlap(call, add)))
-      return 'add-beside-del-without-notes';
-    if (!notes && twoAdds) return 'two-adds-without-notes';
+    const { journal } = pod.node.plan;
+    // Only a journal puts the calls of several processes in order.
+    if (!journal && calls.some((call) => call.verb === 'DEL' && overlap(call, add)))
+      return 'add-beside-del-without-journal';
+    if (!journal && twoAdds) return 'two-adds-without-journal';
 
-    // The fork's role renews a reservation by deleting it. A note shows when a repeated ADD need not.
+    // The fork's role renews a reservation by deleting it. A journal shows when a repeated ADD need not.
     if (!this.#forkRole || record !== 'reservation') return undefined;
     if (openRestores > 0) return 'fork-renews-in-restore';
     if (since.length < 2) return undefined;
     if (twoAdds) return 'fork-renews-beside-add';
-    if (!notes) return 'fork-renews-without-notes';
+    if (!journal) return 'fork-renews-without-journal';
     return this.failedGcs.has(pod.node.name) ? 'fork-renews-after-gc' : undefined;
   }
 }
@@ -57,6 +57,7 @@ function passesForNewer(old: Port, port: Port): boolean {
   if (!old.calls.some(({ verb, ended }) => verb === 'ADD' && ended > first.began)) return false;
   const { node, plan } = old.pod;
   const toldByUid = old.pod !== port.pod && !plan.withoutUid;
-  const toldByNotes = node === port.pod.node && node.plan.notes && old.calls[0].beganMs + 1 <= first.beganMs;
+  const toldByNotes =
+    node === port.pod.node && node.plan.journal && old.calls[0].beganMs + 1 <= first.beganMs;
   return !toldByUid && !toldByNotes;
 }

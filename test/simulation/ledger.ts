@@ -1,8 +1,7 @@
 import { type Address, formatAddress, sameAddress } from '../../lib/address/address.ts';
+import type { AllocatedAddress } from '../../lib/allocation/requests.ts';
 import { canHandOut } from '../../lib/config/ranges.ts';
-import type { Lease } from '../../lib/ipam/add.ts';
-import { isRestoredId } from '../../lib/records/hold.ts';
-import { reservationNames } from '../../lib/records/names.ts';
+import { reservationNames } from '../../lib/store/format/reservation-names.ts';
 import { RESERVATIONS } from '../harness/client.ts';
 import type { ApiServer } from './api-server.ts';
 import { type Cluster, entriesOf, isRetained, isStateful, NAMESPACE } from './cluster.ts';
@@ -14,11 +13,11 @@ import type { Scheduler } from './scheduler.ts';
 interface Grant {
   readonly port: Port;
   readonly add: CallRecord;
-  readonly leases: readonly Lease[];
+  readonly leases: readonly AllocatedAddress[];
   /** Sticky or claimed, as opposed to in use by the sandbox. */
   readonly kept: boolean;
   /** The records that are missing now, each with its excuse. */
-  readonly lapsed: Map<Lease, Map<RecordKind, Excuse>>;
+  readonly lapsed: Map<AllocatedAddress, Map<RecordKind, Excuse>>;
   /** Its records have not been looked at since a loss that may have hit them. */
   shaken: boolean;
   /** After a loss someone else has got one of its addresses too, whose node will not give it out again. */
@@ -27,16 +26,16 @@ interface Grant {
 
 interface Ownership {
   readonly grant: Grant;
-  readonly lease: Lease;
+  readonly lease: AllocatedAddress;
 }
 
-const ownerOf = ({ claim, pod, attachment }: Port) => claim ?? `${pod.name} ${attachment.ifName}`;
+const parseOwnerRef = ({ claim, pod, attachment }: Port) => claim ?? `${pod.name} ${attachment.ifName}`;
 const sameOwner = (a: Port, b: Port) => (a.claim || b.claim ? a.claim === b.claim : sameSlot(a, b));
-const spaceOf = ({ address, source: { pool } }: Lease) =>
+const spaceOf = ({ address, source: { pool } }: AllocatedAddress) =>
   `${formatAddress(address)} in ${pool.reservations ? `"${pool.networkName}"` : pool.name}`;
 const names = ({ podref, ifname }: { podref: string; ifname?: string }, port: Port) =>
   podref === podrefOf(port) && (port.claim !== undefined || ifname === port.attachment.ifName);
-const noLapses = (leases: readonly Lease[]): Grant['lapsed'] =>
+const noLapses = (leases: readonly AllocatedAddress[]): Grant['lapsed'] =>
   new Map(leases.map((lease) => [lease, new Map()]));
 const mayRely = ({ pod, replaced }: Port) => pod.runs && !replaced;
 const excuseOf = ({ lapsed }: Grant) => [...lapsed.values()].flatMap((each) => [...each.values()])[0];
@@ -65,7 +64,7 @@ export class Ledger {
   /** The claim that each sandbox found, which may since have been deleted and made again. */
   readonly #claimUids = new Map<Port, string | undefined>();
   /** The version at which a reservation was left without its entry by a loss. A delete decided then may still land. */
-  readonly #aloneAt = new Map<Lease, string>();
+  readonly #aloneAt = new Map<AllocatedAddress, string>();
   #rolledBackAt = 0;
   #events = 0;
 
@@ -101,7 +100,12 @@ export class Ledger {
   }
 
   /** `additional` is a requested address that no range hands out, and that the answer therefore leaves out. */
-  granted(port: Port, add: CallRecord, answer: readonly Lease[], additional: readonly Lease[]): void {
+  granted(
+    port: Port,
+    add: CallRecord,
+    answer: readonly AllocatedAddress[],
+    additional: readonly AllocatedAddress[],
+  ): void {
     const leases = [...answer, ...additional];
     const grantOf = (kept: boolean): Grant => ({
       port,
@@ -115,7 +119,7 @@ export class Ledger {
     this.#checkShape(port, answer, additional.length > 0);
     if (port.calls.some(({ verb, began }) => verb === 'DEL' && began > add.began) || !mayRely(port)) return;
 
-    const owner = ownerOf(port);
+    const owner = parseOwnerRef(port);
     const lasts = port.claim
       ? this.#cluster.claim(port.claim)
       : port.network.sticky && isStateful(port.pod.name);
@@ -147,13 +151,13 @@ export class Ledger {
   keepWhatIsInUse(): void {
     for (const [port, grant] of this.#inUse) {
       if (mayRely(port) && isStateful(port.pod.name) && this.#isWanted(port, grant.add) && !excuseOf(grant))
-        this.#kept.set(ownerOf(port), { ...grant, kept: true, lapsed: noLapses(grant.leases) });
+        this.#kept.set(parseOwnerRef(port), { ...grant, kept: true, lapsed: noLapses(grant.leases) });
     }
   }
 
   /** The owner has lost its address by a person's decision. */
   giveUp(port: Port): void {
-    this.#kept.delete(ownerOf(port));
+    this.#kept.delete(parseOwnerRef(port));
     for (const [key, holder] of this.mustRest) if (holder === port) this.mustRest.delete(key);
   }
 
@@ -177,7 +181,7 @@ export class Ledger {
   }
 
   /** The sandbox's first address, if it has all its records. */
-  recordedLease(port: Port): Lease | undefined {
+  recordedLease(port: Port): AllocatedAddress | undefined {
     const grant = mayRely(port) ? this.#inUse.get(port) : undefined;
     return grant && !excuseOf(grant) ? grant.leases[0] : undefined;
   }
@@ -231,9 +235,9 @@ export class Ledger {
     }
   }
 
-  /** Whatever became of the records, a node's notes say what its own sandboxes have. */
+  /** Whatever became of the records, a node's journal says what its own sandboxes have. */
   #checkNeighbours({ port, leases }: Grant): void {
-    if (!port.pod.node.plan.notes) return;
+    if (!port.pod.node.plan.journal) return;
     for (const { port: other, leases: theirs } of this.#inUse.values()) {
       if (other.pod.node !== port.pod.node || !mayRely(other) || other.forgotten || sameOwner(port, other))
         continue;
@@ -260,7 +264,7 @@ export class Ledger {
     this.#scheduler.fail('duplicate', `${describePort(a)} and ${describePort(b)} both have ${key}`, excuse);
   }
 
-  #checkRecords(grant: Grant, lease: Lease): void {
+  #checkRecords(grant: Grant, lease: AllocatedAddress): void {
     const { port } = grant;
     const lapsed = grant.lapsed.get(lease)!;
     const missing = this.#missingRecords(grant, lease);
@@ -286,7 +290,7 @@ export class Ledger {
     else if (version && version !== this.#aloneAt.get(lease)) this.#aloneAt.delete(lease);
   }
 
-  #entryOf({ address, source }: Lease) {
+  #entryOf({ address, source }: AllocatedAddress) {
     const pool = this.#server.find({ plural: 'ippools', namespace: NAMESPACE, name: source.pool.name });
     return entriesOf(pool).find((each) => sameAddress(each.address, address));
   }
@@ -294,18 +298,18 @@ export class Ledger {
   #reservationsOf({
     address,
     source: { pool },
-  }: Lease): { podref: string; ifname?: string; version: string }[] {
+  }: AllocatedAddress): { podref: string; ifname?: string; version: string }[] {
     const names = pool.reservations ? reservationNames(pool.networkName, address) : [];
     return names
       .flatMap((name) => this.#server.find({ plural: RESERVATIONS, namespace: NAMESPACE, name }) ?? [])
       .map(({ spec, metadata }) => ({ ...spec, version: metadata.resourceVersion }));
   }
 
-  #missingRecords({ port, kept }: Grant, lease: Lease): RecordKind[] {
+  #missingRecords({ port, kept }: Grant, lease: AllocatedAddress): RecordKind[] {
     const missing: RecordKind[] = [];
     const entry = this.#entryOf(lease);
     // The operator does not know the container ID of what it restores.
-    const anyId = kept || port.claim || isRestoredId(entry?.id ?? '');
+    const anyId = kept || port.claim || entry?.id.startsWith('restored-');
     if (!entry || !names(entry, port) || (!anyId && entry.id !== port.attachment.containerId))
       missing.push('entry');
     if (lease.source.pool.reservations && !this.#reservationsOf(lease).some((each) => names(each, port)))
@@ -320,7 +324,7 @@ export class Ledger {
     return missing;
   }
 
-  #checkShape(port: Port, leases: readonly Lease[], hasAdditional: boolean): void {
+  #checkShape(port: Port, leases: readonly AllocatedAddress[], hasAdditional: boolean): void {
     const { ranges, rangeSelection } = port.network;
     const wrong = (what: string) =>
       this.#scheduler.fail('answer', `${describePort(port)} got ${listOf({ leases })}: ${what}`);

@@ -1,13 +1,13 @@
 import { CniError } from '../../lib/cni/error.ts';
-import type { Context } from '../../lib/ipam/addition.ts';
-import type { NoteFiles } from '../../lib/ipam/note-files.ts';
-import type { LiveSandbox } from '../../lib/ipam/note-summary.ts';
-import { Notes } from '../../lib/ipam/notes.ts';
-import { Store } from '../../lib/ipam/store.ts';
-import { Survey } from '../../lib/ipam/survey.ts';
-import { Api } from '../../lib/kube/api.ts';
+import { KeyedMutex } from '../../lib/concurrency.ts';
+import type { Context } from '../../lib/ipam/context.ts';
+import type { JournalFiles } from '../../lib/ipam/journal/files.ts';
+import type { LiveSandbox } from '../../lib/ipam/journal/history.ts';
+import { Journal } from '../../lib/ipam/journal/journal.ts';
 import { ApiError } from '../../lib/kube/api-error.ts';
-import { Turns } from '../../lib/plugin/turns.ts';
+import { Api } from '../../lib/kube/api.ts';
+import { openStore } from '../../lib/store/open.ts';
+import type { Store } from '../../lib/store/store.ts';
 import { NAMESPACE } from './cluster.ts';
 import type { CallPlan, NodePlan } from './plan.ts';
 import { Process, type Wire } from './wire.ts';
@@ -31,7 +31,7 @@ export class Node {
   readonly name: string;
   readonly plan: NodePlan;
   readonly #wire: Wire;
-  readonly #files: NoteFiles;
+  readonly #files: JournalFiles;
   readonly #attempts: number;
   readonly #installer: Process;
   readonly #running = new Set<Promise<unknown>>();
@@ -45,7 +45,7 @@ export class Node {
     wire: Wire,
     name: string,
     plan: NodePlan,
-    filesFor: (boot: () => string) => NoteFiles,
+    filesFor: (boot: () => string) => JournalFiles,
     attempts: number,
   ) {
     this.#wire = wire;
@@ -79,7 +79,7 @@ export class Node {
   }
 
   liveSandboxes(): LiveSandbox[] {
-    return new Notes(this.#files, this.#installer.clock).live();
+    return new Journal(this.#files, this.#installer.clock).live();
   }
 
   reboot(): void {
@@ -91,7 +91,7 @@ export class Node {
     const { name, turn, work, direct, giveUpMs } = call;
     const { scheduler } = this.#wire;
     const plugin = this.plan.agent && !direct ? this.#liveAgent() : this.#start(name);
-    const { process, store, survey, turns } = plugin;
+    const { process, store, turns } = plugin;
     const answer = Promise.withResolvers<Outcome<T>>();
     let gone = false;
     const giveUp = () => {
@@ -107,14 +107,13 @@ export class Node {
     };
     const context = {
       store: store.within(budget),
-      survey,
-      notes: new Notes(whileAlive(process, this.#files), process.clock),
+      journal: new Journal(whileAlive(process, this.#files), process.clock),
       node: this.name,
       kubeconfig: '/kubeconfig',
       warn: () => {},
     };
     const run = () => (process.alive ? work(context) : new Promise<never>(() => {}));
-    const outcome = (turn === undefined ? run() : turns.take(turn, run)).then(
+    const outcome = (turn === undefined ? run() : turns.run(turn, run)).then(
       (value): Outcome<T> => ({ ok: true, value }),
       (error): Outcome<T> => {
         if (!(error instanceof CniError || error instanceof ApiError)) scheduler.fail('crash', error.stack);
@@ -141,19 +140,18 @@ export class Node {
   #start(name: string): Plugin {
     const process = new Process(this.#wire, this.name, name);
     this.#processes.push(process);
-    const store = Store.open(new Api(process.transport, process.clock), NAMESPACE, { remember: true });
-    return { process, store, survey: new Survey(), turns: new Turns() };
+    const store = openStore(new Api(process.transport, process.clock), NAMESPACE, { remember: true });
+    return { process, store, turns: new KeyedMutex() };
   }
 }
 
 interface Plugin {
   readonly process: Process;
   readonly store: Store;
-  readonly survey: Survey;
-  readonly turns: Turns;
+  readonly turns: KeyedMutex;
 }
 
-const whileAlive = (process: Process, files: NoteFiles): NoteFiles => ({
+const whileAlive = (process: Process, files: JournalFiles): JournalFiles => ({
   ...files,
   append: (name, line) => process.alive && files.append(name, line),
   retire: (name) => void (process.alive && files.retire(name)),

@@ -1,9 +1,9 @@
-import { Memory } from '../../lib/cleanup/memory.ts';
-import { sweep } from './sweep.ts';
+import { GraceTracker } from '../../lib/cleanup/grace.ts';
 import { DEFAULT_POLICY } from '../../lib/cleanup/verdict.ts';
-import { Api } from '../../lib/kube/api.ts';
 import { ApiError } from '../../lib/kube/api-error.ts';
+import { Api } from '../../lib/kube/api.ts';
 import { NAMESPACE } from './cluster.ts';
+import { sweep } from './sweep.ts';
 import { Process, type Wire } from './wire.ts';
 
 /** One replica of the operator. There is no election: two may sweep at once, as around a change of leader. */
@@ -11,7 +11,7 @@ export class Operator {
   readonly #wire: Wire;
   readonly #name: string;
   readonly #count: (event: string) => void;
-  #current: { process: Process; memory: Memory } | undefined;
+  #current: { process: Process; grace: GraceTracker } | undefined;
   #starts = 0;
 
   constructor(wire: Wire, name: string, count: (event: string) => void) {
@@ -26,11 +26,11 @@ export class Operator {
     if (!this.#current?.process.alive)
       this.#current = {
         process: new Process(this.#wire, 'operator', `${this.#name}.${++this.#starts}`),
-        memory: new Memory(),
+        grace: new GraceTracker(),
       };
-    const { process, memory } = this.#current;
+    const { process, grace } = this.#current;
     const api = new Api(process.transport, process.clock);
-    const swept = sweep(api, NAMESPACE, { policy: DEFAULT_POLICY, memory }).catch((error) =>
+    const swept = sweep(api, NAMESPACE, { policy: DEFAULT_POLICY, grace }).catch((error) =>
       error instanceof ApiError ? [] : Promise.reject(error),
     );
     const outcomes = (await Promise.race([swept, process.died])) ?? [];

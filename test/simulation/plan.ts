@@ -16,7 +16,7 @@ export interface Plan {
 
 export interface NodePlan {
   readonly agent: boolean;
-  readonly notes: boolean;
+  readonly journal: boolean;
 }
 
 /** Each actor, a pod name, an operator, a restorer or `admin`, takes its own steps in order. */

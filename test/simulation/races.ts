@@ -25,7 +25,7 @@ const pause: Action = { do: 'pause' };
 
 const PLAIN = { layout: 'single', feature: 'plain' } as const;
 const STICKY = { layout: 'single', feature: 'sticky' } as const;
-const NOTED = { ...PLAIN, notes: true } as const;
+const NOTED = { ...PLAIN, journal: true } as const;
 const CONTAINERS = { ...NOTED, feature: 'containers' } as const;
 const claimed = (node: number) => create(node, { claim: 'vm' });
 

@@ -23,7 +23,7 @@ export async function recover({ scheduler }: Stage, restorers: readonly Restorer
 export function checkRecovered({ scheduler, ledger, cluster, nodes }: Stage, restorers: readonly Restorer[]) {
   for (const { port, kept, address, missing, rival, underItsName } of ledger.lostRecords()) {
     const what = `${describePort(port)} still has ${formatAddress(address)} without its ${missing}`;
-    if (!kept && port.pod.node.plan.notes && !port.forgotten) {
+    if (!kept && port.pod.node.plan.journal && !port.forgotten) {
       const said = restorers[nodes.indexOf(port.pod.node)].reports
         .get(port)
         ?.find((each) => sameAddress(each.address, address));

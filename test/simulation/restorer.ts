@@ -4,7 +4,7 @@ import type { Node } from './node.ts';
 import type { Stage } from './runtime.ts';
 import { type Port, describePort, turnOf } from './sandbox.ts';
 
-/** A node's installer, which brings back the records of the sandboxes that the notes show as live. */
+/** A node's installer, which brings back the records of the sandboxes that the journal shows as live. */
 export class Restorer {
   readonly #stage: Stage;
   readonly #node: Node;
@@ -25,7 +25,7 @@ export class Restorer {
     return (await Promise.all(restores)).includes(true);
   }
 
-  async #restore(port: Port, name: string, notedUid?: string): Promise<boolean> {
+  async #restore(port: Port, name: string, journalledUid?: string): Promise<boolean> {
     const { scheduler, ledger, count } = this.#stage;
     const { containerId, ifName } = port.attachment;
     let [began, wasGone] = [Infinity, false];
@@ -57,7 +57,8 @@ export class Restorer {
     const message = `${describePort(port)} was restored after its end`;
     if (restored && hadEnded(port, began)) scheduler.fail('restore', message);
     // Without the runtime's UID, an ADD that reads the pod's successor takes that for its own pod.
-    const mistaken = port.pod.plan.withoutUid && notedUid !== undefined && notedUid !== port.pod.uid;
+    const mistaken =
+      port.pod.plan.withoutUid && journalledUid !== undefined && journalledUid !== port.pod.uid;
     if (restored && podWasGone)
       scheduler.fail('restore', message, mistaken ? 'restored-without-uid' : undefined);
     return restored;

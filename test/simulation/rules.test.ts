@@ -33,7 +33,7 @@ const FAULTS: [string, string, Weakness][] = [
   ['unrecorded', 'without its entry', WEAKNESSES['pool-version']],
   ['unrecorded', 'without its reservation', WEAKNESSES['reservation-exists']],
   ['unrecorded', 'without its line in the claim', WEAKNESSES['claim-version']],
-  ['own-address', 'on the same node', WEAKNESSES['notes-by-address']],
+  ['own-address', 'on the same node', WEAKNESSES['journal-by-address']],
   [
     'unrestored',
     'its node says nothing',
@@ -56,7 +56,7 @@ const FAULTS: [string, string, Weakness][] = [
     {
       theme: { ...RACES['repeated-add-with-the-forks-role'], forkRole: false },
       add: (add) => async (context, network, attachment, requested) => {
-        const repeated = context.notes.recall(attachment).grants.length > 0;
+        const repeated = context.journal.recall(attachment).grants.length > 0;
         return plus(repeated ? 1n : 0n)(await add(context, network, attachment, requested));
       },
     },
@@ -128,9 +128,9 @@ test('every rule is shown to fire', () => {
 
 test('an excuse is reported when no run needs it, and when too many do', async () => {
   const tally = new Tally();
-  const others = Object.keys(EXCUSES).filter((name) => name !== 'left-without-notes');
+  const others = Object.keys(EXCUSES).filter((name) => name !== 'left-without-journal');
   for (let run = 0; run < 1000; run++)
     tally.add({ counts: new Map(), excuses: new Set(run === 0 ? others : ['create-after-entry']) });
-  expect(await tally.unused()).toEqual(['left-without-notes is never used']);
+  expect(await tally.unused()).toEqual(['left-without-journal is never used']);
   expect(tally.overused()).toEqual([expect.stringMatching(/^create-after-entry excuses 1000 of 1000 runs/)]);
 });

@@ -2,7 +2,7 @@ import { formatAddress, parseAddress } from '../../lib/address/address.ts';
 import { additionalSource } from '../../lib/allocation/additional.ts';
 import type { Network } from '../../lib/config/network.ts';
 import type { add } from '../../lib/ipam/add.ts';
-import type { Context } from '../../lib/ipam/addition.ts';
+import type { Context } from '../../lib/ipam/context.ts';
 import { del } from '../../lib/ipam/del.ts';
 import { collectGarbage } from '../../lib/ipam/gc.ts';
 import type { ApiServer } from './api-server.ts';

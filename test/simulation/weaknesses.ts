@@ -1,5 +1,5 @@
 import type { add } from '../../lib/ipam/add.ts';
-import { NO_NOTE_FILES, type NoteFiles } from '../../lib/ipam/note-files.ts';
+import { type JournalFiles, NO_JOURNAL_FILES } from '../../lib/ipam/journal/files.ts';
 import type { HttpResponse } from '../../lib/kube/transport.ts';
 import { RELEASE_MARK } from '../../lib/records/release-mark.ts';
 import { RESERVATIONS } from '../harness/client.ts';
@@ -15,8 +15,8 @@ export interface Weakness {
   readonly theme: Theme;
   /** Answers in the server's place, or returns undefined to leave the request to it. */
   readonly serve?: (request: Request, server: ApiServer, host: string) => HttpResponse | undefined;
-  /** Replaces some of what a node's folder of notes does. */
-  readonly files?: (real: NoteFiles) => Partial<NoteFiles>;
+  /** Replaces some of what a node's journal folder does. */
+  readonly files?: (real: JournalFiles) => Partial<JournalFiles>;
   readonly hidesClosings?: boolean;
   /** Edits a request as if its sender had written it so. */
   readonly send?: (request: Request) => void;
@@ -91,7 +91,7 @@ export const WEAKNESSES: Record<string, Weakness> = {
       return undefined;
     },
   },
-  notes: { theme: RACES['del-beside-add'], files: () => NO_NOTE_FILES },
+  journal: { theme: RACES['del-beside-add'], files: () => NO_JOURNAL_FILES },
   'uncached-pool': { theme: RACES['late-del'], serve: readFromCache('ippools') },
   'uncached-reservation': { theme: RACES['takeover-beside-del'], serve: readFromCache(RESERVATIONS) },
   'uncached-pod': { theme: RACES['add-of-a-replaced-pod'], serve: readFromCache('pods') },
@@ -99,7 +99,7 @@ export const WEAKNESSES: Record<string, Weakness> = {
     theme: RACES['takeover-beside-sweep'],
     serve: readFromCache('pods', 'operator'),
   },
-  'notes-by-address': { theme: RACES['add-after-a-loss'], files: () => ({ linked: () => undefined }) },
+  'journal-by-address': { theme: RACES['add-after-a-loss'], files: () => ({ linked: () => undefined }) },
   restorer: { theme: RACES['add-after-a-loss'], files: () => ({ names: () => [] }) },
   'boot-id': { theme: RACES['restore-after-a-reboot'], files: () => ({ boot: () => 'always' }) },
   'restore-fence': {

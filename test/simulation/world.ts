@@ -1,9 +1,9 @@
-import { DOUBT_MS } from '../../lib/cleanup/memory.ts';
+import { GRACE_MS } from '../../lib/cleanup/grace.ts';
 import { readDocument } from '../../lib/config/document.ts';
 import { NO_FLAT_FILE } from '../../lib/config/flat-file.ts';
 import { parseNetwork } from '../../lib/config/parse.ts';
 import { add } from '../../lib/ipam/add.ts';
-import { NO_NOTE_FILES } from '../../lib/ipam/note-files.ts';
+import { NO_JOURNAL_FILES } from '../../lib/ipam/journal/files.ts';
 import { RESERVATIONS } from '../harness/client.ts';
 import { ApiServer, forbidden, type Request } from './api-server.ts';
 import { Audit } from './audit.ts';
@@ -11,7 +11,7 @@ import { Cluster, configOf, nodeName } from './cluster.ts';
 import type { Excuse } from './excuses.ts';
 import { Ledger } from './ledger.ts';
 import { deleteRecords } from './losses.ts';
-import { memoryNotes } from './memory-notes.ts';
+import { memoryJournal } from './memory-journal.ts';
 import { Node } from './node.ts';
 import { Operator } from './operator.ts';
 import type { Fate, Plan, Step } from './plan.ts';
@@ -22,7 +22,7 @@ import { Scheduler, type Violation } from './scheduler.ts';
 import type { Weakness } from './weaknesses.ts';
 import type { Wire } from './wire.ts';
 
-const PAUSE_MS = DOUBT_MS + 10_000;
+const PAUSE_MS = GRACE_MS + 10_000;
 const LONGEST_REST_MS = 3_600_000;
 
 export interface Run {
@@ -77,7 +77,7 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
   };
   const nodes = plan.nodes.map((each, index) => {
     const filesFor = (boot: () => string) => {
-      const files = each.notes ? { ...memoryNotes(), boot } : NO_NOTE_FILES;
+      const files = each.journal ? { ...memoryJournal(), boot } : NO_JOURNAL_FILES;
       return { ...files, ...weakness?.files?.(files) };
     };
     return new Node(wire, nodeName(index), each, filesFor, plan.attempts);

@@ -1,6 +1,7 @@
 import { type Address, parseAddress } from '../../lib/address/address.ts';
 import { contains, masked, parseCidr } from '../../lib/address/cidr.ts';
-import { poolName, reservationNames } from '../../lib/records/names.ts';
+import { poolName } from '../../lib/records/names.ts';
+import { reservationNames } from '../../lib/store/format/reservation-names.ts';
 import type { Json } from '../harness/client.ts';
 
 export type Network = { name: string; ipam: Json };

@@ -2,11 +2,12 @@ import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { formatAddress, parseAddress } from '../../lib/address/address.ts';
 import { formatCidr, parseCidr } from '../../lib/address/cidr.ts';
-import { firstFree, longestRested } from '../../lib/allocation/choose.ts';
-import { planDemands } from '../../lib/allocation/demand.ts';
+import { firstFree, longestCooled } from '../../lib/allocation/choose.ts';
+import { planRequests } from '../../lib/allocation/requests.ts';
 import { activeSlice, narrowToSlice, slicesOfNode } from '../../lib/allocation/slice.ts';
-import { holdId } from '../../lib/records/hold.ts';
-import { poolRef } from '../../lib/records/pool.ts';
+import { entryOf } from '../../lib/store/format/ippool.ts';
+import { holdId } from '../../lib/store/format/stored-owner.ts';
+import { poolRef } from '../../lib/store/pool.ts';
 import { allowedOf, parse, RANGE, refusal } from './config/samples.ts';
 
 const seeded = { seed: 71, numRuns: 300 };
@@ -18,7 +19,8 @@ const resting = (sinceMs: number, untilMs: number) => holdId({ kind: 'rest', sin
 
 function occupancyOf(ids: Record<number, string>, avoided: number[] = []) {
   const entries = new Map();
-  for (const [key, id] of Object.entries(ids)) entries.set(at(+key).value, { id, key, address: at(+key) });
+  for (const [key, id] of Object.entries(ids))
+    entries.set(at(+key).value, entryOf({ id, podref: '' }, at(+key), key));
   return { entries, avoided: (value) => avoided.includes(hostOf(value)), nowMs: NOW_MS };
 }
 
@@ -104,8 +106,8 @@ describe('the first free address', () => {
 test('a full range falls back on the address that has rested longest among those it may hand out', () => {
   const range = rangeOf({ exclude: ['10.20.0.2'] });
   const rests = { 2: resting(1, 9000), 3: resting(2, 9000), 4: resting(4, 5000), 5: resting(3, 9000) };
-  expect(hostOf(longestRested(range, occupancyOf({ 1: 'hold:sticky:c', ...rests }, [3])))).toBe(5);
-  expect(longestRested(range, occupancyOf({ 1: 'hold:sticky:c', 2: 'sandbox' }))).toBeUndefined();
+  expect(hostOf(longestCooled(range, occupancyOf({ 1: 'hold:sticky:c', ...rests }, [3])))).toBe(5);
+  expect(longestCooled(range, occupancyOf({ 1: 'hold:sticky:c', 2: 'sandbox' }))).toBeUndefined();
 });
 
 describe('what an attachment needs', () => {
@@ -115,7 +117,7 @@ describe('what an attachment needs', () => {
     pool: poolRef({ subnet: range.subnet, networkName: '', reservations: true }),
   }));
   const plan = (selection, requested) =>
-    planDemands(sources, selection, requested.map(parseAddress)).map(({ exact, sources }) =>
+    planRequests(sources, selection, requested.map(parseAddress)).map(({ exact, sources }) =>
       exact ? formatAddress(exact) : sources.map(({ range }) => formatCidr(range.subnet)).join(' or '),
     );
 

@@ -1,4 +1,4 @@
-import { Memory } from '../../../lib/cleanup/memory.ts';
+import { GraceTracker } from '../../../lib/cleanup/grace.ts';
 import { defineController } from '../../runtime/controller.ts';
 import { Activity } from './activity.ts';
 import { cleanupMetrics } from './metrics.ts';
@@ -19,7 +19,7 @@ export const cleanup = defineController({
       context,
       view,
       metrics,
-      rules: { policy: context.flags, memory: new Memory() },
+      rules: { policy: context.flags, grace: new GraceTracker() },
       activity: new Activity(context.api.clock),
       reporter: new Reporter(context, view, metrics),
     };

@@ -1,5 +1,6 @@
-import { type Usage, usageOf } from '../../../lib/cleanup/network-usage.ts';
-import type { Snapshot } from '../../../lib/cleanup/snapshot.ts';
+import { type Usage, usageOf } from '../../../lib/inventory/network-usage.ts';
+import type { Snapshot } from '../../../lib/inventory/snapshot.ts';
+import type { Pool } from '../../../lib/store/listing.ts';
 import type { Metrics } from '../../runtime/metrics.ts';
 
 export interface PoolFigures {
@@ -70,8 +71,8 @@ export function cleanupMetrics({ counter, gauge, histogram, collected }: Metrics
     restored,
     errors,
     countFreed: (pool: string) => freed.forEach((each) => each.inc({ pool })),
-    measureNetworks(snapshot: Snapshot): void {
-      usage = usageOf(snapshot, snapshot.namespace);
+    measureNetworks(snapshot: Snapshot, listed: readonly Pool[]): void {
+      usage = usageOf(snapshot, snapshot.namespace, listed);
     },
     setPool(key: string, figures: PoolFigures): void {
       pools.set(key, figures);

@@ -2,8 +2,8 @@ import { formatCidr, overlaps } from '../../../lib/address/cidr.ts';
 import type { Api } from '../../../lib/kube/api.ts';
 import type { Metadata } from '../../../lib/kube/resource.ts';
 import { GROUP, IP_POOLS } from '../../../lib/records/kinds.ts';
+import type { PoolRef } from '../../../lib/store/pool.ts';
 import type { Parts } from './parts.ts';
-import type { PoolCopy } from './view.ts';
 
 const FORK_FINALIZER = `${GROUP}/ippool-cleanup`;
 const OVERLAP_ANNOTATION = `${GROUP}/service-cidr-overlap`;
@@ -22,11 +22,14 @@ export async function dropForkFinalizer(api: Api, head: Metadata): Promise<void>
 }
 
 /** Warns once of a range that overlaps the Services'. The annotation remembers that across restarts. */
-export async function warnOfServiceOverlap({ context, reporter }: Parts, copy: PoolCopy): Promise<void> {
-  const { metadata, content } = copy;
-  const services = content && context.flags.serviceCidrs?.find((each) => overlaps(each, content.range));
+export async function warnOfServiceOverlap(
+  { context, reporter }: Parts,
+  metadata: Metadata,
+  { subnet }: PoolRef,
+): Promise<void> {
+  const services = context.flags.serviceCidrs?.find((each) => overlaps(each, subnet));
   if (!services) return;
-  const [range, other] = [formatCidr(content.range), formatCidr(services)];
+  const [range, other] = [formatCidr(subnet), formatCidr(services)];
   if (metadata.annotations?.[OVERLAP_ANNOTATION] === `${range}|${other}`) return;
   const message = `range ${range} overlaps the service CIDR ${other}, so pods may not reach some Services: use another range`;
   reporter.onPool(metadata, { type: 'Warning', reason: 'ServiceCIDROverlap', message });

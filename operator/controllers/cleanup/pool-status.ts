@@ -1,13 +1,11 @@
 import { formatAddress } from '../../../lib/address/address.ts';
 import { spanOf, usableSpan } from '../../../lib/address/cidr.ts';
 import { compareValues } from '../../../lib/address/spans.ts';
-import { isResting } from '../../../lib/allocation/choose.ts';
 import type { PoolAudit } from '../../../lib/cleanup/audit-pool.ts';
-import { capacityOf, type PoolSpace } from '../../../lib/cleanup/capacity.ts';
 import { type Finding, isDue, isOrphan } from '../../../lib/cleanup/finding.ts';
-import type { Owners } from '../../../lib/cleanup/snapshot.ts';
+import { capacityOf, ownedIn, type PoolSpace } from '../../../lib/inventory/pool-usage.ts';
+import type { Owners } from '../../../lib/inventory/snapshot.ts';
 import { withCondition } from '../../../lib/records/conditions.ts';
-import { isHold } from '../../../lib/records/hold.ts';
 import type { IPPool } from '../../../lib/records/kinds.ts';
 import { asInt32, type Progress, reconciling, withProgress } from '../../runtime/status.ts';
 import type { PoolCopy } from './view.ts';
@@ -32,9 +30,9 @@ export function poolStatus(input: StatusInput, nowMs: number): NonNullable<IPPoo
   const { generation: observedGeneration } = copy.metadata;
   const orphans = audit.findings.filter(isOrphan);
   const due = orphans.filter((each) => isDue(each, nowMs)).length;
-  const pendingPods = audit.holdings.filter(
-    ({ entry, verdict }) =>
-      verdict.kind === 'keep' && !isHold(entry.id) && pods.get(entry.podref)?.phase === 'pending',
+  const pendingPods = [...audit.verdicts].filter(
+    ([{ owner }, verdict]) =>
+      verdict.kind === 'keep' && owner.kind === 'sandbox' && pods.get(owner.ref)?.phase === 'pending',
   ).length;
   const progress = progressOf(input, due, orphans.length - due, pendingPods);
   const stale =
@@ -51,19 +49,19 @@ export function poolStatus(input: StatusInput, nowMs: number): NonNullable<IPPoo
     ...(space && countsOf(space, copy.l3)),
     orphanedIPs: due,
     pendingPods,
-    overlappingReservations: audit.holdings.filter(({ reservations }) => reservations.length > 0).length,
+    overlappingReservations: [...audit.verdicts.keys()].filter(({ exclusive }) => exclusive).length,
     conditions: withCondition(conditions, { type: 'Stale', ...stale, observedGeneration }, nowMs),
   };
 }
 
 function progressOf(
-  { copy, duplicates, cleaned }: StatusInput,
+  { copy, space, duplicates, cleaned }: StatusInput,
   due: number,
   doubted: number,
   pending: number,
 ): Progress {
   const [duplicate] = duplicates;
-  if (!copy.content) return { state: 'stalled', reason: 'InvalidRange', message: 'spec.range is not a CIDR' };
+  if (!space) return { state: 'stalled', reason: 'InvalidRange', message: 'spec.range is not a CIDR' };
   if (duplicate)
     return { state: 'stalled', reason: 'DuplicateAddress', message: duplicate.message.slice(0, 1000) };
   if (due > 0) return reconciling('Removing orphaned entries');
@@ -78,20 +76,22 @@ function progressOf(
 }
 
 function countsOf(space: PoolSpace, l3: boolean) {
-  const { range, entries } = space.pool;
+  const range = space.pool.ref.subnet;
   const span = l3 ? spanOf(range) : usableSpan(range);
   const { total, free } = capacityOf(space.defined ? space : { ...space, offered: [span] });
-  const lowest = [...entries.values()].sort((a, b) => compareValues(a.address.value, b.address.value));
+  const lowest = [...space.pool.allocations.values()].sort((a, b) =>
+    compareValues(a.address.value, b.address.value),
+  );
   return {
     firstIP: formatAddress({ family: range.family, value: span.first }),
     lastIP: formatAddress({ family: range.family, value: span.last }),
     totalIPs: asInt32(total),
-    usedIPs: lowest.filter((entry) => !isResting(entry)).length,
+    usedIPs: ownedIn(space.pool).length,
     freeIPs: asInt32(free),
-    allocatedIPs: lowest.slice(0, MOST_LISTED).map(({ address, podref, ifname }) => ({
+    allocatedIPs: lowest.slice(0, MOST_LISTED).map(({ address, owner }) => ({
       ip: formatAddress(address),
-      podRef: podref,
-      ...(ifname && { ifName: ifname }),
+      podRef: owner.ref,
+      ...(owner.ifName && { ifName: owner.ifName }),
     })),
   };
 }

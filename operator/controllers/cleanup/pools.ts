@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import { auditPool, type PoolAudit } from '../../../lib/cleanup/audit-pool.ts';
-import { capacityOf, type PoolSpace, spaceOf } from '../../../lib/cleanup/capacity.ts';
+import { auditPool, type PoolAudit, unreadablePool } from '../../../lib/cleanup/audit-pool.ts';
 import { type Finding, isDue, isOrphan } from '../../../lib/cleanup/finding.ts';
 import { repair } from '../../../lib/cleanup/repair.ts';
-import { IP_POOLS } from '../../../lib/records/kinds.ts';
-import { POOL_ANNOTATIONS } from '../../../lib/records/pool.ts';
+import { capacityOf, type PoolSpace, spaceOf } from '../../../lib/inventory/pool-usage.ts';
 import type { Metadata } from '../../../lib/kube/resource.ts';
+import { IP_POOLS } from '../../../lib/records/kinds.ts';
+import { listPool } from '../../../lib/store/listing.ts';
+import { wasWritten } from '../../../lib/store/pool.ts';
 import type { Change } from '../../runtime/watch-cache.ts';
 import type { WorkQueue } from '../../runtime/work-queue.ts';
 import { PATIENCE_MS, QUIET_MS } from './activity.ts';
@@ -30,8 +31,6 @@ interface State extends Swept {
   statusByMs: number;
   cleaned: boolean;
 }
-
-const fenceOf = ({ annotations }: Metadata) => annotations?.[POOL_ANNOTATIONS.fence];
 
 /** Keeps each pool's entries, status and metrics right. */
 export class PoolReconciler {
@@ -73,7 +72,7 @@ export class PoolReconciler {
       for (const each of [this.#states, view.copies]) each.delete(key);
       activity.forget(key);
       metrics.forgetPool(key);
-      rules.memory.note(key, []);
+      rules.grace.note(key, []);
       return;
     }
     if (!old)
@@ -85,7 +84,7 @@ export class PoolReconciler {
         unavailable: [],
       });
     // A pool that appears while we watch is about to get its first entries.
-    const busy = old ? old.generation !== now.generation || fenceOf(old) !== fenceOf(now) : this.#isNew(now);
+    const busy = old ? wasWritten(old, now) : this.#isNew(now);
     if (busy) activity.touch(key);
     if (hasForkFinalizer(now)) this.#queue.add(key);
     if (now.resourceVersion !== view.copies.get(key)?.metadata.resourceVersion) this.lookSoon(key);
@@ -125,14 +124,16 @@ export class PoolReconciler {
     const snapshot = view.snapshot();
     if (!copy || !snapshot || this.#states.get(key) !== state) return;
     const nowMs = context.api.clock.now();
-    const audit = auditPool(copy, snapshot, rules, nowMs);
-    const space =
-      audit.content && audit.ref && spaceOf(audit.content, audit.ref, snapshot, state.unavailable);
+    const pool = listPool(copy, snapshot);
+    const audit: PoolAudit = pool
+      ? auditPool(pool, snapshot, rules, nowMs)
+      : { verdicts: new Map(), findings: [unreadablePool(copy)] };
+    const space = pool && spaceOf(pool, snapshot, state.unavailable);
     this.#measure(key, space, state);
     this.#markReservations(audit);
     reporter.warn(audit.findings);
-    for (const { doubt } of audit.findings)
-      if (doubt && doubt.dueMs > nowMs) this.#queue.add(key, doubt.dueMs - nowMs);
+    for (const { gracePeriod } of audit.findings)
+      if (gracePeriod && gracePeriod.dueMs > nowMs) this.#queue.add(key, gracePeriod.dueMs - nowMs);
 
     // A status that cannot be written must not keep an address from being freed.
     const [published] = await Promise.allSettled([
@@ -146,7 +147,7 @@ export class PoolReconciler {
     if (repaired.length > 0) this.#queue.add(key, QUIET_MS);
     reporter.outcomes(outcomes);
     if (published.status === 'rejected') throw published.reason;
-    if (due.length === 0) await warnOfServiceOverlap(this.#parts, copy);
+    if (pool && due.length === 0) await warnOfServiceOverlap(this.#parts, copy.metadata, pool.ref);
   }
 
   #measure(key: string, space: PoolSpace | undefined, state: State): void {
@@ -157,8 +158,8 @@ export class PoolReconciler {
     }
     const { total, free } = capacityOf(space);
     metrics.setPool(key, {
-      name: space.ref.name,
-      allocations: space.pool.entries.size,
+      name: space.pool.name,
+      allocations: space.pool.allocations.size,
       capacity: Number(total),
       free: Number(free),
       bytes: space.pool.bytes,

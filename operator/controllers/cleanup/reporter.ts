@@ -1,10 +1,16 @@
 import { formatAddress } from '../../../lib/address/address.ts';
-import { type Finding, isOrphan, isRepairable, type Orphan } from '../../../lib/cleanup/finding.ts';
+import {
+  type Finding,
+  isLostRecord,
+  isOrphan,
+  isRepairable,
+  type Orphan,
+} from '../../../lib/cleanup/finding.ts';
 import type { Outcome } from '../../../lib/cleanup/repair.ts';
 import type { Metadata } from '../../../lib/kube/resource.ts';
 import { IP_POOLS, RESERVATIONS } from '../../../lib/records/kinds.ts';
-import { ownerOf } from '../../../lib/records/owner.ts';
 import { PODS } from '../../../lib/records/pod.ts';
+import { parseOwnerRef } from '../../../lib/store/owner-ref.ts';
 import { messageOf } from '../../../lib/unknown.ts';
 import type { OperatorContext } from '../../runtime/context.ts';
 import type { EventRecorder, EventText } from '../../runtime/events.ts';
@@ -23,7 +29,7 @@ const WARNINGS = {
   'unproven-reservation': { reason: 'ReservationWithoutEntry', remedy: CHECK },
 };
 
-/** Turns findings and repairs into events, log lines and counts. */
+/** KeyedMutex findings and repairs into events, log lines and counts. */
 export class Reporter {
   readonly #context: OperatorContext;
   readonly #view: View;
@@ -79,9 +85,11 @@ export class Reporter {
   #freed(orphans: readonly Orphan[]): void {
     const [first] = orphans;
     if (!first) return;
-    for (const { pool } of orphans) this.#metrics.countFreed(pool.name);
+    for (const { allocation } of orphans) this.#metrics.countFreed(allocation.pool.name);
     const shown = orphans.slice(0, MOST_EVENTS);
-    const list = shown.map(({ entry }) => `${formatAddress(entry.address)} (${entry.podref})`).join(', ');
+    const list = shown
+      .map(({ allocation: { address, owner } }) => `${formatAddress(address)} (${owner.ref})`)
+      .join(', ');
     const message = `orphaned entries released: ${orphans.length}: ${list}${orphans.length > shown.length ? ', ...' : ''}`;
     this.#about(first, { type: 'Normal', reason: 'OrphanedAllocationsCleaned', message });
     for (const orphan of orphans.slice(0, MOST_POD_EVENTS))
@@ -97,9 +105,8 @@ export class Reporter {
     if (finding.kind === 'lone-reservation') {
       this.#metrics.reservationsCleaned.inc();
       const event = { type: 'Normal', reason: 'OrphanedReservationDeleted', message } as const;
-      if (withEvent)
-        this.#events.reservation.record(RESERVATIONS, finding.reservation.object.metadata, event);
-    } else if (finding.kind === 'missing-entry' || finding.kind === 'missing-reservation') {
+      if (withEvent) this.#events.reservation.record(RESERVATIONS, finding.remnant.metadata, event);
+    } else if (isLostRecord(finding)) {
       this.#metrics.restored.inc({ pool: finding.pool.name });
       if (withEvent) this.#about(finding, { type: 'Normal', reason: 'RecordRestored', message });
     }
@@ -113,7 +120,7 @@ export class Reporter {
   }
 
   #onPod({ podref = '' }: Finding, event: EventText): void {
-    const owner = ownerOf(podref);
+    const owner = parseOwnerRef(podref);
     if (owner?.kind !== 'pod') return;
     this.#events.pod.record(PODS, { ...owner, uid: this.#view.pods.get(podref)?.uid }, event);
   }

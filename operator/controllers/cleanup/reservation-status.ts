@@ -1,12 +1,11 @@
 import type { PoolAudit } from '../../../lib/cleanup/audit-pool.ts';
-import { keyOf, nameOf } from '../../../lib/cleanup/facts.ts';
 import { RESERVATIONS } from '../../../lib/records/kinds.ts';
-import type { Reservation } from '../../../lib/records/reservation.ts';
-import { withProgress } from '../../runtime/status.ts';
+import { keyOf, nameOf } from '../../../lib/records/names.ts';
 import type { OperatorContext } from '../../runtime/context.ts';
+import { withProgress } from '../../runtime/status.ts';
 import { type Activity, PATIENCE_MS } from './activity.ts';
 import { StatusWriter } from './status-writer.ts';
-import { awaitsStatus, type View } from './view.ts';
+import type { View } from './view.ts';
 
 const WRITES_AT_ONCE = 4;
 /** The pause between writes in a cluster that is never quiet. */
@@ -40,15 +39,17 @@ export function reservationStatus(context: OperatorContext, view: View, activity
     queue.add(KEY, busy ? TRICKLE_MS : 0);
   });
 
-  return ({ holdings }: PoolAudit): void => {
+  return ({ verdicts }: PoolAudit): void => {
     if (!writer.possible) return;
-    const sound: Reservation[] = holdings.flatMap((each) =>
-      each.verdict.kind === 'keep' ? each.reservations : [],
-    );
-    for (const { object } of sound.filter(awaitsStatus)) {
-      const key = keyOf(nameOf(object));
-      const sinceMs = waiting.get(key)?.sinceMs ?? clock.now();
-      waiting.set(key, { version: object.metadata.resourceVersion, sinceMs });
+    const sound = verdicts.entries().flatMap(([{ objects }, { kind }]) => (kind === 'keep' ? objects : []));
+    for (const metadata of sound) {
+      const key = keyOf(nameOf({ metadata }));
+      // The cache keeps a status only while it is not Ready.
+      if (!view.reservations.get(key)?.object.status) continue;
+      waiting.set(key, {
+        version: metadata.resourceVersion,
+        sinceMs: waiting.get(key)?.sinceMs ?? clock.now(),
+      });
     }
     if (waiting.size > 0) queue.add(KEY, TRICKLE_MS);
   };

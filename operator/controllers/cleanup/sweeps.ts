@@ -1,8 +1,8 @@
 import { audit } from '../../../lib/cleanup/audit.ts';
-import { spacesIn } from '../../../lib/cleanup/capacity.ts';
-import { keyOf, nameOf } from '../../../lib/cleanup/facts.ts';
 import { isDue, KINDS } from '../../../lib/cleanup/finding.ts';
 import { repair } from '../../../lib/cleanup/repair.ts';
+import { spacesIn } from '../../../lib/inventory/pool-usage.ts';
+import { keyOf, nameOf } from '../../../lib/records/names.ts';
 import { PATIENCE_MS, QUIET_MS } from './activity.ts';
 import { onPossibleLoss } from './losses.ts';
 import type { Parts } from './parts.ts';
@@ -53,8 +53,8 @@ async function sweep(
   const snapshot = view.snapshot();
   if (!snapshot) return;
   const nowMs = api.clock.now();
-  rules.memory.expire(nowMs);
-  const { findings, across } = audit({ ...snapshot, reservations }, rules, nowMs);
+  rules.grace.expire(nowMs);
+  const { index, findings, across } = audit({ ...snapshot, reservations }, rules, nowMs);
 
   const byKind = Map.groupBy(findings, ({ kind }) => kind);
   for (const kind of KINDS) metrics.findings.set({ kind }, byKind.get(kind)?.length ?? 0);
@@ -64,12 +64,14 @@ async function sweep(
     ),
     ({ namespace, poolName: name }) => keyOf({ namespace, name }),
   );
-  const unavailable = new Map(spacesIn(snapshot).map((each) => [keyOf(nameOf(each.pool)), each.unavailable]));
+  const unavailable = new Map(
+    spacesIn(snapshot, index.pools).map((each) => [keyOf(each.pool), each.unavailable]),
+  );
   for (const key of view.heads.keys()) {
     pools.setSwept(key, { duplicates: duplicates.get(key) ?? [], unavailable: unavailable.get(key) ?? [] });
     pools.lookSoon(key);
   }
-  metrics.measureNetworks(snapshot);
+  metrics.measureNetworks(snapshot, index.pools);
   reporter.warn(across);
   // The rest of what is wrong within one pool is for its own queue, which waits for a quiet moment.
   const lost = findings.filter(({ kind }) => kind === 'missing-reservation');

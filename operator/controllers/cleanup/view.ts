@@ -1,7 +1,8 @@
-import { type Snapshot, type StoredPool, storedPool } from '../../../lib/cleanup/snapshot.ts';
+import { inParallel } from '../../../lib/concurrency.ts';
+import type { Snapshot } from '../../../lib/inventory/snapshot.ts';
 import type { Metadata } from '../../../lib/kube/resource.ts';
-import { IP_POOLS, type IPPool, type OverlappingRangeIPReservation } from '../../../lib/records/kinds.ts';
-import { readReservation, type Reservation } from '../../../lib/records/reservation.ts';
+import { IP_POOLS, type IPPool } from '../../../lib/records/kinds.ts';
+import { type StoredPool, storedPool } from '../../../lib/store/objects.ts';
 import type { Caches } from '../../caches.ts';
 import type { OperatorContext } from '../../runtime/context.ts';
 import type { Cache } from '../../runtime/watch-cache.ts';
@@ -29,22 +30,6 @@ export const withoutManagers = ({ metadata }: IPPool): Metadata => ({
   ...metadata,
   managedFields: undefined,
 });
-
-export function slimReservation(object: OverlappingRangeIPReservation): Reservation {
-  const { name, namespace, uid, resourceVersion } = object.metadata;
-  const ready = object.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
-  const metadata = { name, namespace, uid, resourceVersion };
-  return {
-    ...readReservation(object),
-    writer: undefined,
-    object: { metadata, spec: NO_SPEC, status: ready ? undefined : (object.status ?? NO_STATUS) },
-  };
-}
-
-const [NO_SPEC, NO_STATUS] = [{}, {}];
-
-/** The cache keeps a reservation's status only while it is not Ready. */
-export const awaitsStatus = ({ object }: Reservation): boolean => object.status !== undefined;
 
 const ifListed = <T>(cache: Cache<T>) => (cache.state === 'listed' ? cache : undefined);
 
@@ -107,10 +92,6 @@ export class View {
 
   /** Reads each pool that has changed. One that cannot be read keeps its old copy, and its own queue reports that. */
   async refreshPools(): Promise<void> {
-    const keys = [...this.heads.keys()].values();
-    const work = async (): Promise<void> => {
-      for (const key of keys) await this.pool(key).catch(() => undefined);
-    };
-    await Promise.all(Array.from({ length: READS_AT_ONCE }, work));
+    await inParallel([...this.heads.keys()], READS_AT_ONCE, (key) => this.pool(key).catch(() => undefined));
   }
 }

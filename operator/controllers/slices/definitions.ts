@@ -1,7 +1,7 @@
 import { type Cidr, formatCidr, parseCidr, sameSubnet } from '../../../lib/address/cidr.ts';
-import { type DefinitionFacts, definitionFacts } from '../../../lib/cleanup/facts.ts';
 import type { Range } from '../../../lib/config/network.ts';
 import { readSliceSize } from '../../../lib/config/parse.ts';
+import { type DefinitionFacts, definitionFacts } from '../../../lib/inventory/facts.ts';
 import type { Metadata } from '../../../lib/kube/resource.ts';
 import type { NetworkAttachmentDefinition } from '../../../lib/records/definition.ts';
 import type { NodeSlicePool } from '../../../lib/records/kinds.ts';

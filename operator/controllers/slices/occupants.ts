@@ -1,11 +1,12 @@
 import { masked, parseCidr } from '../../../lib/address/cidr.ts';
 import { type Assignment, assignmentsIn, type Occupant } from '../../../lib/allocation/slice-plan.ts';
+import { inParallel } from '../../../lib/concurrency.ts';
 import type { Api } from '../../../lib/kube/api.ts';
 import type { Metadata } from '../../../lib/kube/resource.ts';
 import { IP_POOLS, type IPPool, NODE_SLICE_POOLS } from '../../../lib/records/kinds.ts';
 import { poolName, rangeSuffix } from '../../../lib/records/names.ts';
-import { POOL_ANNOTATIONS } from '../../../lib/records/pool.ts';
 import { SLICE_POOL_ANNOTATIONS } from '../../../lib/records/slice-pool.ts';
+import { POOL_ANNOTATIONS } from '../../../lib/store/pool.ts';
 
 const REQUESTS_AT_ONCE = 16;
 
@@ -29,21 +30,13 @@ const poolOf = ({ networkName }: Space, { node, slice }: Assignment): string =>
 const hasEntries = (pool: IPPool | undefined): boolean =>
   Object.keys(pool?.spec?.allocations ?? {}).length > 0;
 
-async function inBatches<Item, Result>(items: readonly Item[], request: (item: Item) => Promise<Result>) {
-  const results: Result[] = [];
-  for (let start = 0; start < items.length; start += REQUESTS_AT_ONCE) {
-    results.push(...(await Promise.all(items.slice(start, start + REQUESTS_AT_ONCE).map(request))));
-  }
-  return results;
-}
-
 const readPools = ({ api, namespace }: Space, names: readonly string[]) =>
-  inBatches(names, (name) => api.get(IP_POOLS, namespace, name));
+  inParallel(names, REQUESTS_AT_ONCE, (name) => api.get(IP_POOLS, namespace, name));
 
 /** Deletes the pools that are still as they were read. */
 export async function deletePools({ api }: Space, pools: Iterable<IPPool | undefined>): Promise<void> {
   const found = [...pools].filter((pool) => pool !== undefined);
-  await inBatches(found, ({ metadata }) => api.delete(IP_POOLS, metadata));
+  await inParallel(found, REQUESTS_AT_ONCE, ({ metadata }) => api.delete(IP_POOLS, metadata));
 }
 
 /** The slices that have no entry, each with its pool if it has one. */

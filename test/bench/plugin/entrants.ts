@@ -1,9 +1,8 @@
 import { readFileSync } from 'node:fs';
 import type { Json } from '../../harness/client.ts';
-import type { Cluster, Namespace } from '../../harness/cluster.ts';
-import { writeKubeconfig } from '../../harness/cluster.ts';
-import { installNode, type InstalledNode } from '../../harness/installed-node.ts';
-import { peerKeys, type Peer } from '../../harness/peers.ts';
+import { type Cluster, type Namespace, writeKubeconfig } from '../../harness/cluster.ts';
+import { type InstalledNode, installNode } from '../../harness/installed-node.ts';
+import { type Peer, peerKeys } from '../../harness/peers.ts';
 import { networkConfig } from '../../harness/plugin.ts';
 import type { ApiProxy } from '../../harness/proxy.ts';
 import type { Lane } from './lanes.ts';

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { POOL_WARNING_BYTES } from '../../../lib/records/pool.ts';
+import { POOL_WARNING_BYTES } from '../../../lib/store/pool.ts';
 import {
   CRDS,
   eventually,

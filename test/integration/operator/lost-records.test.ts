@@ -102,6 +102,17 @@ test('"check" reports a claim whose address a pod has got', async () => {
   ]);
 });
 
+test('"check" reports a claim whose address a pod has got through an overlapping pool', async () => {
+  await using net = await network();
+  await net.stoppedMachine();
+  await net.ns.delete(RESERVATIONS, net.at(1));
+  const config = net.configWith({ range: `${net.at(0)}/25` });
+  expect((await net.run('next', {}, { config })).ips).toEqual([net.at(1)]);
+  expect((await net.ctl.json('check')).problems).toMatchObject([
+    { kind: 'duplicate', message: expect.stringContaining(`IPAMClaim ${net.ns.name}/vm`) },
+  ]);
+});
+
 test('the operator keeps the addresses of a StatefulSet whose network has become sticky', async () => {
   await using net = await network();
   const template = {

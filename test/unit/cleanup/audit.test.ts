@@ -1,9 +1,11 @@
 import { describe, expect, test } from 'vitest';
-import { judgeLone } from '../../../lib/cleanup/lone-reservations.ts';
+import { judgeRemnant } from '../../../lib/cleanup/remnants.ts';
 import { DEFAULT_POLICY } from '../../../lib/cleanup/verdict.ts';
-import { capacityOf, spacesIn } from '../../../lib/cleanup/capacity.ts';
-import { PoolDraft } from '../../../lib/records/pool-draft.ts';
-import { POOL_ANNOTATIONS } from '../../../lib/records/pool.ts';
+import { capacityOf, spacesIn } from '../../../lib/inventory/pool-usage.ts';
+import { storeOwner } from '../../../lib/store/format/stored-owner.ts';
+import { PoolDraft } from '../../../lib/store/ippool/draft.ts';
+import { recordIn } from '../../../lib/store/listing.ts';
+import { POOL_ANNOTATIONS } from '../../../lib/store/pool.ts';
 import { POOL, STATIC_UID, world } from './world.ts';
 
 const has = { ips: ['10.0.0.1'] };
@@ -12,7 +14,7 @@ const sound = () => world().pool({ 1: {} }).reservation('10.0.0.1').pod('p', has
 
 describe("a Go plugin's pool", () => {
   const name = 'blue-net-node-1-10.0.0.0-24';
-  const refOf = (cluster) => cluster.audit().pools[0].ref;
+  const refOf = (cluster) => cluster.audit().index.pools[0].ref;
 
   test('is split into network and node by its reservations, or by its slice', () => {
     const pool = () => world().pool({ 1: {} }, name);
@@ -23,7 +25,8 @@ describe("a Go plugin's pool", () => {
   });
 
   test('is not annotated with that guess when a repair writes to it', () => {
-    const [{ content, ref }] = world().pool({ 1: {} }, name).audit().pools;
+    const cluster = world().pool({ 1: {} }, name);
+    const [[{ content }], ref] = [cluster.snapshot.pools.values(), refOf(cluster)];
     const { annotations } = new PoolDraft(content).patchFor(ref).metadata;
     expect(Object.keys(annotations)).toEqual([POOL_ANNOTATIONS.fence]);
   });
@@ -89,11 +92,11 @@ describe('a reservation without an entry', () => {
   });
 
   test('of a claim that does not list it is kept by a pod that reports it, also when a repair asks again', () => {
-    const { snapshot, memory } = lone({ id: 'hold:claim:net:c1', podref: 'n/ipamclaim:vm' })
+    const { snapshot, grace } = lone({ id: 'hold:claim:net:c1', podref: 'n/ipamclaim:vm' })
       .claim('vm')
       .pod('p', { ...has, claim: 'vm' });
     const [reservation] = snapshot.reservations.values();
-    const ask = () => judgeLone(reservation, [], snapshot, { policy: DEFAULT_POLICY, memory }, 0);
+    const ask = () => judgeRemnant(recordIn(reservation), [], snapshot, { policy: DEFAULT_POLICY, grace }, 0);
     expect(ask()).toBeUndefined();
     snapshot.pods.clear();
     expect(ask()).toEqual({});
@@ -111,7 +114,7 @@ describe('an address that a running pod reports and no pool holds', () => {
   const only = (cluster) => {
     const { findings } = cluster.audit();
     expect(findings).toHaveLength(1);
-    return findings[0];
+    return { ...findings[0], holder: storeOwner(findings[0].owner) };
   };
 
   test('is restored from its reservation, or else from its network', () => {
@@ -137,7 +140,7 @@ describe('an address that a running pod reports and no pool holds', () => {
     expect(
       world()
         .pod('p', has)
-        .define({ exclude: ['10.0.0.1'] })
+        .define({ addresses: [{ address: '10.0.0.1/24' }] })
         .found(),
     ).toEqual([]);
     expect(world().pod('p', has).found()).toEqual([]);

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { usageOf } from '../../../lib/cleanup/network-usage.ts';
+import { usageOf } from '../../../lib/inventory/network-usage.ts';
 import { POOL, world } from './world.ts';
 
 const TWO = { range_end: '10.0.0.2' };

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { DOUBT_MS } from '../../../lib/cleanup/memory.ts';
+import { GRACE_MS } from '../../../lib/cleanup/grace.ts';
 import { STATIC_UID, world } from './world.ts';
 
 const terminating = { metadata: { deletionTimestamp: '2026-01-01T00:00:00Z' } };
@@ -65,14 +65,14 @@ describe('the five-minute wait', () => {
 
   test('runs from the first audit that saw the evidence', () => {
     const cluster = differing();
-    const found = [1000, DOUBT_MS + 999, DOUBT_MS + 1000].flatMap((nowMs) => cluster.found(nowMs));
+    const found = [1000, GRACE_MS + 999, GRACE_MS + 1000].flatMap((nowMs) => cluster.found(nowMs));
     expect(found).toEqual(['status-differs, waiting', 'status-differs, waiting', 'status-differs']);
   });
 
   test.each([
     ['a new sandbox', (cluster) => cluster.pool({ 1: { id: 'c2' } })],
     ['another status', (cluster) => cluster.pod('p', { ips: ['10.0.0.8'] })],
-    ['a change between two audits', (cluster) => cluster.memory.restartWaits('n/p')],
+    ['a change between two audits', (cluster) => cluster.grace.restartWaits('n/p')],
     [
       'a spell of agreement',
       (cluster) => {
@@ -84,14 +84,14 @@ describe('the five-minute wait', () => {
     const cluster = differing();
     cluster.found(0);
     change(cluster);
-    expect(cluster.found(DOUBT_MS)).toEqual(['status-differs, waiting']);
+    expect(cluster.found(GRACE_MS)).toEqual(['status-differs, waiting']);
   });
 
   test("applies to a static pod's absence, known by its UID or by a mirror that was seen", () => {
     const [byUid, byMirror] = [held().reservation('10.0.0.1', { podUid: STATIC_UID }), held()];
-    byMirror.memory.sawMirror('n/p', 0);
+    byMirror.grace.sawMirror('n/p', 0);
     for (const cluster of [byUid, byMirror])
-      expect([...cluster.found(0), ...cluster.found(DOUBT_MS)]).toEqual(['pod-gone, waiting', 'pod-gone']);
+      expect([...cluster.found(0), ...cluster.found(GRACE_MS)]).toEqual(['pod-gone, waiting', 'pod-gone']);
     expect(held().found()).toEqual(['pod-gone']);
   });
 

@@ -1,10 +1,10 @@
 import { audit } from '../../../lib/cleanup/audit.ts';
-import { claimFacts, definitionFacts, podFacts, setFacts } from '../../../lib/cleanup/facts.ts';
 import { isDue } from '../../../lib/cleanup/finding.ts';
-import { Memory } from '../../../lib/cleanup/memory.ts';
-import { storedPool } from '../../../lib/cleanup/snapshot.ts';
+import { GraceTracker } from '../../../lib/cleanup/grace.ts';
 import { DEFAULT_POLICY } from '../../../lib/cleanup/verdict.ts';
-import { readReservation, reservationObject } from '../../../lib/records/reservation.ts';
+import { claimFacts, definitionFacts, podFacts, setFacts } from '../../../lib/inventory/facts.ts';
+import { readReservation, reservationObject } from '../../../lib/store/format/reservation.ts';
+import { storedPool } from '../../../lib/store/objects.ts';
 
 export const POOL = '10.0.0.0-24';
 export const STATIC_UID = '0123456789abcdef0123456789abcdef';
@@ -16,7 +16,7 @@ export function world(policy = {}) {
     () => new Map(),
   );
   const snapshot = { namespace: 'n', pools, reservations, pods, claims, statefulSets, slices, definitions };
-  const rules = { policy: { ...DEFAULT_POLICY, ...policy }, memory: new Memory() };
+  const rules = { policy: { ...DEFAULT_POLICY, ...policy }, grace: new GraceTracker() };
   const put = (table, trim, name, object) => {
     table.set(`n/${name}`, trim({ ...object, metadata: { name, namespace: 'n', ...object.metadata } }));
     return self;
@@ -25,7 +25,7 @@ export function world(policy = {}) {
 
   const self = {
     snapshot,
-    memory: rules.memory,
+    grace: rules.grace,
     /** Entries by offset, each laid over pod p's. */
     pool(entries, name = POOL, range = '10.0.0.0/24') {
       const allocations = Object.fromEntries(
@@ -68,7 +68,8 @@ export function world(policy = {}) {
       self
         .audit(nowMs)
         .findings.map(
-          (each) => `${each.reason ?? each.kind}${each.doubt && !isDue(each, nowMs) ? ', waiting' : ''}`,
+          (each) =>
+            `${each.reason ?? each.kind}${each.gracePeriod && !isDue(each, nowMs) ? ', waiting' : ''}`,
         ),
   };
   return self;

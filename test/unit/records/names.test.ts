@@ -2,7 +2,8 @@ import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseAddress, sameAddress } from '../../../lib/address/address.ts';
 import { parseCidr } from '../../../lib/address/cidr.ts';
-import { labelValue, poolName, reservationNames, slicePoolNames } from '../../../lib/records/names.ts';
+import { labelValue, poolName, slicePoolNames } from '../../../lib/records/names.ts';
+import { reservationNames } from '../../../lib/store/format/reservation-names.ts';
 import { address, anyName, seeded, subnet } from './samples.ts';
 
 /** Kubernetes' rule for the name of a custom object. */

@@ -2,13 +2,14 @@ import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { formatAddress, parseAddress } from '../../../lib/address/address.ts';
 import { contains, formatCidr, masked, spanOf } from '../../../lib/address/cidr.ts';
-import { formatEvent, growingNoteParser, parseEvents } from '../../../lib/ipam/note-format.ts';
-import { holdId, holdOf, isHold } from '../../../lib/records/hold.ts';
-import { describeOwner, ownerOf, podrefOf, restingPodref } from '../../../lib/records/owner.ts';
+import { formatEvent, growingJournalParser, parseEvents } from '../../../lib/ipam/journal/events.ts';
 import { claimReferences, POD_ANNOTATIONS, reportedInterfaces } from '../../../lib/records/pod.ts';
-import { PoolDraft } from '../../../lib/records/pool-draft.ts';
-import { poolRef, readPool } from '../../../lib/records/pool.ts';
-import { readReservation, reservationObject } from '../../../lib/records/reservation.ts';
+import { readPool } from '../../../lib/store/format/ippool.ts';
+import { readReservation, reservationObject } from '../../../lib/store/format/reservation.ts';
+import { holdId, holdOf, isHold } from '../../../lib/store/format/stored-owner.ts';
+import { PoolDraft } from '../../../lib/store/ippool/draft.ts';
+import { coolingRef, describeOwner, formatOwnerRef, parseOwnerRef } from '../../../lib/store/owner-ref.ts';
+import { poolRef } from '../../../lib/store/pool.ts';
 import { address, anyName, seeded, subnet } from './samples.ts';
 
 const word = fc.stringMatching(/^[a-z0-9][-_.a-z0-9]{0,20}$/);
@@ -76,11 +77,11 @@ describe('a reservation', () => {
   test('with any text in its annotations has a time that is a number, or none', async () => {
     const text = fc.oneof(anyName, fc.constantFrom('NaN', '1e999', '2026-13-45', '-1'));
     const property = fc.property(content, text, (written, junk) => {
-      const object = reservationObject({ metadata: { name: 'r' } }, { ...written, restingUntilMs: 1 });
+      const object = reservationObject({ metadata: { name: 'r' } }, { ...written, coolingUntilMs: 1 });
       for (const name of Object.keys(object.metadata.annotations)) object.metadata.annotations[name] = junk;
-      const { id, writtenAtMs = 0, restingUntilMs = 0, reuseDelayMs = 0 } = readReservation(object);
+      const { id, writtenAtMs = 0, coolingUntilMs = 0, reuseDelayMs = 0 } = readReservation(object);
       expect(id).toBe(written.id);
-      expect([writtenAtMs, restingUntilMs, reuseDelayMs].every(Number.isFinite)).toBe(true);
+      expect([writtenAtMs, coolingUntilMs, reuseDelayMs].every(Number.isFinite)).toBe(true);
     });
     await fc.assert(property, seeded);
   });
@@ -108,8 +109,8 @@ describe('a hold', () => {
 test('an owner is read as written, and no podref at rest names a pod', async () => {
   const kind = fc.constantFrom('pod', 'ipamclaim', 'container', 'resting');
   const property = fc.property(fc.record({ kind, namespace: word, name: word }), anyName, (owner, junk) => {
-    expect(ownerOf(podrefOf(owner))).toEqual({ ...owner });
-    expect(ownerOf(restingPodref(junk)).kind).toBe('resting');
+    expect(parseOwnerRef(formatOwnerRef(owner))).toEqual({ ...owner });
+    expect(parseOwnerRef(coolingRef(junk)).kind).toBe('resting');
     expect(describeOwner(junk)).not.toContain('undefined');
   });
   await fc.assert(property, seeded);
@@ -132,7 +133,7 @@ test("whatever surrounds it in a pod's annotations, a well-formed item is found"
   await fc.assert(property, seeded);
 });
 
-describe('a note', () => {
+describe('a journal', () => {
   const options = { noNullPrototype: true };
   const pool = fc
     .record({ subnet: subnet.map(masked), networkName: anyName, reservations: fc.boolean() }, options)
@@ -144,7 +145,7 @@ describe('a note', () => {
   const of = (event, fields = {}) => fc.record({ call: word, event: fc.constant(event), ...fields }, options);
   const event = fc.oneof(
     of('add', { atMs: timeMs, subject }),
-    of('plan', { pools: fc.array(pool), afterlife: fc.constant({ sticky: true, reuseDelayMs: 5 }) }),
+    of('plan', { pools: fc.array(pool), policy: fc.constant({ sticky: true, reuseDelayMs: 5 }) }),
     of('granted', { grants: fc.array(fc.record({ pool: word, address }, options)) }),
     of('undone'),
     of('del', { atMs: timeMs }),
@@ -160,12 +161,14 @@ describe('a note', () => {
   });
 
   test('reads the same piece by piece as whole, wherever a read ends and even if the file is replaced', async () => {
-    const note = fc.array(event, { maxLength: 4 }).map((all) => all.map((each) => `\n${formatEvent(each)}`));
+    const journal = fc
+      .array(event, { maxLength: 4 })
+      .map((all) => all.map((each) => `\n${formatEvent(each)}`));
     const read = fc.record({ which: fc.nat(1), lines: fc.nat(4), torn: fc.nat(2) });
-    const property = fc.property(fc.tuple(note, note), fc.array(read), (notes, reads) => {
-      const parse = growingNoteParser();
+    const property = fc.property(fc.tuple(journal, journal), fc.array(read), (journals, reads) => {
+      const parse = growingJournalParser();
       for (const { which, lines, torn } of reads) {
-        const whole = notes[which].slice(0, lines).join('');
+        const whole = journals[which].slice(0, lines).join('');
         const text = whole.slice(0, whole.length - torn) || undefined;
         expect(parse(text)).toEqual(parseEvents(text));
       }

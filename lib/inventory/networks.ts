@@ -1,0 +1,40 @@
+// Which defined networks a pool, a pod's interface or a claim belongs to.
+import { contains, sameSubnet } from '../address/cidr.ts';
+import type { Network, Range } from '../config/network.ts';
+import type { Named } from '../records/names.ts';
+import type { PoolRef } from '../store/pool.ts';
+import type { PodFacts } from './facts.ts';
+import { isPod, type Testimony } from './reported-addresses.ts';
+import type { Records } from './snapshot.ts';
+
+/** The network's ranges whose addresses this pool records. */
+export const rangesIn = (network: Network, pool: PoolRef): Range[] =>
+  network.networkName !== pool.networkName || (network.slice === undefined) !== (pool.node === undefined)
+    ? []
+    : network.ranges.filter(({ subnet }) =>
+        network.slice ? contains(subnet, pool.subnet) : sameSubnet(subnet, pool.subnet),
+      );
+
+/** The defined networks that allocate from the pool. */
+export const networksOfPool = ({ definitions }: Records, pool: PoolRef): Network[] =>
+  [...(definitions?.values() ?? [])]
+    .flatMap(({ networks }) => networks)
+    .filter((network) => rangesIn(network, pool).length > 0);
+
+/** The networks behind a name in a pod's network status. Undefined when no such definition is known. */
+export const networksNamed = (
+  { definitions }: Records,
+  pod: PodFacts,
+  name = '',
+): readonly Network[] | undefined =>
+  definitions?.get(name.includes('/') ? name : `${pod.namespace}/${name}`)?.networks;
+
+/** The networks on which a witness may have the address. A claim gives a CNI name, or none: its own namespace's first. */
+export function networksOfWitness(snapshot: Records, { witness, network }: Testimony): readonly Network[] {
+  if (isPod(witness)) return networksNamed(snapshot, witness, network) ?? [];
+  const distance = ({ namespace }: Named): number => Number(namespace !== witness.namespace);
+  return [...(snapshot.definitions?.values() ?? [])]
+    .sort((a, b) => distance(a) - distance(b))
+    .flatMap(({ networks }) => networks)
+    .filter(({ name, slice }) => !slice && (witness.network === '' || witness.network === name));
+}

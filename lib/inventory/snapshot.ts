@@ -1,0 +1,55 @@
+import type { Api } from '../kube/api.ts';
+import { ifReadable, listTable, type Table } from '../kube/tables.ts';
+import { IPAM_CLAIMS } from '../records/claim.ts';
+import { DEFINITIONS } from '../records/definition.ts';
+import { PODS } from '../records/pod.ts';
+import { STATEFUL_SETS } from '../records/stateful-set.ts';
+import { listObjects, listPoolObjects, type StoredObjects } from '../store/objects.ts';
+import {
+  type ClaimFacts,
+  claimFacts,
+  type DefinitionFacts,
+  definitionFacts,
+  type PodFacts,
+  podFacts,
+  type SetFacts,
+  setFacts,
+} from './facts.ts';
+
+/** Those who can own an address. A table is undefined when it cannot be read, which proves nothing. */
+export interface Owners {
+  readonly pods: Table<PodFacts>;
+  readonly claims?: Table<ClaimFacts>;
+  readonly statefulSets?: Table<SetFacts>;
+}
+
+/** All that usage is reckoned from. */
+export interface Records extends StoredObjects {
+  readonly definitions?: Table<DefinitionFacts>;
+}
+
+/** The cluster as the operator's watches or the command line's lists show it. It may lag or disagree with itself. */
+export interface Snapshot extends Owners, Records {
+  /** Where the plugin keeps its records, and so where a lost pool belongs. */
+  readonly namespace: string;
+}
+
+/** Owners are read after the records that they vouch for, so that an ADD under way never looks like a leak. */
+export async function takeSnapshot(api: Api, namespace: string): Promise<Snapshot> {
+  const objects = await listObjects(api, namespace);
+  const [pods, claims, statefulSets, definitions] = await Promise.all([
+    listTable(api, PODS, podFacts),
+    ifReadable(listTable(api, IPAM_CLAIMS, claimFacts)),
+    ifReadable(listTable(api, STATEFUL_SETS, setFacts)),
+    listDefinitions(api),
+  ]);
+  return { namespace, ...objects, pods, claims, statefulSets, definitions };
+}
+
+/** Without the pods and the allocations' details, which cost most to read. */
+export async function readRecords(api: Api, namespace: string): Promise<Records> {
+  const [objects, definitions] = await Promise.all([listPoolObjects(api, namespace), listDefinitions(api)]);
+  return { ...objects, definitions };
+}
+
+const listDefinitions = (api: Api) => ifReadable(listTable(api, DEFINITIONS, definitionFacts));

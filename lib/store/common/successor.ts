@@ -1,0 +1,27 @@
+import type { Allocation } from '../allocation.ts';
+import { storeOwner } from '../format/stored-owner.ts';
+import { coolingRef } from '../owner-ref.ts';
+import type { Nobody, StatefulPod } from '../owner.ts';
+import type { Release } from '../store.ts';
+import { type Backend, placeFacts } from './reservations.ts';
+
+/** Who has an address once its owner has let it go. Undefined when it is free. */
+export function successorOf(
+  { owner, details, rival }: Allocation,
+  policy: Release['policy'],
+  nowMs: number,
+): StatefulPod | Nobody | undefined {
+  if (policy === 'outright' || rival || owner.kind === 'nobody') return undefined;
+  if (owner.kind === 'sandbox' && owner.pod && (details?.sticky ?? policy.sticky))
+    return { ...owner, kind: 'stateful-pod', pod: owner.pod };
+  const delayMs = Math.max(details?.reuseDelayMs ?? 0, policy.reuseDelayMs);
+  if (delayMs === 0) return undefined;
+  return { kind: 'nobody', ref: coolingRef(owner.ref), sinceMs: nowMs, untilMs: nowMs + delayMs };
+}
+
+export const coolingContent = (backend: Backend, { pool, address }: Allocation, nobody: Nobody) => ({
+  ...storeOwner(nobody),
+  ...placeFacts(backend, pool, address),
+  reuseDelayMs: Math.round(nobody.untilMs - nobody.sinceMs),
+  coolingUntilMs: nobody.untilMs,
+});

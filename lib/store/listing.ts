@@ -1,0 +1,114 @@
+// Stored objects, read as allocations. No I/O.
+import { type Address, widthOf } from '../address/address.ts';
+import { contains, masked } from '../address/cidr.ts';
+import type { Named } from '../records/names.ts';
+import { type AddressRecord, type Allocation, isAt } from './allocation.ts';
+import { nameEndings, reservationNames } from './format/reservation-names.ts';
+import { addressRecordOf } from './format/reservation.ts';
+import { readOwner } from './format/stored-owner.ts';
+import { identifyPool, reservationsAt } from './ippool/identify.ts';
+import { allocationOf, recordsOf } from './ippool/records.ts';
+import type { StoredObjects, StoredPool, StoredReservation } from './objects.ts';
+import type { Owner } from './owner.ts';
+import { type PoolRef, poolRef } from './pool.ts';
+
+export interface Pool extends Named {
+  readonly ref: PoolRef;
+  readonly terminating: boolean;
+  readonly allocations: ReadonlyMap<bigint, Allocation>;
+  /** Addresses whose records are malformed. They count as taken. */
+  readonly blocked: ReadonlySet<bigint>;
+  /** One sentence for each record that cannot be understood. */
+  readonly problems: readonly string[];
+  /** About what its largest object takes in etcd. */
+  readonly bytes: number;
+}
+
+/** Undefined when the pool has no readable range. */
+export function listPool({ namespace, name, content }: StoredPool, objects: StoredObjects): Pool | undefined {
+  if (!content) return undefined;
+  const { entries, metadata, blocked, problems, bytes } = content;
+  const ref = identifyPool(content, objects);
+  const allocations = new Map<bigint, Allocation>();
+  for (const [value, entry] of entries) {
+    const reserved = reservationsAt(objects, namespace, ref.networkName, entry.address);
+    allocations.set(value, allocationOf(namespace, ref, recordsOf(name, entry, reserved)));
+  }
+  return {
+    namespace,
+    name,
+    ref,
+    terminating: !!metadata.deletionTimestamp,
+    allocations,
+    blocked,
+    problems,
+    bytes,
+  };
+}
+
+export const listPools = (objects: StoredObjects): Pool[] =>
+  [...objects.pools.values()].flatMap((each) => listPool(each, objects) ?? []);
+
+export const listUnreadable = ({ pools }: StoredObjects): Named[] =>
+  [...pools.values()].filter(({ content }) => !content);
+
+export function listRemnants({ reservations }: StoredObjects, pools: readonly Pool[]): AddressRecord[] {
+  const used = new Set(
+    pools.flatMap(({ allocations }) => [...allocations.values()].flatMap(({ objects }) => objects)),
+  );
+  return [...reservations.values()].filter(({ object }) => !used.has(object.metadata)).map(addressRecordOf);
+}
+
+export const ownersIn = ({ content }: StoredPool): Owner[] =>
+  [...(content?.entries.values() ?? [])].map(readOwner);
+
+export const recordIn = (reservation: StoredReservation): AddressRecord => addressRecordOf(reservation);
+
+/** The pool in which a remnant would be the allocation of this address: the likely one, or the only stored one. */
+export function poolOfRemnant(
+  remnant: AddressRecord,
+  address: Address,
+  likely: PoolRef | undefined,
+  stored: readonly Pool[],
+): PoolRef | undefined {
+  const { namespace, name } = remnant.metadata;
+  if (!isAt(remnant, address)) return undefined;
+  const fits = (pool: PoolRef | undefined): pool is PoolRef =>
+    pool !== undefined &&
+    (remnant.poolName ?? pool.name) === pool.name &&
+    contains(pool.subnet, address) &&
+    reservationNames(pool.networkName, address).includes(name);
+  const named = [likely, ...poolsNamedBy(remnant, address)].find(fits);
+  const [only, second] = named
+    ? [named]
+    : stored.flatMap((each) => (each.namespace === namespace && fits(each.ref) ? each.ref : []));
+  return only && !second ? { ...only, reservations: true } : undefined;
+}
+
+/** Our reservations name their pool, and that name ends in the prefix length. */
+function poolsNamedBy({ poolName, networkName = '', details }: AddressRecord, address: Address): PoolRef[] {
+  const prefix = Number(/-(\d{1,3})$/.exec(poolName ?? '')?.[1] ?? NaN);
+  if (!(prefix <= widthOf(address.family))) return [];
+  const parts = { networkName, subnet: masked({ ...address, prefix }), reservations: true };
+  return [poolRef(parts), poolRef({ ...parts, node: details.node })];
+}
+
+/** Tells whether a record is at one of these addresses. Without `networkNames`, any address space counts. */
+export function atAnyOf(
+  places: readonly { readonly address: Address; readonly networkNames?: readonly string[] }[],
+): (record: AddressRecord) => boolean {
+  const exact = new Set(
+    places.flatMap(({ address, networkNames = [] }) =>
+      networkNames.flatMap((each) => reservationNames(each, address)),
+    ),
+  );
+  const endings = new Set(
+    places.flatMap(({ address, networkNames }) => (networkNames ? [] : nameEndings(address))),
+  );
+  return ({ metadata }) => {
+    const name = `-${metadata.name}`;
+    return (
+      exact.has(metadata.name) || name.matchAll(/-/g).some(({ index }) => endings.has(name.slice(index)))
+    );
+  };
+}

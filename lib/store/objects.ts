@@ -1,0 +1,70 @@
+// The API objects that allocations are kept in, as a list or a watch brings them. Only `listing.ts` looks inside.
+import type { Api } from '../kube/api.ts';
+import { ifReadable, listTable, type Table } from '../kube/tables.ts';
+import {
+  IP_POOLS,
+  type IPPool,
+  NODE_SLICE_POOLS,
+  type NodeSlicePool,
+  type OverlappingRangeIPReservation,
+  RESERVATIONS,
+} from '../records/kinds.ts';
+import { type Named, nameOf } from '../records/names.ts';
+import { type ParsedPool, readPool } from './format/ippool.ts';
+import { readReservation, type Reservation } from './format/reservation.ts';
+import { POOL_ANNOTATIONS } from './pool.ts';
+
+export interface StoredPool extends Named {
+  /** Undefined when its range cannot be read. */
+  readonly content: ParsedPool | undefined;
+}
+
+export type StoredReservation = Reservation;
+
+export interface StoredObjects {
+  readonly pools: Table<StoredPool>;
+  readonly reservations: Table<StoredReservation>;
+  readonly slices?: Table<NodeSlicePool>;
+}
+
+export const storedPool = (object: IPPool): StoredPool => ({ ...nameOf(object), content: readPool(object) });
+
+const [NO_SPEC, NO_STATUS] = [{}, {}];
+
+/** Small, because the operator keeps one for each address. It has a status only while that is not Ready. */
+export function storedReservation(object: OverlappingRangeIPReservation): StoredReservation {
+  const { name, namespace, uid, resourceVersion, creationTimestamp } = object.metadata;
+  const ready = object.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
+  const metadata = { name, namespace, uid, resourceVersion, creationTimestamp };
+  return {
+    ...readReservation(object),
+    writer: undefined,
+    object: { metadata, spec: NO_SPEC, status: ready ? undefined : (object.status ?? NO_STATUS) },
+  };
+}
+
+const listReservations = (api: Api, namespace: string) =>
+  listTable(api, RESERVATIONS, storedReservation, namespace);
+
+const listSlices = (api: Api, namespace: string) =>
+  ifReadable(listTable(api, NODE_SLICE_POOLS, (each) => each, namespace));
+
+/** In the reverse order of an ADD's writes, so that one under way leaves no remnant. */
+export async function listObjects(api: Api, namespace: string): Promise<StoredObjects> {
+  const reservations = await listReservations(api, namespace);
+  const pools = await listTable(api, IP_POOLS, storedPool, namespace);
+  return { reservations, pools, slices: await listSlices(api, namespace) };
+}
+
+/** Enough to tell each pool's addresses and owners. */
+export async function listPoolObjects(api: Api, namespace: string): Promise<StoredObjects> {
+  const pools = await listTable(api, IP_POOLS, storedPool, namespace);
+  // Only a Go plugin's pool needs other records to tell which network and node it is for.
+  const vague = pools
+    .values()
+    .some(({ content }) => content?.metadata.annotations?.[POOL_ANNOTATIONS.networkName] === undefined);
+  const [reservations = new Map<never, never>(), slices] = vague
+    ? await Promise.all([ifReadable(listReservations(api, namespace)), listSlices(api, namespace)])
+    : [];
+  return { pools, reservations, slices };
+}

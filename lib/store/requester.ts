@@ -1,0 +1,68 @@
+// What `Store.allocate` needs to know of the ADD that calls it.
+import { type Address, formatAddress } from '../address/address.ts';
+import { CniError, Code } from '../cni/error.ts';
+import type { Metadata } from '../kube/resource.ts';
+import type { Allocation, Details } from './allocation.ts';
+import type { Claim, Owner, Sandbox } from './owner.ts';
+import type { PoolRef } from './pool.ts';
+
+export interface Requester {
+  readonly owner: Sandbox | Claim;
+  readonly details: Details;
+  readonly preferred?: Address;
+  /** The network is sticky and the pod cannot be seen, so this may be the late ADD of a StatefulSet's deleted pod. */
+  readonly unseen: boolean;
+  /** `sleep_for_race`. */
+  readonly pauseMs: number;
+  readonly operation: Operation;
+  readonly neighbours: NodeNeighbours;
+  /** Asked only of owners that share its name or container, or that are no sandbox. `related` needs `mayTakeOver`. */
+  relationTo(owner: Owner): Relation;
+  /** Asked after the candidate was read. */
+  mayTakeOver(candidate: Candidate): Promise<boolean>;
+  warn(message: string): void;
+}
+
+export type Relation = 'own' | 'related' | 'other';
+
+export interface Candidate extends Pick<Allocation, 'address' | 'owner'> {
+  /** It may cost a request. */
+  details(): Promise<Allocation['details']>;
+}
+
+export interface Grant {
+  readonly pool: string;
+  readonly address: Address;
+}
+
+/** One call among those that the node has had for an attachment. */
+export interface Operation {
+  readonly call: string;
+  /** What earlier ADDs were given, and that no DEL has begun to undo. */
+  readonly before: { readonly grants: readonly Grant[]; readonly intact: readonly Grant[] };
+  /** Throws once another call has superseded this one. */
+  check(): void;
+  /** Whether a DEL has begun. */
+  isCancelled(): boolean;
+  /** Whether no other call, earlier or later, can be relying on what this one made. */
+  isAlone(): boolean;
+  /** Comes before an address is given up. Another ADD may be about to answer with it, so only one of them can stand. */
+  beginMove(): void;
+  /** `refused`: it sent no write. `undone`: it took back all that it made. */
+  fail(how: 'refused' | 'undone'): void;
+}
+
+/** The node's other live sandboxes, whose records may be lost. */
+export interface NodeNeighbours {
+  /** An answer that rests on the journal alone sets `needsVerifying`. */
+  ownerAt(pool: PoolRef, address: Address): Owner | undefined;
+  readonly needsVerifying: boolean;
+  verify(pool?: Metadata): Promise<void>;
+}
+
+/** A pod that is gone must neither make its sticky address a plain one, nor leave a second for its successor to take. */
+export const goneError = (ref: string, address: Address): CniError =>
+  new CniError(
+    Code.tryLater,
+    `pod ${ref} cannot be found, so its sticky address ${formatAddress(address)} is kept for the next pod of that name`,
+  );
