@@ -36,16 +36,15 @@ const redefine = async (name: string, ipam: object) => {
 };
 
 describe('a full network in a pool with room', () => {
+  const range = '10.20.0.0/24';
+  const defineStorage = () =>
+    defineNetwork(ns, 'storage', { range, range_start: '10.20.0.10', range_end: '10.20.0.11' });
   beforeAll(async () => {
-    const range = '10.20.0.0/24';
     await defineNetwork(ns, 'roomy', { range, range_start: '10.20.0.100', range_end: '10.20.0.199' });
-    const storage = await defineNetwork(ns, 'storage', {
-      range,
-      range_start: '10.20.0.10',
-      range_end: '10.20.0.11',
-    });
-    await storage.startAll('db-0', 'db-1');
+    await (await defineStorage()).startAll('db-0', 'db-1');
   });
+  // The last test deletes it, which puts its pods out of bounds.
+  afterAll(defineStorage);
 
   test('shows in pools', async () => {
     expect(await ctlFor(ns).json('pools')).toMatchObject({
