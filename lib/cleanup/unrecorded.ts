@@ -95,6 +95,8 @@ function isSuperseded(
     isPod(witness) &&
     each.pool.name === pool.name &&
     each.owner.ifName === ifName &&
+    // An ADD never answers with an address that another pool's owner has reserved.
+    !each.rival &&
     !reports(witness, subjectOf(each).is);
   return taken === true || index.byOwner.get(podref)?.some(isNewer) === true;
 }
