@@ -13,6 +13,7 @@ export interface WatchRequest {
   readonly path: string;
   readonly resourceVersion: string;
   readonly labelSelector?: string;
+  readonly fieldSelector?: string;
   readonly metadataOnly?: boolean;
   /** The server ends the watch after this long, so that a longer silence can only be a stall. */
   readonly seconds: number;
@@ -55,11 +56,13 @@ function stream(
   const { resourceVersion, seconds, signal } = request;
   const query = new URLSearchParams({
     watch: 'true',
-    allowWatchBookmarks: 'true',
+    // From version 0, Kubernetes 1.34 takes this as a request for a streamed list, which it refuses on an older etcd.
+    allowWatchBookmarks: String(resourceVersion !== '0'),
     resourceVersion,
     timeoutSeconds: String(seconds),
   });
   if (request.labelSelector) query.set('labelSelector', request.labelSelector);
+  if (request.fieldSelector) query.set('fieldSelector', request.fieldSelector);
   const headers = { accept: request.metadataOnly ? METADATA_ONLY : 'application/json' };
   const path = `${request.path}?${query.toString()}`;
   let silence: NodeJS.Timeout | undefined;
