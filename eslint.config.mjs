@@ -18,9 +18,9 @@ const forbid = (files, ...patterns) => ({
   rules: { 'no-restricted-imports': ['error', { patterns: [STORE_INTERNALS, ...patterns] }] },
 });
 // lib/cni is the protocol, so from inside lib/ only a path that climbs out of it names the program cni/.
-const leavingLib = [
+const leavingLib = (depth) => [
   outOfTree(PROGRAMS.filter((name) => name !== 'cni')),
-  { ...outOfTree([]), regex: '^(\\.\\./){2,}cni/' },
+  { ...outOfTree([]), regex: `^(\\.\\./){${depth + 1},}cni/` },
 ];
 
 export default defineConfig(
@@ -49,12 +49,14 @@ export default defineConfig(
     },
   },
   ...PROGRAMS.map((own) => forbid([`${own}/**`], outOfTree(PROGRAMS.filter((other) => other !== own)))),
-  forbid(['lib/**'], ...leavingLib),
+  ...[0, 1, 2].map((depth) => forbid([`lib/${'*/'.repeat(depth)}**`], ...leavingLib(depth))),
   forbid(
     PURE.map((folder) => `lib/${folder}/**`),
-    ...leavingLib,
+    ...leavingLib(1),
     {
-      regex: '^node:(fs|net|tls|https?|child_process)|^\\.\\./(kube|store|inventory|ipam|plugin|cleanup)/',
+      // store/pool.ts only names a pool.
+      regex:
+        '^node:(fs|net|tls|https?|child_process)|^\\.\\./(kube|store(?!/pool\\.ts)|inventory|ipam|plugin|cleanup)/',
       allowTypeImports: true,
       message: 'This folder holds pure rules: no I/O.',
     },

@@ -77,13 +77,11 @@ export function judge(subject: Subject, owners: Owners, rules: Rules, nowMs: num
 }
 
 function judgePod(subject: Subject, pod: PodFacts | undefined, { policy, grace }: Rules): Verdict {
-  const { owner, details } = subject;
+  const { details } = subject;
   // A Go plugin's takeover leaves the details of the pod before.
   const own = details?.inherited ? undefined : details;
   const uid = own?.podUid;
-  const isStatic =
-    isStaticPodUid(details?.podUid ?? '') ||
-    (uid === undefined && (pod?.staticUid !== undefined || grace.hadMirror(owner.ref)));
+  const isStatic = isOfStaticPod(subject, pod, grace);
   // A static pod runs whatever becomes of its mirror, which kubelet then makes again.
   const dead = (reason: Reason): Verdict =>
     free(reason, isStatic ? `${reason} ${pod?.uid ?? ''}` : undefined);
@@ -95,6 +93,12 @@ function judgePod(subject: Subject, pod: PodFacts | undefined, { policy, grace }
   if (uid !== undefined && uid !== pod.uid && uid !== pod.staticUid) return dead('pod-replaced');
   // A restore of etcd takes the status back too, and the node knows better.
   return policy.verifyNetworkStatus && own?.restoredBy !== 'node' ? judgeStatus(subject, pod) : KEEP;
+}
+
+function isOfStaticPod({ owner, details }: Subject, pod: PodFacts | undefined, grace: GraceTracker): boolean {
+  if (isStaticPodUid(details?.podUid ?? '')) return true;
+  const hasOwnUid = details?.podUid !== undefined && !details.inherited;
+  return !hasOwnUid && (pod?.staticUid !== undefined || grace.hadMirror(owner.ref));
 }
 
 /** Multus writes the status after the ADD, so for a while it describes the sandbox before. */
