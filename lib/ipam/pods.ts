@@ -1,12 +1,22 @@
 import type { PodIdentity } from '../cni/call.ts';
+import type { Network } from '../config/network.ts';
 import type { Api } from '../kube/api.ts';
 import { isForbidden } from '../kube/api-error.ts';
 import type { KubeObject } from '../kube/resource.ts';
+import { GROUP } from '../records/kinds.ts';
 import { isLegalName } from '../records/names.ts';
-import { type Pod, PODS } from '../records/pod.ts';
+import { inStatefulSet, type Pod, POD_ANNOTATIONS, PODS, selectionsOf } from '../records/pod.ts';
 
 /** Short, because a role that may not read pods waits this long in every ADD. */
 const REFUSAL_PAUSE_MS = 50;
+
+const KEPT_ANNOTATIONS = new Set<string>(Object.values(POD_ANNOTATIONS));
+
+/** What the agent has seen of its node's pods. It may lag, so nothing is taken over, freed or restored on its word. */
+export interface WatchedPods {
+  /** Only the pod with that UID. */
+  find(pod: PodIdentity): KubeObject | undefined;
+}
 
 const canExist = ({ namespace, name }: PodIdentity): boolean => isLegalName(namespace) && isLegalName(name);
 
@@ -34,4 +44,29 @@ export async function readPodMetadata(
 export async function glimpsePod(api: Api, pod: PodIdentity | undefined): Promise<KubeObject | undefined> {
   const found = await readPodMetadata(api, pod);
   return found === 'forbidden' ? undefined : found;
+}
+
+/**
+ * The caller's pod, if the watch's word is enough. A sticky or claimed address outlives its pod, and a late ADD of a
+ * deleted pod must not take or make one, so such a pod is always read.
+ */
+export function plainWatchedPod(
+  watched: WatchedPods | undefined,
+  network: Network,
+  named: PodIdentity | undefined,
+): KubeObject | undefined {
+  const pod = named && watched?.find(named);
+  if (!pod || (network.sticky && inStatefulSet(pod))) return undefined;
+  return selectionsOf(pod).some(({ claim }) => claim) ? undefined : pod;
+}
+
+/** All that an ADD may ask of a watched pod. Other annotations, and the managed fields, can be large. */
+export function keptOfPod({ metadata }: KubeObject): KubeObject {
+  const { namespace, name, uid, labels, ownerReferences, deletionTimestamp } = metadata;
+  const annotations = Object.fromEntries(
+    Object.entries(metadata.annotations ?? {}).filter(
+      ([key]) => KEPT_ANNOTATIONS.has(key) || key.startsWith(`${GROUP}/`),
+    ),
+  );
+  return { metadata: { namespace, name, uid, labels, annotations, ownerReferences, deletionTimestamp } };
 }
