@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { KUBECONFIG_FILE } from '../lib/cni/node-files.ts';
 import type { Logger } from '../lib/log.ts';
@@ -6,6 +7,7 @@ import { createPlugin } from '../lib/plugin/plugin.ts';
 import { VERSION } from '../lib/version.ts';
 import { startAgent } from './agent/agent.ts';
 import { hostView } from './agent/host-view.ts';
+import { NodePods } from './agent/node-pods.ts';
 import { startStandIn } from './agent/stand-in.ts';
 import { watchCredentials } from './credential-watch.ts';
 import { type Credentials, readCa, readToken } from './credentials.ts';
@@ -22,14 +24,16 @@ export async function install(settings: Settings, stopped: Promise<unknown>, log
   const connections = new Connections();
   const health = new Health(settings, connections, log);
   const wroteJournal = (directory: string, failure?: unknown) => health.disk.wroteJournal(directory, failure);
-  const plugin = createPlugin({ ...hostView(settings), wroteJournal }, connections);
   const kubeconfig = join(settings.configDir, KUBECONFIG_FILE);
   const connect = () => connections.open(kubeconfig);
+  const pods = new NodePods({ node: settings.nodeName ?? hostname().toLowerCase(), connect, log });
+  const watchedPods = (hostPath: string) => (hostPath === hostPathOf(kubeconfig) ? pods : undefined);
+  const plugin = createPlugin({ ...hostView(settings), wroteJournal, watchedPods }, connections);
   const recovery = new Recovery({ plugin, kubeconfig: hostPathOf(kubeconfig), connect, log });
 
   // The agent listens before the relay is in place, so that the first calls already take the fast path.
   const agent = usesAgent(settings)
-    ? await startAgent(settings, { plugin, connections, health, recovery, log })
+    ? await startAgent(settings, { plugin, connections, health, recovery, pods, log })
     : undefined;
   if (!agent && settings.wantsAgent && settings.staysRunning) {
     log.warn({ path: settings.relaySource }, 'no relay found; every call will run the single-file plugin');

@@ -145,6 +145,13 @@ rules:
     verbs:
       - get
   - apiGroups:
+      - ''
+    resources:
+      - pods
+    verbs:
+      - list
+      - watch
+  - apiGroups:
       - k8s.cni.cncf.io
     resources:
       - ipamclaims

@@ -14,6 +14,8 @@ const review = (kind: string): Resource<BuiltIn<V1SubjectAccessReview>> => ({
 
 type Need = readonly [resource: Resource<KubeObject>, verbs: string, scope?: 'cluster'];
 
+const REAPPLY = 'Apply the manifests or upgrade the chart again, which restores the roles and their bindings';
+
 /** What all three implementations cannot do without. */
 const NEEDS = {
   installer: [
@@ -36,18 +38,30 @@ const NEEDS = {
   ],
 } as const satisfies Record<string, readonly Need[]>;
 
-/** What only ours use, to restore lost records. Pods get addresses without it. */
-const RECOVERY = {
-  installer: {
-    needs: [[RESERVATIONS, 'list watch']],
-    report: note,
-    loss: 'its agents do not see at once that a record is lost',
-  },
-  operator: {
-    needs: [[IP_POOLS, 'create', 'cluster']],
-    report: warning,
-    loss: 'it cannot restore a deleted pool',
-  },
+/** What only ours use. Pods get addresses without it. */
+const EXTRAS = {
+  installer: [
+    {
+      needs: [[RESERVATIONS, 'list watch']],
+      report: note,
+      loss: 'its agents do not see at once that a record is lost',
+      remedy: REAPPLY,
+    },
+    {
+      needs: [[PODS, 'list watch', 'cluster']],
+      report: note,
+      loss: 'each ADD takes one more request',
+      remedy: 'Apply the manifests again, or upgrade the chart with rbac.watchPods=true',
+    },
+  ],
+  operator: [
+    {
+      needs: [[IP_POOLS, 'create', 'cluster']],
+      report: warning,
+      loss: 'it cannot restore a deleted pool',
+      remedy: REAPPLY,
+    },
+  ],
 } as const;
 
 export async function checkPermissions(session: Session, workloads: readonly Workload[]): Promise<Finding[]> {
@@ -67,21 +81,22 @@ export async function checkPermissions(session: Session, workloads: readonly Wor
 async function checkAccount(
   session: Session,
   { object, namespace, title, origin }: Workload,
-  role: keyof typeof RECOVERY,
+  role: keyof typeof EXTRAS,
 ) {
   const account = object.spec.template.spec?.serviceAccountName ?? 'default';
   const subject = {
     user: `system:serviceaccount:${namespace}:${account}`,
     groups: ['system:serviceaccounts', `system:serviceaccounts:${namespace}`, 'system:authenticated'],
   };
-  const remedy =
-    'Apply the manifests or upgrade the chart again, which restores the roles and their bindings';
   const mayNot = `Account ${account} of ${title} may not`;
   const missing = await lacking(session, NEEDS[role], namespace, subject);
-  if (missing) return [error(`${mayNot} ${missing}`, remedy)];
-  const { needs, report, loss } = RECOVERY[role];
-  const wanted = origin === 'ours' && (await lacking(session, needs, namespace, subject));
-  return wanted ? [report(`${mayNot} ${wanted}, so ${loss}`, remedy)] : [];
+  if (missing) return [error(`${mayNot} ${missing}`, REAPPLY)];
+  if (origin !== 'ours') return [];
+  const findings = EXTRAS[role].map(async ({ needs, report, loss, remedy }) => {
+    const wanted = await lacking(session, needs, namespace, subject);
+    return wanted ? [report(`${mayNot} ${wanted}, so ${loss}`, remedy)] : [];
+  });
+  return (await Promise.all(findings)).flat();
 }
 
 /** What the subject, or else the caller, may not do, in words. Empty if nothing. */

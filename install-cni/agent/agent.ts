@@ -8,6 +8,7 @@ import type { Settings } from '../settings.ts';
 import { logCall } from './call-log.ts';
 import { createCallDesk } from './calls.ts';
 import type { AgentMetrics } from './metrics.ts';
+import type { NodePods } from './node-pods.ts';
 import { listen } from './socket.ts';
 
 export interface Agent {
@@ -22,11 +23,12 @@ export interface AgentParts {
   readonly connections: Connections;
   readonly health: Health;
   readonly recovery: Recovery;
+  readonly pods: NodePods;
   readonly log: Logger;
 }
 
 export async function startAgent(settings: Settings, parts: AgentParts): Promise<Agent> {
-  const { plugin, connections, health, recovery, log } = parts;
+  const { plugin, connections, health, recovery, pods, log } = parts;
   let metrics: AgentMetrics | undefined;
   const desk = createCallDesk({
     handle: (call, signal) => plugin.handle(call, signal),
@@ -39,7 +41,7 @@ export async function startAgent(settings: Settings, parts: AgentParts): Promise
   });
   if (settings.metrics) {
     const { serveMetrics } = await import('./metrics.ts');
-    metrics = await serveMetrics(settings.metrics, { desk, disk: health.disk, recovery }, log);
+    metrics = await serveMetrics(settings.metrics, { desk, disk: health.disk, recovery, pods }, log);
   }
   connections.observer = metrics;
   keepMemorySmall();
@@ -53,6 +55,7 @@ export async function startAgent(settings: Settings, parts: AgentParts): Promise
       const closed = socket.close();
       desk.drain();
       await closed;
+      pods.stop();
       metrics?.close();
     },
   };

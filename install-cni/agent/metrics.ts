@@ -8,6 +8,7 @@ import { messageOf } from '../../lib/unknown.ts';
 import { type DiskHealth, WRITTEN_FILES } from '../disk-health.ts';
 import type { Recovery } from '../recovery.ts';
 import type { CallDesk, Served } from './calls.ts';
+import type { NodePods } from './node-pods.ts';
 
 /** Any other text becomes "other", so that callers cannot add series. */
 const VERBS = new Set(['ADD', 'DEL', 'CHECK', 'STATUS', 'GC', 'VERSION']);
@@ -20,7 +21,7 @@ export interface AgentMetrics extends WriteObserver {
 
 export async function serveMetrics(
   address: ListenAddress,
-  { desk, disk, recovery }: { desk: CallDesk; disk: DiskHealth; recovery: Recovery },
+  { desk, disk, recovery, pods }: { desk: CallDesk; disk: DiskHealth; recovery: Recovery; pods: NodePods },
   log: Logger,
 ): Promise<AgentMetrics> {
   const registry = new Registry();
@@ -82,6 +83,16 @@ export async function serveMetrics(
     registers,
     collect() {
       this.set(recovery.clashes);
+    },
+  });
+  new Counter({
+    name: 'whereabouts_agent_pod_lookups_total',
+    help: "ADDs by whether the watch on the node's pods had shown their pod.",
+    labelNames: ['result'],
+    registers,
+    collect() {
+      this.reset();
+      for (const [result, count] of Object.entries(pods.lookups)) this.inc({ result }, count);
     },
   });
 

@@ -31,7 +31,7 @@ export async function add(
   const subject = { containerId, ifName, network: network.name, node, kubeconfig };
   const operation = journal.beginAdd(subject);
   const [identity, sources] = await Promise.all([
-    identify(store.api, network, attachment),
+    identify(store.api, network, attachment, context.watchedPods),
     sourcesFor(store, network, node, SLICE_WAIT_MS),
   ]);
   const { owner, claim, sticky } = identity;

@@ -1,5 +1,6 @@
 import type { Store } from '../store/store.ts';
 import type { Journal } from './journal/journal.ts';
+import type { WatchedPods } from './pods.ts';
 
 /** What every verb works with. The store is already inside the call's budget. */
 export interface Context {
@@ -9,4 +10,5 @@ export interface Context {
   /** The host path by which a later DEL can reach the same records. */
   readonly kubeconfig: string;
   readonly warn: (message: string) => void;
+  readonly watchedPods?: WatchedPods;
 }

@@ -54,7 +54,8 @@ export function createPlugin(host: Host, connections = new Connections()): Plugi
         const { store } = await connections.open(path);
         log.add('debug', `node ${node}, namespace ${store.namespace}, kubeconfig ${kubeconfig}`);
         const warn = (message: string): void => log.add('warning', message);
-        return work({ store: store.within(budget), journal, node, kubeconfig, warn });
+        const watchedPods = host.watchedPods?.(kubeconfig);
+        return work({ store: store.within(budget), journal, node, kubeconfig, warn, watchedPods });
       };
       return turn === undefined ? run() : turns.run(turn, run);
     };

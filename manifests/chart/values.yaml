@@ -18,6 +18,8 @@ crds:
 rbac:
   # Keeps the Go plugins working on nodes that a rolling upgrade has not reached yet.
   goPlugins: false
+  # Lets each agent watch its node's pods, which saves a request in each ADD. RBAC cannot limit that to one node.
+  watchPods: true
 
 serviceAccount:
   create: true

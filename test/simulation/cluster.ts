@@ -97,6 +97,10 @@ export class Cluster {
     return this.#server.put(inApps('pods', name), pod).metadata.uid;
   }
 
+  pod(name: string): Json {
+    return this.#server.find(inApps('pods', name));
+  }
+
   deletePod(name: string): void {
     this.#remove('pods', name);
   }

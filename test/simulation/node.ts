@@ -6,6 +6,7 @@ import type { LiveSandbox } from '../../lib/ipam/journal/history.ts';
 import { Journal } from '../../lib/ipam/journal/journal.ts';
 import { ApiError } from '../../lib/kube/api-error.ts';
 import { Api } from '../../lib/kube/api.ts';
+import type { KubeObject } from '../../lib/kube/resource.ts';
 import { openStore } from '../../lib/store/open.ts';
 import type { Store } from '../../lib/store/store.ts';
 import { NAMESPACE } from './cluster.ts';
@@ -30,6 +31,8 @@ export interface Call<T> extends CallPlan {
 export class Node {
   readonly name: string;
   readonly plan: NodePlan;
+  /** By UID: what the agent's watch has shown. It is as stale as can be, and never hears of a change. */
+  readonly watchedPods = new Map<string, KubeObject>();
   readonly #wire: Wire;
   readonly #files: JournalFiles;
   readonly #attempts: number;
@@ -111,6 +114,7 @@ export class Node {
       node: this.name,
       kubeconfig: '/kubeconfig',
       warn: () => {},
+      watchedPods: plugin === this.#agent ? { find: ({ uid }) => this.watchedPods.get(uid) } : undefined,
     };
     const run = () => (process.alive ? work(context) : new Promise<never>(() => {}));
     const outcome = (turn === undefined ? run() : turns.run(turn, run)).then(

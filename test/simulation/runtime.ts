@@ -144,6 +144,9 @@ export class Runtime {
     const { cluster, nodes, ledger } = this.#stage;
     if (this.#pod) this.#pod.runs = false;
     const uid = cluster.createPod(this.#name, plan);
+    // Every other pod, since the watch may not have shown one yet.
+    if ((this.#pods.length + plan.node) % 2 === 0)
+      nodes[plan.node].watchedPods.set(uid, cluster.pod(this.#name));
     this.#pod = { name: this.#name, uid, plan, node: nodes[plan.node], created: ledger.tick(), runs: true };
     this.#pods.push(this.#pod);
   }

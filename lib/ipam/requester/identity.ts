@@ -9,7 +9,7 @@ import { hasUid, inStatefulSet } from '../../records/pod.ts';
 import { ownerRefOf } from '../../store/owner-ref.ts';
 import { claimOwner, type Owner, sandboxOwner } from '../../store/owner.ts';
 import type { Relation, Requester } from '../../store/requester.ts';
-import { readPodMetadata } from '../pods.ts';
+import { plainWatchedPod, readPodMetadata, type WatchedPods } from '../pods.ts';
 import { selectedClaim } from './claim-selection.ts';
 import { awaitClaim } from './claims.ts';
 
@@ -25,11 +25,16 @@ export interface Identity extends Pick<Requester, 'owner' | 'unseen'> {
   readonly mayClaimOn?: string;
 }
 
-export async function identify(api: Api, network: Network, attachment: Attachment): Promise<Identity> {
+export async function identify(
+  api: Api,
+  network: Network,
+  attachment: Attachment,
+  watched?: WatchedPods,
+): Promise<Identity> {
   const { containerId, ifName, pod: named } = attachment;
   const owner = sandboxOwner(containerId, ownerRefOf(attachment), ifName);
   const plain = { attachment, owner, sticky: false, unseen: false };
-  const pod = await readPodMetadata(api, named);
+  const pod = plainWatchedPod(watched, network, named) ?? (await readPodMetadata(api, named));
   if (pod === 'forbidden') return { ...plain, unseen: network.sticky, mayClaimOn: network.name };
   if (!pod || !named) return { ...plain, unseen: network.sticky };
 

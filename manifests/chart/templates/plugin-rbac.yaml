@@ -22,6 +22,11 @@
 - apiGroups: ['']
   resources: [pods, nodes]
   verbs: [get]
+{{- if .Values.rbac.watchPods }}
+- apiGroups: ['']
+  resources: [pods]
+  verbs: [list, watch]
+{{- end }}
 - apiGroups: [k8s.cni.cncf.io]
   resources: [ipamclaims]
   verbs: [get]

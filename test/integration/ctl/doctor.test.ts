@@ -161,6 +161,17 @@ test('a working installation has no problems, also from a context in another nam
   expect(await system.list('ippools')).toEqual([]);
 });
 
+test('an installer that may not watch pods gets a note', async () => {
+  await plane.cluster.apply(
+    (await render({ rbac: { watchPods: false } })).objects.filter(({ kind }) => kind === 'ClusterRole'),
+  );
+  await eventually(async () =>
+    expect((await diagnose()).permissions).toContainEqual(
+      expect.stringMatching(/^note: .* may not list, watch pods, so each ADD takes one more request$/),
+    ),
+  );
+});
+
 test('a controller that has failed lately is named, with its newest error', async () => {
   const failed = (controller: string, error: string, agoMs: number) =>
     system.create('events', {
