@@ -3,7 +3,7 @@ import { contains } from '../address/cidr.ts';
 import { includes } from '../address/spans.ts';
 import type { Network } from '../config/network.ts';
 import { canHandOut } from '../config/ranges.ts';
-import { poolRef } from '../store/pool.ts';
+import { poolOf } from '../store/pool.ts';
 import type { Source } from './requests.ts';
 
 /** Whether any number of pods may request the address. */
@@ -16,7 +16,7 @@ export const isShared = ({ ranges, sharedAddresses }: Network, address: Address)
  * network may hand it out, or another pod request it. Undefined for every other address.
  */
 export function additionalSource(network: Network, address: Address): Source | undefined {
-  const { ranges, staticAddresses, networkName, reservations } = network;
+  const { ranges, staticAddresses } = network;
   const { value } = address;
   const range = ranges.find(({ subnet }) => contains(subnet, address));
   const isExempt =
@@ -25,6 +25,6 @@ export function additionalSource(network: Network, address: Address): Source | u
     isShared(network, address);
   if (!range || isExempt) return undefined;
   // With node slices too: the address belongs to no node.
-  const pool = poolRef({ networkName, reservations, subnet: range.subnet });
+  const pool = poolOf(network, range.subnet);
   return { pool, range: { ...range, allowed: [{ first: value, last: value }], picks: undefined } };
 }

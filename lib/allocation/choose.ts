@@ -1,3 +1,4 @@
+// Which address is next in the IPPool layout: the lowest free one. `blocks.ts` has the order of the address layout.
 import type { Address } from '../address/address.ts';
 import type { Range } from '../config/network.ts';
 import { canHandOut } from '../config/ranges.ts';

@@ -6,7 +6,7 @@ import { detailsFrom, testimonyFor, type Witness } from '../inventory/reported-a
 import type { Snapshot } from '../inventory/snapshot.ts';
 import { keyOf, type Named } from '../records/names.ts';
 import type { Allocation } from '../store/allocation.ts';
-import type { Pool } from '../store/listing.ts';
+import { allocationsIn, type Pool } from '../store/listing.ts';
 import { describeOwner } from '../store/owner-ref.ts';
 import { type Owner, ownerKey } from '../store/owner.ts';
 import { type Finding, REASONS } from './finding.ts';
@@ -39,7 +39,7 @@ export function auditPool(pool: Pool, snapshot: Snapshot, rules: Rules, nowMs: n
   const stickyNetworks = networks.filter((network) => network.sticky);
   const verdicts = new Map<Allocation, Verdict>();
   const findings = pool.problems.map((problem) => malformed(pool, problem));
-  for (const allocation of pool.allocations.values()) {
+  for (const allocation of allocationsIn(pool)) {
     const verdict = judge(subjectOf(allocation), snapshot, rules, nowMs);
     const finding = findingFor(
       allocation,

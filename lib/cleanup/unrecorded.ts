@@ -1,7 +1,8 @@
 import { formatAddress } from '../address/address.ts';
-import { contains, masked } from '../address/cidr.ts';
+import { contains } from '../address/cidr.ts';
 import { additionalSource } from '../allocation/additional.ts';
 import { slicesOfNode } from '../allocation/slice.ts';
+import { whyNotAddressLayout } from '../config/layout.ts';
 import type { Network } from '../config/network.ts';
 import { canHandOut } from '../config/ranges.ts';
 import { addressKey, type AllocationIndex } from '../inventory/allocation-index.ts';
@@ -13,7 +14,7 @@ import type { AddressRecord, Allocation } from '../store/allocation.ts';
 import { poolOfRemnant } from '../store/listing.ts';
 import { describeOwner, parseOwnerRef } from '../store/owner-ref.ts';
 import { claimOwner, isRecordOf, madeUpContainerId, type Owner, sandboxOwner } from '../store/owner.ts';
-import { type PoolRef, poolRef } from '../store/pool.ts';
+import { poolOf, type PoolRef } from '../store/pool.ts';
 import type { LostRecord } from './finding.ts';
 import { reports, subjectOf } from './verdict.ts';
 
@@ -37,7 +38,7 @@ export function unrecordedAddresses(
   for (const testimony of [...ofPods, ...index.unrecordedClaims]) {
     const { address, podref } = testimony;
     const [given] = networksOfWitness(snapshot, testimony).flatMap((network) => {
-      const pool = poolOfNetwork(network, testimony, snapshot);
+      const pool = poolOfNetwork(withLayout(network, snapshot), testimony, snapshot);
       return pool ? [{ network, pool }] : [];
     });
     const [reserved] = (remnants.get(podref) ?? []).flatMap((remnant): Home[] => {
@@ -54,24 +55,28 @@ export function unrecordedAddresses(
   return found;
 }
 
+/** A definition is read without the nodes' flat file. */
+const withLayout = (network: Network, { defaultLayout }: Snapshot): Network =>
+  defaultLayout && network.defaultLayout && !whyNotAddressLayout(network) ? { ...network, layout: defaultLayout } : network;
+
 /** The pool in which an ADD on this network would have recorded the address. */
 function poolOfNetwork(
   network: Network,
   { witness, address, position }: Testimony,
   { slices }: Snapshot,
 ): PoolRef | undefined {
-  const { networkName, reservations, slice, ranges } = network;
+  const { slice, ranges } = network;
   const range = [...ranges.slice(position, position + 1), ...ranges].find((each) =>
     canHandOut(each, address),
   );
   if (!range) return additionalSource(network, address)?.pool;
-  if (!slice) return poolRef({ networkName, reservations, subnet: range.subnet });
+  if (!slice) return poolOf(network, range.subnet);
   const node = isPod(witness) ? witness.node : undefined;
   if (node === undefined) return undefined;
   const listed = [...(slices?.values() ?? [])].flatMap((each) => slicesOfNode(each, node));
   const holding = listed.filter((each) => contains(each, address));
   const subnet = holding.find(({ prefix }) => prefix === slice.prefix) ?? holding[0];
-  return subnet && poolRef({ networkName, reservations, node, subnet: masked(subnet) });
+  return subnet && poolOf(network, subnet, node);
 }
 
 /** A definition does not say where its records are kept. A pool that exists in one namespace alone does. */
@@ -111,7 +116,7 @@ function findingFor(
   const { namespace, pool, remnant } = home;
   const owner = ownerFor(testimony, remnant?.owner, network, snapshot);
   const kept = remnant && isRecordOf(remnant.owner, owner) ? remnant.details : undefined;
-  const exists = snapshot.pools.get(`${namespace}/${pool.name}`) !== undefined;
+  const exists = pool.layout ?? snapshot.pools.get(`${namespace}/${pool.name}`);
   const problem = exists ? `pool ${pool.name} has no entry for it` : `its pool ${pool.name} does not exist`;
   return {
     kind: 'missing-entry',

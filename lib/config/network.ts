@@ -27,6 +27,11 @@ export interface Range {
   readonly nodeSelector: readonly LabelRequirement[];
 }
 
+export const LAYOUTS = ['ippool', 'address'] as const;
+
+/** How an address is stored: as an entry in an IPPool with a reservation, or as a reservation alone. */
+export type Layout = (typeof LAYOUTS)[number];
+
 /** An `ipam` block merged with the flat file, checked and normalised. */
 export interface Network {
   /** The CNI config's `name`. */
@@ -44,6 +49,10 @@ export interface Network {
   readonly dns: Dns;
   /** `enable_overlapping_ranges`: whether each address also gets a reservation. */
   readonly reservations: boolean;
+  /** How new addresses are stored. */
+  readonly layout: Layout;
+  /** What the flat file asks for, if the network itself does not say. Not every network can follow it. */
+  readonly defaultLayout?: Layout;
   /** `node_slice_size`, as a prefix length and as written. With it there is exactly one range. */
   readonly slice?: { readonly prefix: number; readonly text: string };
   /** With `container`, the pod names in a call are ignored. */

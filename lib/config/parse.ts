@@ -9,6 +9,7 @@ import { parseDurationMs } from './duration.ts';
 import { asBoolean, asInteger, asText, type Field, Fields, invalid, required } from './field.ts';
 import type { FlatFile } from './flat-file.ts';
 import { knownFields, type Warn } from './keys.ts';
+import { parseLayout } from './layout.ts';
 import { checkLimit, LIMITS } from './limits.ts';
 import type { Network, Range } from './network.ts';
 import { canHandOut, listed, parseRanges } from './ranges.ts';
@@ -48,6 +49,7 @@ export function parseNetwork(document: Document, flatFile: FlatFile): Network {
     routes: parseRoutes(ipam, warn),
     dns: parseDns(nested('dns')),
     reservations,
+    ...parseLayout(inline, defaults, { reservations, slice }),
     slice,
     owner: ipam.read('owner', (field) => asOwner(field, ipam)) ?? 'pod',
     failsStatusWhenFull: ipam.read('fail_status_when_full', asBoolean) ?? true,

@@ -2,7 +2,7 @@ import type { Address } from '../address/address.ts';
 import { isShared } from '../allocation/additional.ts';
 import type { Named } from '../records/names.ts';
 import type { AddressRecord, Allocation } from '../store/allocation.ts';
-import { listPools, listRemnants, listUnreadable, type Pool } from '../store/listing.ts';
+import { allocationsIn, listPools, listRemnants, listUnreadable, type Pool } from '../store/listing.ts';
 import { networksNamed } from './networks.ts';
 import {
   type ReportedAddress,
@@ -32,7 +32,7 @@ export interface AllocationIndex {
 
 export function indexAllocations(snapshot: Snapshot): AllocationIndex {
   const pools = listPools(snapshot);
-  const all = pools.flatMap(({ allocations }) => [...allocations.values()]);
+  const all = pools.flatMap(allocationsIn);
   const byOwner = Map.groupBy(all, ({ owner }) => owner.ref);
   const isExplained = ({ podref, address }: ReportedAddress | Testimony): boolean =>
     byOwner.get(podref)?.some((each) => each.address.value === address.value) ?? false;

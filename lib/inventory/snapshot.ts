@@ -1,3 +1,4 @@
+import type { Layout } from '../config/network.ts';
 import type { Api } from '../kube/api.ts';
 import { ifReadable, listTable, type Table } from '../kube/tables.ts';
 import { IPAM_CLAIMS } from '../records/claim.ts';
@@ -32,6 +33,8 @@ export interface Records extends StoredObjects {
 export interface Snapshot extends Owners, Records {
   /** Where the plugin keeps its records, and so where a lost pool belongs. */
   readonly namespace: string;
+  /** What the nodes' flat file says, and so how a lost record was stored. */
+  readonly defaultLayout?: Layout;
 }
 
 /** Owners are read after the records that they vouch for, so that an ADD under way never looks like a leak. */

@@ -53,8 +53,14 @@ export async function add(
   operation.plan([...pools.values()], policy);
 
   const neighbours = new Neighbours(context, owner);
+  const hints = journal.hints(kubeconfig);
+  const usesHints = network.layout === 'address' && operation.kept;
+  if (usesHints) await hints.complete(() => store.findOnNode(node, { cached: true }));
   const requester: Requester = {
     owner,
+    sandbox: identity.sandbox,
+    hints: usesHints ? hints.get(owner) : [],
+    mayClaimIn: identity.mayClaimOn && attachment.pod?.namespace,
     details: {
       network: network.name,
       node,
@@ -76,7 +82,7 @@ export async function add(
     await Promise.all(given.map(({ source }) => confirmSlice(store, network, source.pool)));
     const addresses = given.map(({ address }) => address);
     if (claim && attachment.pod) await recordInClaim(store.api, claim, attachment.pod.name, addresses);
-    const places = recorded.map(({ address, source }) => ({ pool: source.pool, address }));
+    const places = recorded.map(({ address, source, receipt }) => ({ pool: source.pool, address, receipt }));
     // Another call may have given out an address since it was chosen, and its records been lost since.
     const findTaken = () => places.find(({ pool, address }) => neighbours.ownerAt(pool, address));
     let taken = findTaken();

@@ -17,7 +17,7 @@ export async function check(
   attachment: Attachment,
   previous?: readonly Cidr[],
 ): Promise<void> {
-  const { store, node } = context;
+  const { store, journal, node } = context;
   const [identity, sources] = await Promise.all([
     identify(store.api, network, attachment),
     sourcesFor(store, network, node),
@@ -26,6 +26,8 @@ export async function check(
     const relation = relationOf(identity, owner);
     return relation === 'related' ? isRecordOf(owner, identity.owner) : relation === 'own';
   };
+  const addresses = [...journal.recall(attachment).grants.map(({ address }) => address), ...(previous ?? [])];
+  const wanted = { ref: identity.owner.ref, is: isCallers, addresses };
   const requests = planRequests(sources, network.rangeSelection);
   // A claim has the addresses that it lists, which may be fewer than the network's ranges.
   let needed = Math.min(identity.claim?.status?.ips?.length || Infinity, requests.length);
@@ -35,7 +37,7 @@ export async function check(
     const pools = network.slice
       ? (await poolsFor(store, network, node)).filter((pool) => pool.node !== undefined)
       : request.sources.map(({ pool }) => pool);
-    const held = (await Promise.all(pools.map((pool) => store.findOwned(pool, isCallers))))
+    const held = (await Promise.all(pools.map((pool) => store.findOwned(pool, wanted))))
       .flat()
       .filter(({ address }) => !seen.has(formatAddress(address)))
       .map(({ pool, address, rival }) => ({

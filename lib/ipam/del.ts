@@ -5,9 +5,10 @@ import { isApiError } from '../kube/api-error.ts';
 import { inStatefulSet } from '../records/pod.ts';
 import type { Place } from '../store/allocation.ts';
 import { type PoolRef, POOLS_AT_ONCE } from '../store/pool.ts';
-import type { Release } from '../store/store.ts';
+import type { JournalState, Release } from '../store/store.ts';
 import type { Context } from './context.ts';
 import type { History } from './journal/history.ts';
+import type { JournalOperation } from './journal/operation.ts';
 import { poolsFor } from './node-ranges.ts';
 import { glimpsePod } from './pods.ts';
 
@@ -30,6 +31,7 @@ export async function del(
   const history = operation.before;
   const grants = [
     ...history.grants,
+    ...history.attempts,
     ...(options.also ?? []).map(({ pool, address }) => ({ pool: pool.name, address })),
   ];
   const policy = {
@@ -40,10 +42,15 @@ export async function del(
   const { confirm: ask } = options;
   const confirm: Release['confirm'] =
     ask && ((each) => ask(each).then((frees) => (answers.add(frees), frees)));
-  const known = history.unsettled ? 'unsettled' : history.pools.length > 0 ? 'complete' : 'missing';
+  const known = journalState(context, operation, attachment);
   const releaseFrom = (pool: PoolRef) => {
     const addresses = grants.filter((grant) => grant.pool === pool.name).map(({ address }) => address);
-    const target = { kind: 'attachment', containerId, ifName, addresses, journal: known } as const;
+    const receipts = new Map(
+      history.intact.flatMap(({ pool: name, address, receipt }) =>
+        name === pool.name && receipt ? [[address.value, receipt] as const] : [],
+      ),
+    );
+    const target = { kind: 'attachment', containerId, ifName, addresses, receipts, journal: known } as const;
     return store.release({ pool, target, policy, confirm, operation });
   };
 
@@ -63,6 +70,13 @@ export async function del(
   }
   if (!answers.has(false)) journal.retire(operation, attachment);
   else if (!answers.has(true)) operation.spare();
+}
+
+function journalState({ journal }: Context, { before, kept }: JournalOperation, attachment: Attachment): JournalState {
+  if (before.unsettled) return 'unsettled';
+  if (before.pools.length > 0) return 'complete';
+  if (!kept) return 'unkept';
+  return before.subject || journal.wasRetired(attachment) ? 'empty' : 'missing';
 }
 
 /**
@@ -90,6 +104,8 @@ async function candidatePools(
 }
 
 const widest = (same: readonly PoolRef[]): PoolRef[] => {
-  const pool = same.find(({ reservations }) => reservations) ?? same[0];
+  const reserved = same.filter(({ reservations }) => reservations);
+  // Only where every ADD had the address layout can a receipt stand for all that was stored.
+  const pool = reserved.find(({ layout }) => !layout) ?? reserved[0] ?? same[0];
   return pool ? [pool] : [];
 };

@@ -1,4 +1,4 @@
-import { type Cidr, formatCidr, masked, sameSubnet } from '../address/cidr.ts';
+import { type Cidr, formatCidr, sameSubnet } from '../address/cidr.ts';
 import type { Source } from '../allocation/requests.ts';
 import { activeSlice, narrowToSlice, slicesOfNode } from '../allocation/slice.ts';
 import { CniError, Code } from '../cni/error.ts';
@@ -7,14 +7,11 @@ import { matchesLabels } from '../config/selector.ts';
 import { NODE_SLICE_POOLS } from '../records/kinds.ts';
 import { slicePoolNames } from '../records/names.ts';
 import { NODES } from '../records/pod.ts';
-import { type PoolRef, poolRef } from '../store/pool.ts';
+import { poolOf, type PoolRef } from '../store/pool.ts';
 import type { Store } from '../store/store.ts';
 
 /** Time for the operator to notice a node that has just joined. */
 export const SLICE_WAIT_MS = 5000;
-
-const poolFor = ({ networkName, reservations }: Network, subnet: Cidr, node?: string): PoolRef =>
-  poolRef({ networkName, reservations, subnet: masked(subnet), node });
 
 /** The ranges that this node allocates from. */
 export async function sourcesFor(
@@ -26,15 +23,15 @@ export async function sourcesFor(
   const [range] = network.ranges;
   if (network.slice && range) return [await sliceSource(store, network, range, node, waitMs)];
   const ranges = await rangesOfNode(store, network, node);
-  return ranges.map((each) => ({ range: each, pool: poolFor(network, each.subnet) }));
+  return ranges.map((each) => ({ range: each, pool: poolOf(network, each.subnet) }));
 }
 
 /** Every pool in which this node may have an entry for the network, whatever its labels are now. */
 export async function poolsFor(store: Store, network: Network, node: string): Promise<PoolRef[]> {
   const slices = network.slice ? await readSlices(store, network, node) : [];
   // With slices, the whole subnet's pool has the requested addresses that no range hands out.
-  const whole = network.ranges.map(({ subnet }) => poolFor(network, subnet));
-  return [...slices.map((slice) => poolFor(network, slice, node)), ...whole];
+  const whole = network.ranges.map(({ subnet }) => poolOf(network, subnet));
+  return [...slices.map((slice) => poolOf(network, slice, node)), ...whole];
 }
 
 /**
@@ -89,7 +86,7 @@ async function sliceSource(
       range.subnet,
       network.slice?.prefix ?? 0,
     );
-    if (slice) return { range: narrowToSlice(range, slice), pool: poolFor(network, slice, node) };
+    if (slice) return { range: narrowToSlice(range, slice), pool: poolOf(network, slice, node) };
     if (clock.now() >= untilMs) break;
     await clock.sleep(250);
   }

@@ -18,11 +18,16 @@ const metadataType = (kind: string): string => `${JSON_TYPE};as=${kind};g=meta.k
  */
 export type Write<T> = { readonly kind: 'stored'; readonly object: T } | { readonly kind: 'conflict' };
 
+/** `absent`: it was gone already. `draining`: it stays until its finalizers are removed. */
+export type Deletion = 'gone' | 'absent' | 'draining' | 'conflict';
+
 export interface ListOptions {
   readonly labelSelector?: string;
   readonly fieldSelector?: string;
   /** Answer from the server's cache, which may lag. */
   readonly cached?: boolean;
+  /** With `cached`: the cache must have reached this version of the same kind. */
+  readonly notOlderThan?: string;
   /** Items carry only their metadata. */
   readonly metadataOnly?: boolean;
 }
@@ -69,6 +74,11 @@ export class Api {
     return this.#failed.requests + (this.#transport.closedConnections?.() ?? 0);
   }
 
+  /** Grows when a request gets no reply or a 5xx. Only then can one write be stored twice, or later than it seems. */
+  get failedRequests(): number {
+    return this.#failed.requests;
+  }
+
   get budget(): Budget {
     return this.#budget ?? { deadlineMs: this.clock.now() + DEFAULT_LIMIT_MS };
   }
@@ -85,6 +95,10 @@ export class Api {
     const query = new URLSearchParams(
       options.cached ? { resourceVersion: '0' } : { limit: String(PAGE_SIZE) },
     );
+    if (options.cached && options.notOlderThan) {
+      query.set('resourceVersion', options.notOlderThan);
+      query.set('resourceVersionMatch', 'NotOlderThan');
+    }
     if (options.labelSelector) query.set('labelSelector', options.labelSelector);
     if (options.fieldSelector) query.set('fieldSelector', options.fieldSelector);
     const accept = options.metadataOnly ? metadataType('PartialObjectMetadataList') : JSON_TYPE;
@@ -150,14 +164,15 @@ export class Api {
     });
   }
 
-  /** Deletes exactly the object and version in `from`. `draining`: it stays until its finalizers are removed. */
-  async delete(resource: Resource<KubeObject>, from: Metadata): Promise<'gone' | 'draining' | 'conflict'> {
+  /** Deletes exactly the object and version in `from`. */
+  async delete(resource: Resource<KubeObject>, from: Metadata): Promise<Deletion> {
     const action = `delete ${resource.kind} ${from.name}`;
     const body = { preconditions: { uid: from.uid, resourceVersion: versionOf(from) } };
     const path = pathOf(resource, from.namespace, from.name);
     const { response, document } = await this.#send({ method: 'DELETE', path, action, body });
     if ((document as Partial<KubeObject> | undefined)?.metadata?.finalizers?.length) return 'draining';
-    if (document || saysAbsent(response, from.name)) return 'gone';
+    if (document) return 'gone';
+    if (saysAbsent(response, from.name)) return 'absent';
     if (response.status === 409) return 'conflict';
     throw errorFor(resource, action, response);
   }

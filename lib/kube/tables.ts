@@ -1,6 +1,6 @@
 import { keyOf, nameOf } from '../records/names.ts';
 import { isApiError, isForbidden } from './api-error.ts';
-import type { Api } from './api.ts';
+import type { Api, ListOptions } from './api.ts';
 import type { KubeObject, Resource } from './resource.ts';
 
 /** Objects by `namespace/name`. */
@@ -14,9 +14,10 @@ export async function listTable<T extends KubeObject, Kept>(
   resource: Resource<T>,
   trim: (object: T) => Kept,
   namespace?: string,
+  options?: ListOptions,
 ): Promise<Map<string, Kept>> {
   const table = new Map<string, Kept>();
-  for await (const { items } of api.pages(resource, namespace)) {
+  for await (const { items } of api.pages(resource, namespace, options)) {
     for (const object of items) table.set(keyOf(nameOf(object)), trim(object));
   }
   return table;

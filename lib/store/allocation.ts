@@ -1,4 +1,5 @@
 import { type Address, sameAddress } from '../address/address.ts';
+import type { Layout } from '../config/network.ts';
 import type { Metadata } from '../kube/resource.ts';
 import { nameEndings } from './format/reservation-names.ts';
 import type { Owner } from './owner.ts';
@@ -27,6 +28,7 @@ export interface Place {
 export interface Allocation extends Place {
   /** Of its records. */
   readonly namespace: string;
+  readonly layout: Layout;
   readonly owner: Owner;
   readonly state: 'attached' | 'sticky' | 'claimed' | 'retained' | 'cooling' | 'unknown';
   /** `inherited`: they were written for an earlier sandbox. `ifName` survives where a CRD prunes the owner's. */
@@ -35,6 +37,8 @@ export interface Allocation extends Place {
   readonly exclusive: boolean;
   /** Someone else who has the address through an overlapping pool. */
   readonly rival?: Owner;
+  /** A migration was cut short, or is under way. */
+  readonly migrating?: boolean;
   /** The API objects that stand for this address alone. */
   readonly objects: readonly Metadata[];
 }

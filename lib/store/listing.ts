@@ -1,21 +1,29 @@
 // Stored objects, read as allocations. No I/O.
 import { type Address, widthOf } from '../address/address.ts';
 import { contains, masked } from '../address/cidr.ts';
-import type { Named } from '../records/names.ts';
+import { keyOf, type Named } from '../records/names.ts';
+import { soleAllocation } from './address/records.ts';
 import { type AddressRecord, type Allocation, isAt } from './allocation.ts';
 import { nameEndings, reservationNames } from './format/reservation-names.ts';
-import { addressRecordOf } from './format/reservation.ts';
+import { addressRecordOf, isSole, type SoleRecord } from './format/reservation.ts';
 import { readOwner } from './format/stored-owner.ts';
 import { identifyPool, reservationsAt } from './ippool/identify.ts';
-import { allocationOf, recordsOf } from './ippool/records.ts';
+import { allocationOf, isEntryOf, recordsOf } from './ippool/records.ts';
 import type { StoredObjects, StoredPool, StoredReservation } from './objects.ts';
 import type { Owner } from './owner.ts';
-import { type PoolRef, poolRef } from './pool.ts';
+import { POOL_ANNOTATIONS, type PoolRef, poolRef } from './pool.ts';
+import { poolKeyOf } from './record-index.ts';
 
 export interface Pool extends Named {
   readonly ref: PoolRef;
+  /** In the address layout a pool needs no IPPool. */
+  readonly hasObject: boolean;
   readonly terminating: boolean;
+  /** A network without reservations has used it. */
+  readonly unreserved: boolean;
   readonly allocations: ReadonlyMap<bigint, Allocation>;
+  /** The second allocation of an address that has one in each layout: a call half done, or a duplicate. */
+  readonly shadowed: readonly Allocation[];
   /** Addresses whose records are malformed. They count as taken. */
   readonly blocked: ReadonlySet<bigint>;
   /** One sentence for each record that cannot be understood. */
@@ -24,39 +32,59 @@ export interface Pool extends Named {
   readonly bytes: number;
 }
 
-/** Undefined when the pool has no readable range. */
-export function listPool({ namespace, name, content }: StoredPool, objects: StoredObjects): Pool | undefined {
+/** Undefined when the IPPool has no readable range. `records` are the sole records of the same pool. */
+export function listPool(
+  { namespace, name, content }: StoredPool,
+  objects: StoredObjects,
+  records: Iterable<SoleRecord> = [],
+): Pool | undefined {
   if (!content) return undefined;
   const { entries, metadata, blocked, problems, bytes } = content;
   const ref = identifyPool(content, objects);
-  const allocations = new Map<bigint, Allocation>();
+  const allocations = allocationsOf(records, ref);
+  const shadowed: Allocation[] = [];
   for (const [value, entry] of entries) {
     const reserved = reservationsAt(objects, namespace, ref.networkName, entry.address);
-    allocations.set(value, allocationOf(namespace, ref, recordsOf(name, entry, reserved)));
+    const allocation = allocationOf(namespace, ref, recordsOf(name, entry, reserved));
+    const sole = allocations.get(value);
+    const prevails = !sole || (sole.state === 'cooling' && allocation.state !== 'cooling');
+    if (prevails) allocations.set(value, allocation);
+    if (sole && !isEntryOf(entry, sole.owner)) shadowed.push(prevails ? sole : allocation);
   }
-  return {
-    namespace,
-    name,
-    ref,
-    terminating: !!metadata.deletionTimestamp,
-    allocations,
-    blocked,
-    problems,
-    bytes,
-  };
+  const terminating = !!metadata.deletionTimestamp;
+  const unreserved = metadata.annotations?.[POOL_ANNOTATIONS.unreserved] !== undefined;
+  return { namespace, name, ref, hasObject: true, terminating, unreserved, allocations, shadowed, blocked, problems, bytes };
 }
 
-export const listPools = (objects: StoredObjects): Pool[] =>
-  [...objects.pools.values()].flatMap((each) => listPool(each, objects) ?? []);
+function allocationsOf(records: Iterable<SoleRecord>, ref: PoolRef): Map<bigint, Allocation> {
+  const allocations = new Map<bigint, Allocation>();
+  for (const record of records) allocations.set(record.address.value, soleAllocation(record, ref));
+  return allocations;
+}
+
+const NO_OBJECT = { hasObject: false, terminating: false, unreserved: false, shadowed: [], blocked: new Set<bigint>(), problems: [], bytes: 0 };
+
+export function listPools(objects: StoredObjects): Pool[] {
+  const records = Map.groupBy(Iterator.from(objects.reservations.values()).filter(isSole), poolKeyOf);
+  const stored = [...objects.pools.values()].flatMap((each) => listPool(each, objects, records.get(keyOf(each))) ?? []);
+  for (const pool of stored) records.delete(keyOf(pool));
+  const others = [...records.values()].flatMap((same): Pool[] => {
+    const { home: ref, object } = same[0] ?? {};
+    return ref ? [{ ...NO_OBJECT, namespace: object?.metadata.namespace ?? '', name: ref.name, ref, allocations: allocationsOf(same, ref) }] : [];
+  });
+  return [...stored, ...others];
+}
+
+export const allocationsIn = ({ allocations, shadowed }: Pool): Allocation[] => [...allocations.values(), ...shadowed];
 
 export const listUnreadable = ({ pools }: StoredObjects): Named[] =>
   [...pools.values()].filter(({ content }) => !content);
 
 export function listRemnants({ reservations }: StoredObjects, pools: readonly Pool[]): AddressRecord[] {
   const used = new Set(
-    pools.flatMap(({ allocations }) => [...allocations.values()].flatMap(({ objects }) => objects)),
+    pools.flatMap(allocationsIn).flatMap(({ layout, objects }) => (layout === 'ippool' ? objects : [])),
   );
-  return [...reservations.values()].filter(({ object }) => !used.has(object.metadata)).map(addressRecordOf);
+  return [...reservations.values()].filter((each) => !isSole(each) && !used.has(each.object.metadata)).map(addressRecordOf);
 }
 
 export const ownersIn = ({ content }: StoredPool): Owner[] =>

@@ -64,11 +64,14 @@ export class LossDetector {
 
     const { owners } = this.#watch;
     if (thorough && !owners) return 'all';
-    const isWatched = (each: T): boolean =>
-      reservationNames(each.pool.networkName, each.address).some((name) => isFor(owners?.get(name), each));
+    const watched = (each: T) =>
+      reservationNames(each.pool.networkName, each.address)
+        .map((name) => owners?.get(name))
+        .find((record) => isFor(record, each));
+    const needsEntry = (each: T): boolean => !each.pool.reservations || (thorough && !watched(each)?.sole);
     return [
-      ...given.filter((each) => !each.owner || (owners && each.pool.reservations && !isWatched(each))),
-      ...(await withoutEntry(store, thorough ? given : given.filter(({ pool }) => !pool.reservations))),
+      ...given.filter((each) => !each.owner || (owners && each.pool.reservations && !watched(each))),
+      ...(await withoutEntry(store, given.filter(needsEntry))),
     ];
   }
 }

@@ -11,6 +11,7 @@ import {
 } from '../records/kinds.ts';
 import { type Named, nameOf } from '../records/names.ts';
 import { type ParsedPool, readPool } from './format/ippool.ts';
+import { SELECTORS } from './format/labels.ts';
 import { readReservation, type Reservation } from './format/reservation.ts';
 import { POOL_ANNOTATIONS } from './pool.ts';
 
@@ -36,15 +37,14 @@ export function storedReservation(object: OverlappingRangeIPReservation): Stored
   const { name, namespace, uid, resourceVersion, creationTimestamp } = object.metadata;
   const ready = object.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
   const metadata = { name, namespace, uid, resourceVersion, creationTimestamp };
-  return {
-    ...readReservation(object),
-    writer: undefined,
-    object: { metadata, spec: NO_SPEC, status: ready ? undefined : (object.status ?? NO_STATUS) },
-  };
+  const reservation = readReservation(object);
+  // A sole record gets no status, which would double its writes and make its DEL's delete fail.
+  const status = ready || reservation.home ? undefined : (object.status ?? NO_STATUS);
+  return Object.assign(reservation, { writer: undefined, object: { metadata, spec: NO_SPEC, status } });
 }
 
-const listReservations = (api: Api, namespace: string) =>
-  listTable(api, RESERVATIONS, storedReservation, namespace);
+const listReservations = (api: Api, namespace: string, labelSelector?: string) =>
+  listTable(api, RESERVATIONS, storedReservation, namespace, { labelSelector });
 
 const listSlices = (api: Api, namespace: string) =>
   ifReadable(listTable(api, NODE_SLICE_POOLS, (each) => each, namespace));
@@ -63,8 +63,9 @@ export async function listPoolObjects(api: Api, namespace: string): Promise<Stor
   const vague = pools
     .values()
     .some(({ content }) => content?.metadata.annotations?.[POOL_ANNOTATIONS.networkName] === undefined);
-  const [reservations = new Map<never, never>(), slices] = vague
-    ? await Promise.all([ifReadable(listReservations(api, namespace)), listSlices(api, namespace)])
-    : [];
+  const [reservations = new Map<never, never>(), slices] = await Promise.all([
+    ifReadable(listReservations(api, namespace, vague ? undefined : SELECTORS.sole)),
+    vague ? listSlices(api, namespace) : undefined,
+  ]);
   return { pools, reservations, slices };
 }

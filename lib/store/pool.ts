@@ -1,4 +1,5 @@
-import type { Cidr } from '../address/cidr.ts';
+import { type Cidr, masked } from '../address/cidr.ts';
+import type { Network } from '../config/network.ts';
 import type { Metadata } from '../kube/resource.ts';
 import { GROUP } from '../records/kinds.ts';
 import { poolName } from '../records/names.ts';
@@ -9,6 +10,8 @@ export const POOL_ANNOTATIONS = {
   /** A pool's name cannot be split into network, node and range, so we record the first two. */
   networkName: `${GROUP}/network-name`,
   node: `${GROUP}/node`,
+  /** A network without reservations uses the pool, so only its entries show what is taken. */
+  unreserved: `${GROUP}/unreserved`,
 } as const;
 
 /** etcd's default limit of 1.5 MiB, less room for a release, a status or an annotation to be written. */
@@ -23,6 +26,10 @@ export interface PoolRef {
   /** Set when the pool is one node's slice. */
   readonly node?: string;
   readonly reservations: boolean;
+  /** How a new address is stored, if not in the IPPool. One that exists is found in either layout. */
+  readonly layout?: 'address';
+  /** Set when the flat file asks for that, and the network itself does not say. */
+  readonly defaultLayout?: 'address';
   /** Set when the network and node were read out of the pool's name, which can be split in several ways. */
   readonly guessed?: boolean;
 }
@@ -32,7 +39,23 @@ export const poolRef = (parts: Omit<PoolRef, 'name'>): PoolRef => ({
   name: poolName(parts.networkName, parts.subnet, parts.node),
 });
 
-export const POOL_SIZE_REMEDY = 'set node_slice_size to give each node its own pool, or split the range';
+/** With node slices, `subnet` is the slice. */
+export const poolOf = (network: Network, subnet: Cidr, node?: string): PoolRef =>
+  poolRef({
+    networkName: network.networkName,
+    reservations: network.reservations,
+    subnet: masked(subnet),
+    node,
+    ...(network.layout === 'address' && { layout: network.layout }),
+    ...(network.defaultLayout === 'address' && { defaultLayout: network.defaultLayout }),
+  });
+
+/** Slices and pools without reservations cannot. */
+export const mayHaveSoleRecords = ({ reservations, node }: PoolRef): boolean =>
+  reservations && node === undefined;
+
+export const POOL_SIZE_REMEDY =
+  'set "layout": "address", which has no such limit, or node_slice_size to give each node its own pool';
 
 const fenceOf = ({ annotations }: Metadata) => annotations?.[POOL_ANNOTATIONS.fence];
 

@@ -8,7 +8,13 @@ import type { PoolRef } from './pool.ts';
 
 export interface Requester {
   readonly owner: Sandbox | Claim;
+  /** The caller, which is the owner too unless its pod names a claim. */
+  readonly sandbox: Sandbox;
   readonly details: Details;
+  /** What this node last gave to a sandbox of the same name and interface. */
+  readonly hints: readonly Address[];
+  /** The pod cannot be read, so it may use a claim of this namespace. */
+  readonly mayClaimIn?: string;
   readonly preferred?: Address;
   /** The network is sticky and the pod cannot be seen, so this may be the late ADD of a StatefulSet's deleted pod. */
   readonly unseen: boolean;
@@ -33,13 +39,22 @@ export interface Candidate extends Pick<Allocation, 'address' | 'owner'> {
 export interface Grant {
   readonly pool: string;
   readonly address: Address;
+  readonly receipt?: Receipt;
+}
+
+/** Names the one record that an ADD created. With it, DEL needs no read. */
+export interface Receipt {
+  readonly uid: string;
+  readonly version: string;
 }
 
 /** One call among those that the node has had for an attachment. */
 export interface Operation {
   readonly call: string;
-  /** What earlier ADDs were given, and that no DEL has begun to undo. */
-  readonly before: { readonly grants: readonly Grant[]; readonly intact: readonly Grant[] };
+  /** False when the node cannot keep a journal. */
+  readonly kept: boolean;
+  /** What earlier ADDs were given, what of that no DEL has begun to undo, and where else they may have written. */
+  readonly before: Readonly<Record<'grants' | 'intact' | 'attempts', readonly Grant[]>>;
   /** Throws once another call has superseded this one. */
   check(): void;
   /** Whether a DEL has begun. */
@@ -48,6 +63,10 @@ export interface Operation {
   isAlone(): boolean;
   /** Comes before an address is given up. Another ADD may be about to answer with it, so only one of them can stand. */
   beginMove(): void;
+  /** Comes before a write to a record that no pool lists, so that a DEL finds it. Then it does a `check`. */
+  attempt(at: Grant): void;
+  /** That write was refused, and no copy of it is still on its way. */
+  pass(at: Grant): void;
   /** `refused`: it sent no write. `undone`: it took back all that it made. */
   fail(how: 'refused' | 'undone'): void;
 }

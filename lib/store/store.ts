@@ -1,12 +1,13 @@
 import type { Address } from '../address/address.ts';
 import type { AddressRequest, AllocatedAddress, Source } from '../allocation/requests.ts';
+import type { Layout } from '../config/network.ts';
 import type { Api } from '../kube/api.ts';
 import type { Budget } from '../kube/budget.ts';
 import type { Metadata } from '../kube/resource.ts';
 import type { AddressRecord, Allocation, Details, ReleasePolicy } from './allocation.ts';
 import type { Owner } from './owner.ts';
 import type { PoolRef } from './pool.ts';
-import type { Operation, Requester } from './requester.ts';
+import type { Operation, Receipt, Requester } from './requester.ts';
 
 /**
  * The allocations of one namespace. Every verb reads uncached and writes conditionally, so any of them may run beside
@@ -26,7 +27,7 @@ export interface Store {
   allocate<T>(
     requester: Requester,
     requests: readonly AddressRequest[],
-    commit: (addresses: AllocatedAddress[]) => Promise<T>,
+    commit: (addresses: RecordedAddress[]) => Promise<T>,
   ): Promise<T>;
 
   /** An address that `allocate` could give now, apart from those in `except`. */
@@ -34,11 +35,11 @@ export interface Store {
 
   findAt(pool: PoolRef, address: Address): Promise<Allocation | undefined>;
 
-  /** The pool's allocations whose owner passes. */
-  findOwned(pool: PoolRef, isWanted: (owner: Owner) => boolean): Promise<Allocation[]>;
+  /** The pool's allocations that are one owner's. */
+  findOwned(pool: PoolRef, wanted: Wanted): Promise<Allocation[]>;
 
-  /** The records that were written for a node. */
-  findOnNode(node: string): Promise<AddressRecord[]>;
+  /** The records that were written for a node. `cached` is cheap for the server, and may lag. */
+  findOnNode(node: string, options?: { cached: boolean }): Promise<AddressRecord[]>;
 
   /** Gives the address to another owner. False when the allocation has changed. */
   transfer(allocation: Allocation, to: Owner): Promise<boolean>;
@@ -57,6 +58,34 @@ export interface Store {
     remnant: AddressRecord,
     confirm?: (now: AddressRecord, others: readonly Owner[]) => Promise<boolean>,
   ): Promise<boolean>;
+
+  /** Moves a pool's allocations to a layout. */
+  migrate(request: Migration): Promise<MigrationOutcome>;
+}
+
+export interface RecordedAddress extends AllocatedAddress {
+  readonly receipt?: Receipt;
+}
+
+export interface Wanted {
+  readonly ref: string;
+  /** Asked of the owners that may be meant. */
+  readonly is: (owner: Owner) => boolean;
+  /** Where to look first. */
+  readonly addresses: readonly Address[];
+}
+
+export interface Migration {
+  readonly pool: PoolRef;
+  readonly to: Layout;
+  /** Those that were seen in the other layout, or half-way. */
+  readonly addresses: readonly Address[];
+  readonly onProgress?: (moved: number) => void;
+}
+
+export interface MigrationOutcome {
+  readonly moved: number;
+  readonly left: readonly { readonly address: Address; readonly reason: string }[];
 }
 
 export interface StoreOptions {
@@ -78,11 +107,21 @@ export type ReleaseTarget =
       readonly kind: 'attachment';
       readonly containerId: string;
       readonly ifName: string;
-      /** What the node's journal shows that it was given. */
+      /** What the node's journal shows that it was given, or tried to take. */
       readonly addresses: readonly Address[];
-      /** `complete`: it was given nothing else. `unsettled`: a write for it may still land, and must be made to fail. */
-      readonly journal: 'complete' | 'unsettled' | 'missing';
+      /** By address. They count only while no other DEL has begun. */
+      readonly receipts?: ReadonlyMap<bigint, Receipt>;
+      readonly journal: JournalState;
     };
+
+/**
+ * - `complete`: the attachment was given nothing else.
+ * - `unsettled`: a write for it may still land, and must be made to fail.
+ * - `empty`: its ADDs were refused, or a DEL has finished.
+ * - `missing`: the journal has never heard of it.
+ * - `unkept`: the node has no journal.
+ */
+export type JournalState = 'complete' | 'unsettled' | 'empty' | 'missing' | 'unkept';
 
 export interface Release {
   readonly pool: PoolRef;

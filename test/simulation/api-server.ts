@@ -126,10 +126,13 @@ export class ApiServer {
     return after;
   }
 
-  /** A read with `resourceVersion=0` misses the last `cacheLag` writes. */
+  /** A read with a `resourceVersion` misses the last `cacheLag` writes, but none up to that version. */
   handle(request: Request, cacheLag = 0): HttpResponse {
     const { method, name, query } = request;
-    const lag = method === 'GET' && query?.get('resourceVersion') === '0' ? cacheLag : 0;
+    const oldest = method === 'GET' ? query?.get('resourceVersion') : undefined;
+    // The cache never reaches a version that a rollback has taken back.
+    if (Number(oldest) > this.version) return refusal(504, 'Timeout', name, 'Too large resource version');
+    const lag = oldest ? Math.min(cacheLag, this.version - Number(oldest)) : 0;
     if (name === undefined) return this.#list(request, lag);
     const stored = this.find(request, lag);
     if (method === 'POST') return stored ? refusal(409, 'AlreadyExists', name) : this.#create(request);
@@ -144,15 +147,10 @@ export class ApiServer {
   }
 
   #list(request: Request, lag: number): HttpResponse {
-    const selectors = ['labelSelector', 'fieldSelector'].flatMap((kind) =>
-      (request.query?.get(kind)?.split(',') ?? []).map((term) => [kind, ...term.split('=')]),
-    );
+    const [labels, fields] = ['labelSelector', 'fieldSelector'].map((kind) => termsOf(request.query?.get(kind)));
     const selected = (object: Json) =>
-      selectors.every(([kind, key, value]) =>
-        kind === 'labelSelector'
-          ? object.metadata.labels?.[key] === value
-          : key.split('.').reduce((part, field) => part?.[field], object) === value,
-      );
+      labels.every(({ key, values }) => values.includes(object.metadata.labels?.[key])) &&
+      fields.every(({ key, values }) => values.includes(key.split('.').reduce((part, field) => part?.[field], object)));
     const items = this.all(request.plural, lag)
       .filter((object) => (request.namespace ?? object.metadata.namespace) === object.metadata.namespace)
       .filter(selected)
@@ -220,6 +218,13 @@ export class ApiServer {
     return new Date(this.now()).toISOString().replace(/\.\d+Z$/, 'Z');
   }
 }
+
+/** `a=b` and `a in (b,c)`. */
+const termsOf = (selector: string | null | undefined) =>
+  (selector?.split(/,(?![^(]*\))/) ?? []).map((term) => {
+    const [, key, one, several] = /^([^= ]+)(?:=(.*)| in \((.*)\))$/.exec(term)!;
+    return { key, values: several?.split(',') ?? [one] };
+  });
 
 /** A DELETE with a body takes its options from there alone. */
 export const isDryRun = ({ method, query, body }: Request): boolean =>

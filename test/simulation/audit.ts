@@ -1,12 +1,13 @@
 import { formatAddress } from '../../lib/address/address.ts';
 import { type Json, RESERVATIONS } from '../harness/client.ts';
 import { type ApiServer, type Change, keyOf, type Request } from './api-server.ts';
-import { entriesOf, NAMESPACE, placeOf } from './cluster.ts';
+import { NAMESPACE } from './cluster.ts';
 import type { Excuse } from './excuses.ts';
 import type { Ledger } from './ledger.ts';
 import type { Fate } from './plan.ts';
 import { hasFailedAdd, overlap, type Port } from './sandbox.ts';
 import type { Scheduler } from './scheduler.ts';
+import { changedHoldings, entriesOf, holdingsIn, idOf, isSole, placeOf } from './stored.ts';
 import type { Process } from './wire.ts';
 
 const FOREIGN = { annotation: 'example.test/owner', key: 'not-an-offset' };
@@ -19,7 +20,7 @@ interface StoredRecord {
   readonly object?: Json;
 }
 
-const rests = ({ spec }: Json): boolean => spec.containerid.startsWith('hold:rest:');
+const rests = (reservation: Json): boolean => idOf(reservation).startsWith('hold:rest:');
 
 const isRetainedId = (id = ''): boolean => id.startsWith('hold:retain:');
 
@@ -134,7 +135,7 @@ export class Audit {
       ...entries.map((entry) => ({ ...entry, what: `entry ${formatAddress(entry.address)}` })),
       ...this.#server.all(RESERVATIONS).map((object) => ({
         what: `reservation ${object.metadata.name}`,
-        id: object.spec.containerid,
+        id: idOf(object),
         ifname: object.spec.ifname,
         object,
       })),
@@ -177,7 +178,7 @@ export class Audit {
 
   /** The operator never frees what a claim with `Retain` may have had. */
   #whyRetained(reservation: Json): Excuse | undefined {
-    const id = reservation.spec.containerid;
+    const id = idOf(reservation);
     // An ADD that died after writing a retained entry has left it the reservation that was resting there.
     if (rests(reservation))
       return isRetainedId(this.#entryAt(reservation)?.id) ? 'resting-under-retained' : undefined;
@@ -194,42 +195,36 @@ export class Audit {
   }
 
   #entryAt(reservation: Json) {
-    const [name, text] = placeOf(reservation).split(' ');
-    return entriesOf(this.#server.find({ plural: 'ippools', namespace: NAMESPACE, name })).find(
-      ({ address }) => formatAddress(address) === text,
-    );
+    return holdingsIn(this.#server).get(placeOf(reservation));
   }
 
   #observe(change: Change): void {
     if (this.#losing) return;
     if (change.plural === RESERVATIONS) this.#observeReservation(change);
-    if (change.plural !== 'ippools' || !change.before) return;
-    const entries = entriesOf(change.after);
-    if (this.#sender?.host === 'operator') {
-      const known = entriesOf(change.before).map(({ id, address }) => `${id} ${address.value}`);
-      for (const { id, address } of entries)
-        if (!known.includes(`${id} ${address.value}`)) this.#restored.add(id);
+    for (const { place, old, now } of changedHoldings(this.#server, change.plural)) {
+      if (now && now.id !== old?.id && this.#sender?.host === 'operator') this.#restored.add(now.id);
+      if (old && now?.id !== old.id) this.#checkRest(place, old.id, now !== undefined);
+      if (old && now?.podref !== old.podref) this.#noteRelease(place, old.podref);
     }
-    for (const entry of entriesOf(change.before)) {
-      const next = entries.find(({ address }) => address.value === entry.address.value);
-      const place = `${change.name} ${formatAddress(entry.address)}`;
-      if (next?.id !== entry.id) this.#checkRest(place, entry.id, next !== undefined);
-      if (next?.podref !== entry.podref) this.#noteRelease(place, entry.podref);
-    }
-    this.#checkForeign(change);
+    if (change.plural === 'ippools' && change.before) this.#checkForeign(change);
   }
 
   #observeReservation(change: Change): void {
     const { before, after } = change;
     if (!after) return;
-    if (before && rests(after)) this.#ledger.mustRest.delete(`${placeOf(before)} ${before.spec.containerid}`);
+    if (before && rests(after)) this.#ledger.mustRest.delete(`${placeOf(before)} ${idOf(before)}`);
     if ((!before || rests(before)) && !rests(after)) {
-      if (this.#sender?.host === 'operator') this.#restored.add(after.spec.containerid);
-      const late = this.#entryOf(after) ? undefined : 'create-after-entry';
-      if (late && this.#ledger.lostAt > 0)
-        this.#stranded.set(`reservation ${change.name} ${after.spec.containerid}`, this.#ledger.lostAt);
+      if (this.#sender?.host === 'operator') this.#restored.add(idOf(after));
+      const late = (isSole(after) ? !before && this.#comesAfterDel(after) : !this.#entryOf(after)) ? 'create-after-entry' : undefined;
+      if (late && this.#ledger.lostAt > 0) this.#stranded.set(`reservation ${change.name} ${idOf(after)}`, this.#ledger.lostAt);
       this.#births.set(keyOf(change), { at: this.#ledger.tick(), late, unanswered: this.#unanswered });
     }
+  }
+
+  /** A sole record has no entry to come after, but the DEL or GC that would have removed that. */
+  #comesAfterDel(record: Json): boolean {
+    const port = this.#ledger.portOf(idOf(record), record.spec.ifname);
+    return port !== undefined && (port.collected === true || port.calls.some(({ verb }) => verb === 'DEL'));
   }
 
   /** A create cannot be fenced, so it may land between a release's look for it and the removal of the entry. */

@@ -1,5 +1,5 @@
 import { type Address, formatAddress } from '../../lib/address/address.ts';
-import { formatCidr, parseCidr } from '../../lib/address/cidr.ts';
+import { formatCidr } from '../../lib/address/cidr.ts';
 import { RECLAIM_POLICY } from '../../lib/records/claim.ts';
 import { POD_ANNOTATIONS } from '../../lib/records/pod.ts';
 import { RELEASE_MARK, type ReleaseMark, withReleaseMark } from '../../lib/records/release-mark.ts';
@@ -171,18 +171,3 @@ export class Cluster {
 }
 
 export const ordinalOf = (pod: string) => Number(pod.split('-')[1]);
-
-/** A stored reservation's pool and address, with a space between. */
-export const placeOf = ({ metadata }: Json): string =>
-  ['pool', 'address'].map((key) => metadata.annotations[`whereabouts.cni.cncf.io/${key}`]).join(' ');
-
-/** A stored pool's entries, read without the product's code for that. */
-export function entriesOf(
-  pool: Json,
-): { key: string; address: Address; id: string; podref: string; ifname?: string }[] {
-  if (!pool) return [];
-  const { family, value } = parseCidr(pool.spec.range)!;
-  return Object.entries<Json>(pool.spec.allocations)
-    .filter(([key]) => /^\d+$/.test(key))
-    .map(([key, entry]) => ({ ...entry, key, address: { family, value: value + BigInt(key) } }));
-}

@@ -60,8 +60,8 @@ const without = <T extends object>(object: T, key: string) =>
 
 export function describeRun({ plan, violation, trace }: Run): string {
   const nodes = plan.nodes.map(
-    ({ agent, journal }, index) =>
-      `n${index} ${agent ? 'agent' : 'direct'}${journal ? '' : ' without a journal'}`,
+    ({ agent, journal, layout }, index) =>
+      `n${index} ${agent ? 'agent' : 'direct'}${journal ? '' : ' without a journal'}${layout ? ` (${layout})` : ''}`,
   );
   return [
     `networks: ${JSON.stringify(plan.networks)}`,

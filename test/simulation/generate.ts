@@ -1,3 +1,4 @@
+import { LAYOUTS as STORED_LAYOUTS } from '../../lib/config/network.ts';
 import {
   type Action,
   type CallPlan,
@@ -28,10 +29,14 @@ const LAYOUTS = {
 };
 const FEATURES = ['plain', 'requested', 'sticky', 'claims', 'rest', 'containers'] as const;
 
+/** `mixed`: nodes differ in their layout. `migrating`: and records are moved, and the layout is changed, meanwhile. */
+const STORAGES = ['ippool', 'address', 'mixed', 'migrating'] as const;
+
 /** What a run is about. The seed chooses whatever is left open. */
 export interface Theme {
   readonly layout?: keyof typeof LAYOUTS;
   readonly feature?: (typeof FEATURES)[number];
+  readonly storage?: (typeof STORAGES)[number];
   readonly forkRole?: boolean;
   readonly journal: boolean;
   readonly loss?: 'none' | 'deletion' | 'rollback';
@@ -43,6 +48,7 @@ export interface Theme {
 export const THEMES = {
   layout: Object.keys(LAYOUTS) as (keyof typeof LAYOUTS)[],
   feature: FEATURES,
+  storage: STORAGES,
   loss: ['none', 'deletion', 'rollback'],
 };
 
@@ -59,27 +65,36 @@ export function generatePlan(seed: number, theme: Theme = {}): Plan {
     ...(rests && { reuse_delay: random.pick(['200ms', '1h']) }),
     ...(theme.reuseDelay && { reuse_delay: theme.reuseDelay }),
   };
+  const chooser = new Random(`storage ${seed}`);
+  const onlyPools = theme.forkRole || layout === 'slices' || layout === 'unreserved';
+  const storage = onlyPools ? 'ippool' : (theme.storage ?? chooser.pick(STORAGES));
   const networks = Object.fromEntries(
-    Object.entries(LAYOUTS[layout]).map(([name, ipam]) => [name, { ...ipam, ...extras }]),
+    Object.entries(LAYOUTS[layout]).map(([name, ipam]) => [
+      name,
+      { ...ipam, ...extras, ...(storage === 'address' && { layout: 'address' }) },
+    ]),
   );
   const nodes = Array.from({ length: random.between(2, 3) }, () => ({
     agent: random.chance(0.5),
     journal: theme.journal ?? random.chance(0.85),
+    ...((storage === 'mixed' || storage === 'migrating') && { layout: chooser.pick(STORED_LAYOUTS) }),
   }));
 
   const scripts = theme.scripts
     ? Object.entries(theme.scripts).map(([actor, actions]) => ({ actor, actions }))
     : randomScripts(random, feature, Object.keys(networks), nodes.length);
   if (!theme.scripts) addLossAndRestorers(new Random(`loss ${seed}`), scripts, nodes.length, theme);
+  if (storage === 'migrating') addMigrations(chooser, scripts);
   const paceMs = random.pick(theme.scripts ? [5, 20, 60] : [10, 30, 100, 1000]);
   const steps = scripts
     .flatMap(({ actor, actions }) => actions.map((action) => ({ actor, ...action })))
     .map((step, id): Step => ({
       id,
-      afterMs: random.upTo(paceMs * (step.do === 'sweep' ? 5 : 1)),
+      afterMs: random.upTo(paceMs * (step.do === 'sweep' || step.do === 'migrate' ? 5 : 1)),
       ...step,
     }));
-  const forkRole = theme.forkRole ?? (feature !== 'sticky' && feature !== 'claims' && random.chance(0.1));
+  const forkRole =
+    theme.forkRole ?? (feature !== 'sticky' && feature !== 'claims' && random.chance(0.2) && storage === 'ippool');
   return {
     networks,
     nodes,
@@ -138,6 +153,18 @@ function addLossAndRestorers(
   const restore = (): Action => ({ do: 'restore', node: random.between(0, nodeCount - 1), overlaps: true });
   const passes = random.chance(loss === 'none' ? 0.4 : 0.8) ? random.between(1, 4) : 0;
   for (let pass = 0; pass < passes; pass++) insert(restore());
+}
+
+/** Two people may migrate at once, even in opposite directions. */
+function addMigrations(random: Random, scripts: { actor: string; actions: Action[] }[]) {
+  for (const actor of ['migrator-1', 'migrator-2'].slice(0, random.pick([1, 1, 1, 2]))) {
+    const start = random.between(0, 1);
+    const actions = Array.from({ length: random.between(1, 5) }, (_, round): Action[] => {
+      const to = STORED_LAYOUTS[(start + round) % 2];
+      return [...(random.chance(0.5) ? [{ do: 'set-layout', to } as const] : []), { do: 'migrate', to }];
+    });
+    scripts.push({ actor, actions: actions.flat() });
+  }
 }
 
 function podActions(random: Random, pod: () => PodPlan, feature: Theme['feature'], most: number): Action[] {

@@ -1,14 +1,15 @@
-import { type Address, formatAddress, sameAddress } from '../../lib/address/address.ts';
+import { type Address, formatAddress } from '../../lib/address/address.ts';
 import type { AllocatedAddress } from '../../lib/allocation/requests.ts';
 import { canHandOut } from '../../lib/config/ranges.ts';
 import { reservationNames } from '../../lib/store/format/reservation-names.ts';
 import { RESERVATIONS } from '../harness/client.ts';
 import type { ApiServer } from './api-server.ts';
-import { type Cluster, entriesOf, isRetained, isStateful, NAMESPACE } from './cluster.ts';
+import { type Cluster, isRetained, isStateful, NAMESPACE } from './cluster.ts';
 import type { Excuse } from './excuses.ts';
 import { Lapses, type RecordKind } from './lapses.ts';
 import { type CallRecord, describePort, podrefOf, type Port, sameSlot } from './sandbox.ts';
 import type { Scheduler } from './scheduler.ts';
+import { holdingsIn } from './stored.ts';
 
 interface Grant {
   readonly port: Port;
@@ -290,9 +291,9 @@ export class Ledger {
     else if (version && version !== this.#aloneAt.get(lease)) this.#aloneAt.delete(lease);
   }
 
+  /** In the address layout, the sole record stands for the entry too. */
   #entryOf({ address, source }: AllocatedAddress) {
-    const pool = this.#server.find({ plural: 'ippools', namespace: NAMESPACE, name: source.pool.name });
-    return entriesOf(pool).find((each) => sameAddress(each.address, address));
+    return holdingsIn(this.#server).get(`${source.pool.name} ${formatAddress(address)}`);
   }
 
   #reservationsOf({

@@ -1,8 +1,9 @@
 import { formatAddress } from '../../lib/address/address.ts';
 import { RESERVATIONS } from '../harness/client.ts';
 import type { ApiServer } from './api-server.ts';
-import { entriesOf, NAMESPACE, placeOf } from './cluster.ts';
+import { NAMESPACE } from './cluster.ts';
 import type { Loss } from './plan.ts';
+import { entriesOf, holdingsIn, placeOf } from './stored.ts';
 
 /** Removes one address's records, or only one kind of them. */
 export function removeRecords(
@@ -24,18 +25,18 @@ export function removeRecords(
 }
 
 export function deleteRecords(server: ApiServer, { what, pick }: Loss): void {
-  const pools = server.all('ippools');
+  const places = [...holdingsIn(server).keys()];
   if (what === 'entry' || what === 'reservation' || what === 'address') {
-    const places = pools.flatMap((pool) =>
-      entriesOf(pool).map(({ address }) => `${pool.metadata.name} ${formatAddress(address)}`),
-    );
     if (places.length > 0) removeRecords(server, places[pick % places.length], what);
     return;
   }
-  for (const { metadata } of what === 'everything' ? pools : pools.splice(pick % pools.length, 1)) {
-    if (what !== 'reservations') server.put({ plural: 'ippools', ...metadata }, undefined);
+  const stored = server.all('ippools').map(({ metadata }) => metadata.name);
+  const pools = [...new Set([...stored, ...places.map((place) => place.split(' ')[0])])];
+  for (const name of what === 'everything' ? pools : pools.splice(pick % pools.length, 1)) {
+    if (what !== 'reservations' && stored.includes(name))
+      server.put({ plural: 'ippools', namespace: NAMESPACE, name }, undefined);
     for (const reservation of what === 'pool' ? [] : server.all(RESERVATIONS)) {
-      if (placeOf(reservation).startsWith(`${metadata.name} `))
+      if (placeOf(reservation).startsWith(`${name} `))
         server.put({ plural: RESERVATIONS, ...reservation.metadata }, undefined);
     }
   }

@@ -20,6 +20,7 @@ const options = new Command('npm run simulate --')
   .option('--failures <number>', 'stop after this many', whole, 1)
   .addOption(new Option('--layout <name>', 'only these ranges').choices(THEMES.layout))
   .addOption(new Option('--feature <name>', 'only this feature').choices(THEMES.feature))
+  .addOption(new Option('--storage <name>', 'only this use of the two layouts').choices(THEMES.storage))
   .addOption(new Option('--loss <name>', 'only this loss of records').choices(THEMES.loss))
   .addOption(new Option('--race <name>', 'only this script').choices(Object.keys(RACES)))
   .addOption(new Option('--without <safeguard>', 'take one safeguard away').choices(Object.keys(WEAKNESSES)))
@@ -71,6 +72,7 @@ async function judgeExcuses(tally: Tally): Promise<boolean> {
     tally.runs < FEWEST_RUNS ||
     options.layout ||
     options.feature ||
+    options.storage ||
     options.loss ||
     options.race ||
     weakness

@@ -1,3 +1,5 @@
+import type { Layout } from '../../lib/config/network.ts';
+
 /** Everything that decides a run. Any step or fate can be left out, and what remains is still a plan. */
 export interface Plan {
   /** `ipam` blocks, by the CNI config's name. */
@@ -17,6 +19,8 @@ export interface Plan {
 export interface NodePlan {
   readonly agent: boolean;
   readonly journal: boolean;
+  /** In its flat file. */
+  readonly layout?: Layout;
 }
 
 /** Each actor, a pod name, an operator, a restorer or `admin`, takes its own steps in order. */
@@ -38,6 +42,10 @@ export type Action =
   | ({ readonly do: 'lose' } & Loss)
   /** With no backup, the store goes back to the start of the run. */
   | { readonly do: 'back-up' | 'roll-back' }
+  /** `whereaboutsctl migrate`, on every pool. */
+  | { readonly do: 'migrate'; readonly to: Layout }
+  /** Edits every node's flat file. */
+  | { readonly do: 'set-layout'; readonly to: Layout }
   /** Adds `sticky` to every network. */
   | { readonly do: 'make-sticky' }
   /** Until the next multiple of five minutes, where actors meet again as the operator's waits end. */

@@ -1,10 +1,10 @@
 import { formatAddress, sameAddress } from '../../lib/address/address.ts';
 import type { Change } from './api-server.ts';
-import { entriesOf } from './cluster.ts';
 import type { Operator } from './operator.ts';
 import type { Restorer } from './restorer.ts';
 import type { Stage } from './runtime.ts';
 import { describePort, hasFailedAdd, podrefOf, sameSlot } from './sandbox.ts';
+import { changedHoldings } from './stored.ts';
 
 const MOST_ROUNDS = 6;
 
@@ -40,12 +40,9 @@ export function checkRecovered({ scheduler, ledger, cluster, nodes }: Stage, res
 }
 
 /** Judges each entry that is written with no ADD to account for it. */
-export function checkRestoredEntries({ scheduler, ledger }: Stage, { plural, before, after }: Change): void {
-  if (plural !== 'ippools') return;
-  const earlier = entriesOf(before);
-  for (const entry of entriesOf(after)) {
-    const old = earlier.find(({ key }) => key === entry.key);
-    if (old?.id === entry.id || entry.id.startsWith('hold:')) continue;
+export function checkRestoredEntries({ scheduler, ledger, server }: Stage, { plural }: Change): void {
+  for (const { old, now: entry } of changedHoldings(server, plural)) {
+    if (!entry || old?.id === entry.id || entry.id.startsWith('hold:')) continue;
     const port = ledger.portOf(entry.id, entry.ifname);
     if (port && hasFailedAdd(port)) continue;
     const text = formatAddress(entry.address);

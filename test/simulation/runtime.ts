@@ -23,8 +23,8 @@ export interface Stage {
   readonly cluster: Cluster;
   readonly ledger: Ledger;
   readonly nodes: readonly Node[];
-  /** As they are defined now. */
-  readonly networks: Record<string, Network>;
+  /** As they are defined now, merged with the node's flat file. */
+  readonly networksOn: (node: Node) => Record<string, Network>;
   readonly add: typeof add;
   readonly count: (event: string) => void;
 }
@@ -173,7 +173,8 @@ export class Runtime {
   }
 
   async #start(pod: Pod, step: Step & CallPlan): Promise<void> {
-    const { networks, ledger } = this.#stage;
+    const { ledger } = this.#stage;
+    const networks = this.#stage.networksOn(pod.node);
     const identity = {
       namespace: POD_NAMESPACE,
       name: pod.name,
@@ -209,8 +210,8 @@ export class Runtime {
   }
 
   async #collect({ node, plan }: Pod, step: Extract<Step, { do: 'gc' }>): Promise<void> {
-    const { scheduler, cluster, ledger, networks, count } = this.#stage;
-    const network = networks[plan.networks[0]];
+    const { scheduler, cluster, ledger, networksOn, count } = this.#stage;
+    const network = networksOn(node)[plan.networks[0]];
     const { ok } = await node.call({
       ...step,
       name: `gc${step.id}`,

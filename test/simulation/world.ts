@@ -1,6 +1,7 @@
 import { GRACE_MS } from '../../lib/cleanup/grace.ts';
 import { readDocument } from '../../lib/config/document.ts';
-import { NO_FLAT_FILE } from '../../lib/config/flat-file.ts';
+import { parseFlatFile } from '../../lib/config/flat-file.ts';
+import type { Layout } from '../../lib/config/network.ts';
 import { parseNetwork } from '../../lib/config/parse.ts';
 import { add } from '../../lib/ipam/add.ts';
 import { NO_JOURNAL_FILES } from '../../lib/ipam/journal/files.ts';
@@ -12,6 +13,7 @@ import type { Excuse } from './excuses.ts';
 import { Ledger } from './ledger.ts';
 import { deleteRecords } from './losses.ts';
 import { memoryJournal } from './memory-journal.ts';
+import { migrate } from './migrator.ts';
 import { Node } from './node.ts';
 import { Operator } from './operator.ts';
 import type { Fate, Plan, Step } from './plan.ts';
@@ -67,7 +69,7 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
     },
     serve(sender, request, fate) {
       weakness?.send?.(request);
-      const byNode = sender.host !== 'operator';
+      const byNode = sender.host !== 'operator' && sender.host !== 'admin';
       const offence = offenceOf(request, byNode);
       if (offence) scheduler.fail('request', `${sender.name} ${offence}`);
       audit.noteRequest(sender, request, fate);
@@ -82,13 +84,15 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
     };
     return new Node(wire, nodeName(index), each, filesFor, plan.attempts);
   });
+  let defined = plan;
+  const layouts = new Map(nodes.map((node) => [node, node.plan.layout]));
   const stage: Stage = {
     scheduler,
     server,
     cluster,
     ledger,
     nodes,
-    networks: networksOf(plan),
+    networksOn: (node) => networksOf(defined, layouts.get(node)),
     add: weakness?.add?.(add) ?? add,
     count,
   };
@@ -115,11 +119,20 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
   function makeSticky(): void {
     scheduler.log('admin', 'makes the networks sticky');
     const entries = Object.entries(plan.networks).map(([name, ipam]) => [name, { ...ipam, sticky: true }]);
-    const changed = { ...plan, networks: Object.fromEntries(entries) };
-    cluster.define(changed);
-    Object.assign(stage.networks, networksOf(changed));
-    for (const port of ledger.ports) port.network = stage.networks[port.network.name];
+    defined = { ...plan, networks: Object.fromEntries(entries) };
+    cluster.define(defined);
+    followConfigs();
     ledger.keepWhatIsInUse();
+  }
+
+  function setLayout(layout: Layout): void {
+    scheduler.log('admin', `sets the layout to ${layout}`);
+    for (const node of nodes) layouts.set(node, layout);
+    followConfigs();
+  }
+
+  function followConfigs(): void {
+    for (const port of ledger.ports) port.network = stage.networksOn(port.pod.node)[port.network.name];
   }
 
   async function act(steps: readonly Step[]): Promise<void> {
@@ -129,6 +142,8 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
       if (step.do === 'pause') await scheduler.sleep(PAUSE_MS - (scheduler.elapsedMs % PAUSE_MS));
       else if (step.do === 'sweep') await operators.get(step.actor)!.sweep();
       else if (step.do === 'make-sticky') makeSticky();
+      else if (step.do === 'set-layout') setLayout(step.to);
+      else if (step.do === 'migrate') await migrate(wire, `migrate${step.id}`, step.to, count);
       else if (step.do === 'restore') started.push(restorers[step.node].pass(`restore${step.id}`));
       else if (step.do === 'lose' || step.do === 'back-up' || step.do === 'roll-back') administer(step);
       else started.push(runtimes.get(step.actor)!.take(step));
@@ -173,11 +188,11 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
   return { plan: { ...plan, fates }, violation, trace, counts, excuses };
 }
 
-const networksOf = (plan: Plan) =>
+const networksOf = (plan: Plan, layout: Layout | undefined) =>
   Object.fromEntries(
     Object.keys(plan.networks).map((name) => [
       name,
-      parseNetwork(readDocument(configOf(plan, name)), NO_FLAT_FILE),
+      parseNetwork(readDocument(configOf(plan, name)), parseFlatFile('/flat', JSON.stringify({ layout }))),
     ]),
   );
 

@@ -30,6 +30,8 @@ export type JournalEvent = { readonly call: string } & (
   | { readonly event: 'add'; readonly atMs: number; readonly subject: JournalSubject }
   | { readonly event: 'plan'; readonly pools: readonly PoolRef[]; readonly policy: ReleasePolicy }
   | { readonly event: 'granted'; readonly grants: readonly Grant[]; readonly recipient?: Recipient }
+  /** A write to this address's record is about to be sent, or was refused. */
+  | { readonly event: 'attempt' | 'passed'; readonly pool: string; readonly address: Address }
   /** `refused`: the ADD failed before it wrote anything. */
   | { readonly event: 'moves' | 'undone' | 'refused' | 'spared' }
   // These three are added later, under the `call` of the ADD that they concern.
@@ -41,7 +43,7 @@ export type JournalEvent = { readonly call: string } & (
 );
 
 export function formatEvent(event: JournalEvent): string {
-  if (event.event === 'ceded') return JSON.stringify({ ...event, address: formatAddress(event.address) });
+  if ('address' in event) return JSON.stringify({ ...event, address: formatAddress(event.address) });
   if (event.event === 'plan') {
     const pools = event.pools.map((pool) => ({ ...pool, subnet: formatCidr(pool.subnet) }));
     return JSON.stringify({ call: event.call, event: event.event, pools, afterlife: event.policy });
@@ -106,6 +108,9 @@ function parseEvent(line: unknown): JournalEvent | undefined {
       const address = parseAddress(text(line.address));
       return address && { call, event, address };
     }
+    case 'attempt':
+    case 'passed':
+      return parseGrant(line).map(({ pool, address }) => ({ call, event, pool, address }))[0];
     case 'refused':
     case 'restoring':
     case 'moves':
@@ -142,11 +147,17 @@ function parseRecipient({ recipient }: Record<string, unknown>): Recipient | und
 
 function parsePool(pool: Record<string, unknown>): PoolRef[] {
   const subnet = parseCidr(text(pool.subnet));
-  const parts = { networkName: text(pool.networkName), node: text(pool.node) || undefined };
+  const parts = {
+    networkName: text(pool.networkName),
+    node: text(pool.node) || undefined,
+    ...(pool.layout === 'address' && ({ layout: 'address' } as const)),
+  };
   return subnet ? [poolRef({ ...parts, subnet, reservations: pool.reservations !== false })] : [];
 }
 
 function parseGrant(grant: Record<string, unknown>): Grant[] {
   const address = parseAddress(text(grant.address));
-  return address ? [{ pool: text(grant.pool), address }] : [];
+  const { uid, version } = object(grant.receipt);
+  const receipt = uid && version ? { receipt: { uid: text(uid), version: text(version) } } : undefined;
+  return address ? [{ pool: text(grant.pool), address, ...receipt }] : [];
 }

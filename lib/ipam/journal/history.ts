@@ -11,6 +11,10 @@ export interface History {
   readonly grants: readonly Grant[];
   /** The grants that no DEL has begun to undo. */
   readonly intact: readonly Grant[];
+  /** Where an ADD has written, or may yet, without a receipt to show for it. */
+  readonly attempts: readonly Grant[];
+  /** Whom the last ADD that succeeded answered. */
+  readonly recipient?: Recipient;
   readonly policy?: ReleasePolicy;
   /** Some ADD did not succeed, or records were restored, so a write may still land. */
   readonly unsettled: boolean;
@@ -43,17 +47,40 @@ function sinceLastDel(events: readonly JournalEvent[]): readonly JournalEvent[] 
   return events.slice(events.findLastIndex(({ call, event }) => event === 'del' && !spared.has(call)) + 1);
 }
 
+/** Each attempt that was not refused, with the grant that came of it. */
+function attemptsIn(events: readonly JournalEvent[]) {
+  const open: { call: string; at: Grant; grant?: Grant }[] = [];
+  const isAt = (a: Grant, b: Grant): boolean => a.pool === b.pool && sameAddress(a.address, b.address);
+  for (const each of events) {
+    if (each.event === 'attempt') open.push({ call: each.call, at: { pool: each.pool, address: each.address } });
+    if (each.event === 'passed') {
+      const index = open.findLastIndex(({ call, at }) => call === each.call && isAt(at, each));
+      if (index >= 0) open.splice(index, 1);
+    }
+    if (each.event !== 'granted') continue;
+    for (const attempt of open.filter(({ call }) => call === each.call))
+      attempt.grant = each.grants.find((grant) => isAt(grant, attempt.at));
+  }
+  return open;
+}
+
 export function summarise(events: readonly JournalEvent[]): History {
   const refused = callsWith(events, 'refused');
   const plans = events.filter((each) => each.event === 'plan').filter(({ call }) => !refused.has(call));
   const someLacks = (ended: ReadonlySet<string>): boolean => plans.some(({ call }) => !ended.has(call));
+  const attempts = attemptsIn(events);
   return {
     subject: events.findLast((each) => each.event === 'add')?.subject,
     pools: plans.flatMap(({ pools }) => pools),
     grants: grantsIn(events),
     intact: grantsIn(sinceLastDel(events)),
+    attempts: attempts.flatMap(({ at, grant }) => (grant?.receipt ? [] : at)),
+    recipient: events.findLast((each) => each.event === 'granted')?.recipient,
     policy: plans.at(-1)?.policy,
-    unsettled: someLacks(callsWith(events, 'granted')) || events.some(({ event }) => event === 'restoring'),
+    unsettled: 
+      someLacks(callsWith(events, 'granted')) ||
+      attempts.some(({ grant }) => !grant) ||
+      events.some(({ event }) => event === 'restoring'),
     open: someLacks(callsWith(events, 'granted', 'undone')),
   };
 }

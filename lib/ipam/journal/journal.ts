@@ -3,6 +3,7 @@ import type { Clock } from '../../kube/transport.ts';
 import { digestOf } from '../../records/names.ts';
 import type { Place } from '../../store/allocation.ts';
 import type { PoolRef } from '../../store/pool.ts';
+import type { Grant } from '../../store/requester.ts';
 import {
   formatEvent,
   growingJournalParser,
@@ -12,6 +13,7 @@ import {
   type Recipient,
 } from './events.ts';
 import type { JournalFiles } from './files.ts';
+import { Hints } from './hints.ts';
 import { type History, type LiveSandbox, liveSandboxIn, summarise } from './history.ts';
 import { JournalOperation } from './operation.ts';
 
@@ -37,6 +39,15 @@ export class Journal {
 
   recall(key: Key): History {
     return summarise(this.#read(fileName(key)));
+  }
+
+  /** Whether a DEL has finished with the attachment in the last minutes. */
+  wasRetired(key: Key): boolean {
+    return this.#files.readRetired(fileName(key)) !== undefined;
+  }
+
+  hints(kubeconfig: string): Hints {
+    return new Hints(this.#files, kubeconfig);
   }
 
   all(): History[] {
@@ -79,10 +90,10 @@ export class Journal {
   grant(
     operation: JournalOperation,
     subject: JournalSubject,
-    places: readonly Place[],
+    places: readonly (Place & Pick<Grant, 'receipt'>)[],
     to: Omit<Recipient, 'boot'>,
   ): void {
-    const grants = places.map(({ pool, address }) => ({ pool: pool.name, address }));
+    const grants = places.map(({ pool, address, receipt }) => ({ pool: pool.name, address, receipt }));
     if (operation.granted(grants, { ...to, boot: this.#files.boot() })) this.#index(subject, places, to);
   }
 
@@ -104,12 +115,14 @@ export class Journal {
 
   /** Ends a DEL that has freed everything. */
   retire(operation: JournalOperation, key: Key): void {
-    const { subject, pools, grants } = operation.before;
+    const { subject, pools, grants, recipient } = operation.before;
     if (!operation.retire() || !subject) return;
     for (const { pool: name, address } of grants) {
       const pool = pools.findLast((each) => each.name === name);
       const alias = pool && aliasOf(subject.kubeconfig, { pool, address });
-      if (alias && this.#files.linked(alias) === fileName(key)) this.#files.unlink(alias);
+      if (!alias || this.#files.linked(alias) !== fileName(key)) continue;
+      this.#files.unlink(alias);
+      if (recipient) this.hints(subject.kubeconfig).forget(recipient.owner);
     }
   }
 
@@ -165,6 +178,8 @@ export class Journal {
         this.cede(before, place.address);
       this.#files.link(alias, fileName(subject));
     }
+    if (owner.kind === 'sandbox' && places.some(({ pool }) => pool.layout === 'address'))
+      this.hints(subject.kubeconfig).set(owner, places.map(({ address }) => address));
   }
 
   /** Adds to a journal, unless a DEL has retired it. */

@@ -9,12 +9,12 @@ import { type History, summarise } from './history.ts';
 /** One call's place in a journal. When the node cannot keep one, the call always stands and knows of no other. */
 export class JournalOperation implements Operation {
   readonly call: string;
+  readonly kept: boolean;
   /** What earlier calls left. */
   readonly before: History;
   readonly #files: JournalFiles;
   readonly #name: string;
   readonly #opposite: 'add' | 'del';
-  readonly #kept: boolean;
   readonly #read: () => readonly JournalEvent[];
   #moves = false;
 
@@ -24,7 +24,7 @@ export class JournalOperation implements Operation {
     this.#name = name;
     this.call = begin.call;
     this.#opposite = begin.event === 'add' ? 'del' : 'add';
-    this.#kept = files.append(name, formatEvent(begin));
+    this.kept = files.append(name, formatEvent(begin));
     this.before = summarise(read().filter(({ call }) => call !== this.call));
   }
 
@@ -66,6 +66,17 @@ export class JournalOperation implements Operation {
     this.#add({ event: 'moves', call: this.call });
   }
 
+  attempt({ pool, address }: Grant): void {
+    this.check();
+    if (!this.#add({ event: 'attempt', call: this.call, pool, address }) && this.kept)
+      throw new CniError(Code.tryLater, "cannot add to this node's journal: see that its disk has room");
+    this.check();
+  }
+
+  pass({ pool, address }: Grant): void {
+    if (this.stands()) this.#add({ event: 'passed', call: this.call, pool, address });
+  }
+
   /** False when it could not be kept. */
   granted(grants: readonly Grant[], recipient: Recipient): boolean {
     return this.#add({ event: 'granted', call: this.call, grants, recipient });
@@ -83,18 +94,18 @@ export class JournalOperation implements Operation {
   /** Ends a DEL that has freed everything. False when a later call needs the journal. */
   retire(): boolean {
     if (!this.stands()) return false;
-    if (this.#kept) this.#files.retire(this.#name);
+    if (this.kept) this.#files.retire(this.#name);
     else this.#files.discard(this.#name);
     return true;
   }
 
   #add(event: JournalEvent): boolean {
-    return this.#kept && this.#files.append(this.#name, formatEvent(event));
+    return this.kept && this.#files.append(this.#name, formatEvent(event));
   }
 
   /** Undefined for an ADD whose journal a DEL has retired. */
   #laterEvents(): JournalEvent[] | undefined {
-    if (!this.#kept) return [];
+    if (!this.kept) return [];
     const events = this.#read();
     const start = events.findIndex(
       ({ call, event }) => call === this.call && (event === 'add' || event === 'del'),

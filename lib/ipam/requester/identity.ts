@@ -14,7 +14,7 @@ import { selectedClaim } from './claim-selection.ts';
 import { awaitClaim } from './claims.ts';
 
 /** Who an ADD allocates for: the sandbox, or the claim that its pod names. */
-export interface Identity extends Pick<Requester, 'owner' | 'unseen'> {
+export interface Identity extends Pick<Requester, 'owner' | 'sandbox' | 'unseen'> {
   readonly attachment: Attachment;
   /** The metadata of the caller's pod, if it could be read. */
   readonly pod?: KubeObject;
@@ -33,7 +33,7 @@ export async function identify(
 ): Promise<Identity> {
   const { containerId, ifName, pod: named } = attachment;
   const owner = sandboxOwner(containerId, ownerRefOf(attachment), ifName);
-  const plain = { attachment, owner, sticky: false, unseen: false };
+  const plain = { attachment, owner, sandbox: owner, sticky: false, unseen: false };
   const pod = plainWatchedPod(watched, network, named) ?? (await readPodMetadata(api, named));
   if (pod === 'forbidden') return { ...plain, unseen: network.sticky, mayClaimOn: network.name };
   if (!pod || !named) return { ...plain, unseen: network.sticky };

@@ -1,16 +1,17 @@
 import type { Address } from '../../address/address.ts';
 import { ApiError, isApiError } from '../../kube/api-error.ts';
-import type { Api, Write } from '../../kube/api.ts';
+import type { Api, ListOptions, Write } from '../../kube/api.ts';
 import type { KubeObject } from '../../kube/resource.ts';
 import { GROUP, type OverlappingRangeIPReservation, RESERVATIONS } from '../../records/kinds.ts';
 import { reservationNames } from '../format/reservation-names.ts';
 import {
   readReservation,
   type Reservation,
+  type ReservationContent,
   type ReservationFacts,
   reservationObject,
+  touchedObject,
 } from '../format/reservation.ts';
-import type { StoredOwner } from '../format/stored-owner.ts';
 import type { PoolRef } from '../pool.ts';
 import type { Requester } from '../requester.ts';
 
@@ -19,8 +20,6 @@ export interface Backend {
   readonly api: Api;
   readonly namespace: string;
 }
-
-export type ReservationContent = StoredOwner & ReservationFacts;
 
 /** The address's reservations, uncached, under each of its spellings but `except`. */
 export async function readReservations(
@@ -34,6 +33,10 @@ export async function readReservations(
     names.map((name) => backend.api.get(RESERVATIONS, backend.namespace, name)),
   );
   return objects.flatMap((object) => (object ? [readReservation(object)] : []));
+}
+
+export async function listReservations({ api, namespace }: Backend, options: ListOptions) {
+  return (await api.list(RESERVATIONS, namespace, options)).map(readReservation);
 }
 
 /** Where and when, which every reservation that we write says. */
@@ -75,6 +78,11 @@ export async function rewriteReservation(backend: Backend, old: Reservation, con
   return storedIn(await backend.api.create(RESERVATIONS, successor));
 }
 
+/** The same, with no other change. A conflict does as well. */
+export async function touchReservation({ api }: Backend, { object }: Reservation): Promise<void> {
+  await api.update(RESERVATIONS, touchedObject(object));
+}
+
 /** The fork's role has no `update`, and its webhook lets only its own accounts change a spec. */
 const forbidsOnlyUpdates = (error: unknown): boolean =>
   isApiError(error, 'refused', 'rejected') &&
@@ -90,7 +98,7 @@ export async function deleteReservation(
 ): Promise<boolean> {
   const outcome = await backend.api.delete(RESERVATIONS, reservation.object.metadata);
   if (outcome === 'draining') throw terminatingError(reservation);
-  return outcome === 'gone';
+  return outcome !== 'conflict';
 }
 
 function terminatingError({ object: { metadata } }: { object: KubeObject }): ApiError {

@@ -1,6 +1,7 @@
 import { sameAddress } from '../../address/address.ts';
 import type { Place } from '../allocation.ts';
-import type { Grant, Operation, Requester } from '../requester.ts';
+import type { Reservation } from '../format/reservation.ts';
+import type { Grant, Operation, Receipt, Requester } from '../requester.ts';
 
 /**
  * Where an address's records come from, as far as one ADD can tell. This decides what the ADD does with them:
@@ -23,6 +24,7 @@ export class RollbackSet {
   /** Whether the call has tried to write anything, new or not. */
   wrote = false;
   readonly #new = new Map<string, Place>();
+  readonly #stored = new Map<string, { readonly reservation: Reservation; readonly created: boolean }>();
 
   markNew(place: Place): void {
     this.#new.set(keyFor(place), place);
@@ -30,6 +32,37 @@ export class RollbackSet {
 
   markInherited(place: Place): void {
     this.#new.delete(keyFor(place));
+  }
+
+  /** `created`: by this call, and only once. */
+  stored(place: Place, reservation: Reservation, created = false): void {
+    this.#stored.set(keyFor(place), { reservation, created });
+  }
+
+  /** The reservations as this call wrote them last. */
+  get reservations(): Reservation[] {
+    return [...this.#stored.values()].map(({ reservation }) => reservation);
+  }
+
+  /** Only for a sole record that a DEL would simply delete. */
+  receiptFor(place: Place): Receipt | undefined {
+    const { reservation, created } = this.#stored.get(keyFor(place)) ?? {};
+    if (!created || !reservation?.home || reservation.sticky || reservation.reuseDelayMs) return undefined;
+    const { uid, resourceVersion: version } = reservation.object.metadata;
+    return uid && version ? { uid, version } : undefined;
+  }
+
+  /** Nobody relies on these, so they can always be deleted. */
+  takeProvisional(): Reservation[] {
+    const found = [...this.#stored].filter(([, { reservation }]) => reservation.provisionalFor !== undefined);
+    for (const [key] of found) this.#stored.delete(key);
+    return found.map(([, { reservation }]) => reservation);
+  }
+
+  /** After a rollback. What the call has taken over stays. */
+  clear(): void {
+    for (const key of this.#new.keys()) this.#stored.delete(key);
+    this.#new.clear();
   }
 
   originOf(place: Place, { owner, operation }: Requester): Origin {

@@ -10,6 +10,8 @@ import type { Owner } from '../owner.ts';
 import { POOLS_AT_ONCE } from '../pool.ts';
 import type { Requester } from '../requester.ts';
 
+export class Exhausted extends CniError {}
+
 /** How far to go for an address: only one that the requester has, a free one, or even one that is still cooling. */
 export type SearchPass = 'held' | 'free' | 'cooling';
 
@@ -77,7 +79,7 @@ async function satisfy(
       if (address) return { address: { ...address, prefix: source.range.subnet.prefix }, source };
     }
   }
-  throw new CniError(Code.tryLater, exhaustion(request));
+  throw new Exhausted(Code.tryLater, exhaustion(request));
 }
 
 /** Whether an address that is the requester's answers this request. */

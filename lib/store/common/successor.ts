@@ -1,9 +1,16 @@
 import type { Allocation } from '../allocation.ts';
+import type { Reservation } from '../format/reservation.ts';
 import { storeOwner } from '../format/stored-owner.ts';
 import { coolingRef } from '../owner-ref.ts';
 import type { Nobody, StatefulPod } from '../owner.ts';
 import type { Release } from '../store.ts';
 import { type Backend, placeFacts } from './reservations.ts';
+
+/** A rollback also looks at who wrote the reservations. */
+export type StoreRelease = Release & { readonly isOurs?: (reservations: readonly Reservation[]) => boolean };
+
+/** `vanished`: the entry had gone when it was to be changed. A migration may have made its reservation a sole record. */
+export type ReleaseOutcome = 'released' | 'vanished' | 'left' | 'conflict';
 
 /** Who has an address once its owner has let it go. Undefined when it is free. */
 export function successorOf(

@@ -1,9 +1,11 @@
 import { type Address, formatAddress, parseAddress } from '../../address/address.ts';
 import type { KubeObject } from '../../kube/resource.ts';
 import { GROUP, type OverlappingRangeIPReservation } from '../../records/kinds.ts';
-import { labelValue } from '../../records/names.ts';
 import { isStaticPodUid } from '../../records/pod.ts';
 import type { AddressRecord, Details } from '../allocation.ts';
+import type { PoolRef } from '../pool.ts';
+import { nodeLabel, NOT_SOLE_LABELS, soleLabels } from './labels.ts';
+import { formatHome, parseHome, SOLE_PREFIX } from './sole.ts';
 import { readOwner, type StoredOwner } from './stored-owner.ts';
 
 /** The Go projects' CRDs prune unknown fields, so all that they have no field for is an annotation. */
@@ -21,13 +23,12 @@ const ANNOTATIONS = {
   reuseDelayMs: `${GROUP}/reuse-delay-ms`,
   restingUntil: `${GROUP}/resting-until`,
   restoredBy: `${GROUP}/restored-by`,
+  provisionalFor: `${GROUP}/provisional-for`,
+  migrating: `${GROUP}/migrating`,
+  fence: `${GROUP}/fence`,
 } as const;
 
 const RESTORERS = ['node', 'pod', 'claim'] as const;
-
-const NODE_LABEL = `${GROUP}/node`;
-
-export const nodeSelectorFor = (node: string): string => `${NODE_LABEL}=${labelValue(node)}`;
 
 /** What a reservation says beyond its owner. One that a Go plugin wrote has at most `podUid`. */
 export interface ReservationFacts extends Details {
@@ -40,9 +41,31 @@ export interface ReservationFacts extends Details {
   readonly coolingUntilMs?: number;
 }
 
-export interface Reservation extends StoredOwner, ReservationFacts {
+/** What only a sole record says. Release 0.1 would keep these when it rewrites one, so they count on no other. */
+export interface SoleFacts {
+  /** Its pool, which needs no IPPool. */
+  readonly home?: PoolRef;
+  /** The `ref` of the owner that it is meant for. Until that is confirmed, nobody may rely on it. */
+  readonly provisionalFor?: string;
+  /** A migration is under way, and the pool decides which layout the address is in. */
+  readonly migrating?: boolean;
+}
+
+export interface ReservationContent extends StoredOwner, ReservationFacts, SoleFacts {}
+
+export interface Reservation extends ReservationContent {
   readonly object: OverlappingRangeIPReservation;
 }
+
+/** A reservation in the address layout: the only record of its address. */
+export interface SoleRecord extends Reservation {
+  readonly home: PoolRef;
+  readonly address: Address;
+}
+
+export const isSole = (reservation: Reservation): reservation is SoleRecord => reservation.home !== undefined;
+
+export const poolNameOf = ({ home, pool }: Reservation): string | undefined => home?.name ?? pool;
 
 export function factsOf({ metadata }: KubeObject): ReservationFacts {
   const read = (key: keyof typeof ANNOTATIONS): string | undefined =>
@@ -66,10 +89,15 @@ export function factsOf({ metadata }: KubeObject): ReservationFacts {
 export function readReservation(object: OverlappingRangeIPReservation): Reservation {
   const { spec, metadata } = object;
   const facts = factsOf(object);
+  const id = spec.containerid ?? '';
+  const home = id.startsWith(SOLE_PREFIX) && facts.address && parseHome(facts.networkName ?? '', facts.pool ?? '');
   return {
     ...facts,
     object,
-    id: spec.containerid ?? '',
+    id: home ? id.slice(SOLE_PREFIX.length) : id,
+    home: home || undefined,
+    provisionalFor: home ? metadata.annotations?.[ANNOTATIONS.provisionalFor] : undefined,
+    migrating: home ? metadata.annotations?.[ANNOTATIONS.migrating] !== undefined : undefined,
     podref: spec.podref ?? '',
     ifname: spec.ifname || metadata.annotations?.[ANNOTATIONS.ifname] || undefined,
     podUid: facts.podUid ?? (spec.poduid || undefined),
@@ -82,19 +110,20 @@ export function detailsOf(reservation: Reservation): Details {
 }
 
 export function addressRecordOf(reservation: Reservation): AddressRecord {
-  const { object, address, pool: poolName, networkName } = reservation;
+  const { object, address, networkName } = reservation;
   const [owner, details] = [readOwner(reservation), detailsOf(reservation)];
-  return { metadata: object.metadata, owner, details, address, poolName, networkName };
+  return { metadata: object.metadata, owner, details, address, poolName: poolNameOf(reservation), networkName };
 }
 
 /** The object to store. Labels, annotations and fields of `base` that are not ours stay. */
 export function reservationObject(
   base: KubeObject & Partial<OverlappingRangeIPReservation>,
-  content: StoredOwner & ReservationFacts,
+  content: ReservationContent,
 ): OverlappingRangeIPReservation {
+  const { home, address, provisionalFor } = content;
   const ours: Record<keyof typeof ANNOTATIONS, string | undefined> = {
-    address: content.address && formatAddress(content.address),
-    pool: content.pool,
+    address: address && formatAddress(address),
+    pool: home ? formatHome(home) : content.pool,
     networkName: content.networkName,
     network: content.network,
     node: content.node,
@@ -106,6 +135,10 @@ export function reservationObject(
     reuseDelayMs: content.reuseDelayMs ? String(content.reuseDelayMs) : undefined,
     restingUntil: timeText(content.coolingUntilMs),
     restoredBy: content.restoredBy,
+    provisionalFor,
+    migrating: content.migrating ? 'true' : undefined,
+    // An update that changes nothing would keep the version.
+    fence: home && base.metadata.resourceVersion,
   };
   const values: Record<string, string | undefined> = ours;
   const annotations = Object.fromEntries(
@@ -113,16 +146,29 @@ export function reservationObject(
   );
   // The fork's operator deletes a reservation whose `poduid` is not the API object's, as a static pod's never is.
   const poduid = content.podUid && !isStaticPodUid(content.podUid) ? content.podUid : undefined;
+  const index =
+    home && address
+      ? soleLabels(home.networkName, address, readOwner(content), provisionalFor ?? content.podref)
+      : NOT_SOLE_LABELS;
+  const containerid = home ? SOLE_PREFIX + content.id : content.id;
   return {
     ...base,
     metadata: {
       ...base.metadata,
-      labels: defined({ ...base.metadata.labels, [NODE_LABEL]: content.node && labelValue(content.node) }),
+      labels: defined({ ...base.metadata.labels, ...nodeLabel(content.node), ...index }),
       annotations: defined({ ...base.metadata.annotations, ...annotations }),
     },
-    spec: { ...base.spec, podref: content.podref, ifname: content.ifname, containerid: content.id, poduid },
+    spec: { ...base.spec, podref: content.podref, ifname: content.ifname, containerid, poduid },
   };
 }
+
+export const touchedObject = (object: OverlappingRangeIPReservation): OverlappingRangeIPReservation => ({
+  ...object,
+  metadata: {
+    ...object.metadata,
+    annotations: defined({ ...object.metadata.annotations, [ANNOTATIONS.fence]: object.metadata.resourceVersion }),
+  },
+});
 
 /**
  * Whether a reservation is the one for an entry of `pool` at its address, and not that of an overlapping pool's

@@ -5,7 +5,7 @@ import { type Entry, entryOf, type ParsedPool } from '../format/ippool.ts';
 import type { StoredOwner } from '../format/stored-owner.ts';
 import { POOL_ANNOTATIONS, type PoolRef } from '../pool.ts';
 
-const entryBytes = (entry: Entry | undefined): number =>
+export const entryBytes = (entry: Omit<Entry, 'address'> | undefined): number =>
   entry ? entry.key.length + entry.id.length + entry.podref.length + (entry.ifname?.length ?? 0) + 37 : 0;
 
 /** A pool with changes that are not stored yet. Each decision of a batch sees those made before it. */
@@ -86,7 +86,11 @@ export class PoolDraft {
 }
 
 /** A guess is never stored: a slice's pool under a wrong network name would hide its addresses from that network. */
-export function describePool({ networkName, node, guessed }: PoolRef): Record<string, string> {
+export function describePool({ networkName, node, guessed, reservations }: PoolRef): Record<string, string> {
   if (guessed) return {};
-  return { [POOL_ANNOTATIONS.networkName]: networkName, ...(node && { [POOL_ANNOTATIONS.node]: node }) };
+  return {
+    [POOL_ANNOTATIONS.networkName]: networkName,
+    ...(node && { [POOL_ANNOTATIONS.node]: node }),
+    ...(!reservations && { [POOL_ANNOTATIONS.unreserved]: 'true' }),
+  };
 }

@@ -32,6 +32,7 @@ export function allocationOf(namespace: string, pool: PoolRef, records: Allocati
     namespace,
     pool,
     address: entry.address,
+    layout: 'ippool',
     owner,
     state: stateOf(owner),
     details: source && { ...detailsOf(source), inherited: source.id !== entry.id, ifName: source.ifname },

@@ -1,49 +1,17 @@
+// The order is: read the reservation, confirm the entry, delete the reservation, remove the entry. A takeover changes
+// the entry and then rewrites the reservation, so either the confirmation sees it or the delete's precondition fails.
+// The reservation goes first: if we die in between, a repeated release still finds the entry.
 import { type Address, sameAddress } from '../../address/address.ts';
-import { deleteReservation, readReservations, rewriteReservation } from '../common/reservations.ts';
-import { coolingContent, successorOf } from '../common/successor.ts';
+import { deleteReservation, rewriteReservation } from '../common/reservations.ts';
+import { coolingContent, type ReleaseOutcome, type StoreRelease, successorOf } from '../common/successor.ts';
 import type { Entry } from '../format/ippool.ts';
-import { belongsTo, type Reservation } from '../format/reservation.ts';
+import { belongsTo, isSole, type Reservation } from '../format/reservation.ts';
 import { sameStoredOwner, storeOwner } from '../format/stored-owner.ts';
+import { readSettled } from '../migration/settle.ts';
 import type { PoolRef } from '../pool.ts';
-import { type Release, type ReleaseTarget, SLOW_RELEASE_MS } from '../store.ts';
+import type { Release, ReleaseTarget } from '../store.ts';
 import type { IPPoolClient } from './client.ts';
-import { allocationOf, type AllocationRecords, isEntryOf, recordsOf } from './records.ts';
-
-/** A rollback also looks at who wrote the records. */
-export type IPPoolRelease = Release & { readonly isOurs?: (records: AllocationRecords) => boolean };
-
-/**
- * The order is: read the reservation, confirm the entry, delete the reservation, remove the entry. A takeover changes
- * the entry and then rewrites the reservation, so either the confirmation sees it or the delete's precondition fails.
- * The reservation goes first: if we die in between, a repeated release still finds the entry.
- */
-export async function release(client: IPPoolClient, request: IPPoolRelease): Promise<boolean> {
-  const { pool, target } = request;
-  const expected = target.kind === 'allocation' ? [target.address] : target.addresses;
-  const addresses = new Map(expected.map((address) => [address.value, address]));
-  const takesRemnants = target.kind === 'attachment' && !request.confirm;
-  let released = false;
-  for (let fence = target.kind === 'attachment' && target.journal === 'unsettled'; ; fence = false) {
-    const { reserved, matching, entries } = await look(client, request, [...addresses.values()], fence);
-    const unread = pool.reservations ? matching.filter(({ address }) => !addresses.has(address.value)) : [];
-    for (const { address } of unread) addresses.set(address.value, address);
-    if (unread.length > 0) continue;
-
-    const startedMs = client.api.clock.now();
-    const outcomes = await Promise.all([
-      ...matching.map((entry) =>
-        releaseOne(client, request, recordsOf(pool.name, entry, reserved.get(entry.address.value))),
-      ),
-      ...(takesRemnants ? remnantsAmong(pool, target, reserved, entries) : []).map(async (remnant) =>
-        (await deleteReservation(client, remnant)) ? 'left' : 'conflict',
-      ),
-    ]);
-    released ||= outcomes.includes('released');
-    const slow = client.api.clock.now() - startedMs >= SLOW_RELEASE_MS;
-    const mayBeRestored = slow && target.kind === 'attachment' && outcomes.includes('released');
-    if (!outcomes.includes('conflict') && !mayBeRestored) return released;
-  }
-}
+import { allocationOf, type AllocationRecords, isEntryOf } from './records.ts';
 
 type Reserved = ReadonlyMap<bigint, readonly Reservation[]>;
 
@@ -51,10 +19,10 @@ type Reserved = ReadonlyMap<bigint, readonly Reservation[]>;
  * The reservations, and the entries as they are afterwards. Both are asked for at once, and the entries again unless
  * each reservation still names its entry's container: then no takeover has rewritten one, and the order is no matter.
  */
-async function look(client: IPPoolClient, request: Release, addresses: readonly Address[], fence: boolean) {
+export async function look(client: IPPoolClient, request: Release, addresses: readonly Address[], fence: boolean) {
   const { pool, target, operation } = request;
   const readReserved = async (address: Address) =>
-    [address.value, await readReservations(client, pool.networkName, address)] as const;
+    [address.value, await readSettled(client, pool, address)] as const;
   const readEntries = (fences: boolean) =>
     client.changePool(
       pool,
@@ -74,7 +42,7 @@ async function look(client: IPPoolClient, request: Release, addresses: readonly 
   ]);
   // An ADD for the same container may have rewritten one.
   operation?.check();
-  const agree = reserved.every(([value, all]) => all.every(({ id }) => id === early.entries.get(value)?.id));
+  const agree = reserved.every(([value, all]) => all.every((each) => isSole(each) || each.id === early.entries.get(value)?.id));
   return { reserved: new Map(reserved), ...(agree ? early : await readEntries(false)) };
 }
 
@@ -91,7 +59,7 @@ function isOnInterface(target: ReleaseTarget, { entry, reservations: [own] }: Al
   return target.journal !== 'complete' || target.addresses.some((each) => sameAddress(each, entry.address));
 }
 
-function remnantsAmong(
+export function remnantsAmong(
   pool: PoolRef,
   { containerId, ifName }: ReleaseTarget & { kind: 'attachment' },
   reserved: Reserved,
@@ -105,14 +73,14 @@ function remnantsAmong(
   });
 }
 
-async function releaseOne(
+export async function releaseEntry(
   client: IPPoolClient,
-  { pool, target, policy, confirm, isOurs, operation }: IPPoolRelease,
+  { pool, target, policy, confirm, isOurs, operation }: StoreRelease,
   records: AllocationRecords,
-): Promise<'released' | 'left' | 'conflict'> {
+): Promise<ReleaseOutcome> {
   const { entry, reservations } = records;
   const allocation = allocationOf(client.namespace, pool, records);
-  if (!isOnInterface(target, records) || isOurs?.(records) === false) return 'left';
+  if (!isOnInterface(target, records) || isOurs?.(reservations) === false) return 'left';
   if (confirm && !(await confirm(allocation))) return 'left';
 
   const successor = successorOf(allocation, policy, client.api.clock.now());
@@ -123,12 +91,13 @@ async function releaseOne(
   const settled = successor?.kind === 'stateful-pod' ? [] : await Promise.all(reservations.map(settle));
   if (!settled.every(Boolean)) return 'conflict';
 
-  await client.changePool(pool, (draft) => {
+  return client.changePool(pool, (draft) => {
     operation?.check();
     const current = draft?.entries.get(entry.address.value);
-    if (!draft || !current || !sameStoredOwner(current, entry)) return;
+    if (!draft || !current) return 'vanished';
+    if (!sameStoredOwner(current, entry)) return 'released';
     if (successor) draft.put(entry.address, storeOwner(successor));
     else draft.remove(current);
+    return 'released';
   });
-  return 'released';
 }

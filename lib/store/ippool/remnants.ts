@@ -1,7 +1,7 @@
 import { RESERVATIONS } from '../../records/kinds.ts';
 import { type AddressRecord, isAt } from '../allocation.ts';
 import { type Backend, deleteReservation } from '../common/reservations.ts';
-import { addressRecordOf, belongsTo, readReservation } from '../format/reservation.ts';
+import { addressRecordOf, belongsTo, isSole, readReservation } from '../format/reservation.ts';
 import { readOwner } from '../format/stored-owner.ts';
 import type { StoredPool } from '../objects.ts';
 import { type Owner, sameOwner } from '../owner.ts';
@@ -23,7 +23,7 @@ export async function removeRemnant(
   if (!object || object.metadata.uid !== remnant.metadata.uid) return false;
   const reservation = readReservation(object);
   const now = addressRecordOf(reservation);
-  if (!sameOwner(now.owner, remnant.owner)) return false;
+  if (isSole(reservation) || !sameOwner(now.owner, remnant.owner)) return false;
 
   const others: Owner[] = [];
   for (const { name, content } of (await listPools(namespace)).values()) {

@@ -1,21 +1,21 @@
 import { formatAddress } from '../../address/address.ts';
 import { CniError, Code } from '../../cni/error.ts';
+import type { AddContext } from '../common/add-context.ts';
 import {
   createReservation,
   deleteReservation,
   isTerminating,
   placeFacts,
-  readReservations,
   rewriteReservation,
   withdrawIfCancelled,
 } from '../common/reservations.ts';
 import type { Origin } from '../common/rollback-set.ts';
 import type { Entry } from '../format/ippool.ts';
-import { belongsTo, isCooling, isVacant, type Reservation } from '../format/reservation.ts';
+import { belongsTo, isCooling, isSole, isVacant, type Reservation } from '../format/reservation.ts';
 import { readOwner, storeOwner } from '../format/stored-owner.ts';
+import { readSettled } from '../migration/settle.ts';
 import type { PoolRef } from '../pool.ts';
 import { goneError } from '../requester.ts';
-import type { AddContext } from './allocate.ts';
 
 /** Stores the reservation for an entry that was just written. Returns another owner's reservation if there is one. */
 export async function reserve(
@@ -34,7 +34,7 @@ export async function reserve(
     writer: operation.call,
   };
   const origin = (): Origin => made.originOf({ pool, address }, requester);
-  const read = (except?: string) => readReservations(client, pool.networkName, address, except);
+  const read = (except?: string) => readSettled(client, pool, address, except);
   const create = async (): Promise<Reservation[]> => {
     const created = await createReservation(client, pool, address, content);
     // The other spelling is read after ours exists, so that of two writers at least one sees the other.
@@ -64,6 +64,7 @@ export async function reserve(
     if (found.length > 0 && stale.length === 0) {
       const created = found.filter(({ object }) => !older.has(object.metadata.uid));
       await withdrawIfCancelled(client, requester, created);
+      for (const each of found) made.stored({ pool, address }, each);
       return undefined;
     }
 
@@ -71,7 +72,12 @@ export async function reserve(
     if (inUse.length > 0) made.markInherited({ pool, address });
     for (const { object } of inUse) older.add(object.metadata.uid);
     if (requester.unseen && stale.some((each) => each.sticky)) throw goneError(entry.podref, address);
-    await confirmEntry(context, pool, entry);
+    if (!(await entryStands(context, pool, entry))) {
+      found = await read();
+      // A migration has moved it.
+      if (found.some((each) => isSole(each) && !isCooling(each))) continue;
+      throw new CniError(Code.tryLater, `${formatAddress(address)} was taken over or freed during this call`);
+    }
     if (found.length === 0) {
       found = await create();
       continue;
@@ -82,15 +88,14 @@ export async function reserve(
 }
 
 /** Between reading a reservation and rewriting it, as a release does before it deletes one. */
-function confirmEntry(
+function entryStands(
   { client, requester }: AddContext,
   pool: PoolRef,
   { id, address }: Entry,
-): Promise<void> {
+): Promise<boolean> {
   return client.changePool(pool, (draft) => {
     requester.operation.check();
     const current = draft?.entries.get(address.value);
-    if (current && (current.id === id || requester.relationTo(readOwner(current)) === 'own')) return;
-    throw new CniError(Code.tryLater, `${formatAddress(address)} was taken over or freed during this call`);
+    return current !== undefined && (current.id === id || requester.relationTo(readOwner(current)) === 'own');
   });
 }

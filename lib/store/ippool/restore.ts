@@ -1,29 +1,32 @@
+import type { Metadata } from '../../kube/resource.ts';
 import {
   createReservation,
   deleteReservation,
   placeFacts,
-  readReservations,
   rewriteReservation,
 } from '../common/reservations.ts';
 import type { Entry } from '../format/ippool.ts';
-import { belongsTo, isCooling, type Reservation } from '../format/reservation.ts';
+import { belongsTo, isCooling, isSole, type Reservation } from '../format/reservation.ts';
 import { readOwner, sameStoredOwner, type StoredOwner, storeOwner } from '../format/stored-owner.ts';
+import { readSettled } from '../migration/settle.ts';
 import { isMadeUp, isRecordOf, type Owner } from '../owner.ts';
 import type { Restore, RestoreOutcome } from '../store.ts';
 import type { IPPoolClient } from './client.ts';
 import type { PoolDraft } from './draft.ts';
 import { allocationOf, recordsOf } from './records.ts';
 
-const CHANGED = { kind: 'postponed', reason: 'its records changed meanwhile' } as const;
+export const CHANGED = { kind: 'postponed', reason: 'its records changed meanwhile' } as const;
 
 const isFor = (record: StoredOwner | undefined, { owner }: Restore): boolean =>
   record !== undefined && isRecordOf(readOwner(record), owner);
 
 /** In the order of an ADD: the entry, and then the reservation. */
-export async function restore(client: IPPoolClient, request: Restore): Promise<RestoreOutcome> {
-  const { pool, address } = request;
-  const found = pool.reservations ? await readReservations(client, pool.networkName, address) : [];
-  const { entry, pool: metadata } = await client.readEntry(pool, address);
+export async function restoreEntry(
+  client: IPPoolClient,
+  request: Restore,
+  { found, entry, pool: metadata }: { found: readonly Reservation[]; entry?: Entry; pool?: Metadata },
+): Promise<RestoreOutcome> {
+  const { pool } = request;
   const rival = rivalAmong(found, request);
   const hasEntry = isFor(entry, request);
   const isReserved = !pool.reservations || (!rival && found.some((each) => isFor(each, request)));
@@ -42,7 +45,7 @@ export async function restore(client: IPPoolClient, request: Restore): Promise<R
 function rivalAmong(found: readonly Reservation[], { pool, owner }: Restore): Owner | undefined {
   const rival = found.find((each) => {
     // Where ranges overlap, the operator may have restored the address in the wrong pool.
-    const meant = isMadeUp(readOwner(each)) ? (each.pool ?? pool.name) : pool.name;
+    const meant = isMadeUp(readOwner(each)) && !isSole(each) ? (each.pool ?? pool.name) : pool.name;
     return !isCooling(each) && !belongsTo(each, meant, storeOwner(owner));
   });
   return rival && readOwner(rival);
@@ -73,7 +76,7 @@ async function putReservation(client: IPPoolClient, request: Restore): Promise<R
   const entryStands = async (): Promise<boolean> =>
     isFor((await client.readEntry(pool, address)).entry, request) && stands?.() !== false;
 
-  const found = await readReservations(client, pool.networkName, address);
+  const found = await readSettled(client, pool, address);
   const rival = rivalAmong(found, request);
   if (rival) return { kind: 'clash', owner: rival };
   if (!(await entryStands())) return CHANGED;

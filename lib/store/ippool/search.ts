@@ -4,13 +4,15 @@ import { firstFree, longestCooled } from '../../allocation/choose.ts';
 import { CniError, Code } from '../../cni/error.ts';
 import { canHandOut } from '../../config/ranges.ts';
 import type { Metadata } from '../../kube/resource.ts';
+import { soleIn } from '../address/records.ts';
+import { type AddContext, SearchAgain } from '../common/add-context.ts';
 import { readReservations } from '../common/reservations.ts';
 import { type RangeRequest, type SearchPass, serves, takenError } from '../common/satisfy.ts';
 import type { Entry } from '../format/ippool.ts';
+import { isCooling, type Reservation } from '../format/reservation.ts';
 import { isHold, readOwner, type StoredOwner, storeOwner } from '../format/stored-owner.ts';
 import { POOL_LIMIT_BYTES, POOL_SIZE_REMEDY, POOL_WARNING_BYTES, type PoolRef } from '../pool.ts';
 import type { Candidate, Relation } from '../requester.ts';
-import type { AddContext } from './allocate.ts';
 import type { PoolDraft } from './draft.ts';
 import type { Reserved } from './overlap-scanner.ts';
 import { allocationOf, recordsOf } from './records.ts';
@@ -63,12 +65,38 @@ export class RangeSearch {
         continue;
       }
       for (const warning of decision.warnings) requester.warn(warning);
-      const rival = this.#pool.reservations && (await reserve(this.#context, this.#pool, entry, !!exact));
+      const rival = await this.#reserve(entry);
       if (!rival) return entry.address;
       this.#lost.add(entry.address.value);
+      if (soleIn(this.#pool, [rival]) && this.#context.leads.follow({ ...entry, pool: this.#pool }, readOwner(rival))) {
+        await client.changePool(this.#pool, (draft) => {
+          requester.operation.check();
+          if (draft) this.#dropLost(draft);
+        });
+        throw new SearchAgain();
+      }
       if (exact) throw takenError(entry.address, readOwner(rival));
       // One collision is a race. A second suggests a run of addresses that an overlapping pool holds.
       if (this.#lost.size > 1) this.#reserved = await scanner.reservedIn(client, source, this.#reserved);
+    }
+  }
+
+  /** Returns another owner's reservation if there is one. */
+  async #reserve(entry: Entry): Promise<Reservation | undefined> {
+    const { reservations, defaultLayout, networkName } = this.#pool;
+    if (reservations) return reserve(this.#context, this.#pool, entry, !!this.#request.exact);
+    if (defaultLayout !== 'address') return undefined;
+    // Another network may have stored this pool's addresses without entries, before it knew of this one.
+    const record = soleIn(this.#pool, await readReservations(this.#context.client, networkName, entry.address));
+    if (!record || isCooling(record)) return undefined;
+    this.#context.requester.operation.beginMove();
+    return record;
+  }
+
+  #dropLost(draft: PoolDraft): void {
+    for (const value of this.#lost) {
+      const entry = draft.entries.get(value);
+      if (entry?.id === this.#own.id && this.#standing(entry) === 'own') draft.remove(entry);
     }
   }
 
@@ -77,10 +105,7 @@ export class RangeSearch {
     requester.operation.check();
     if (!draft && pass === 'held') return { kind: 'none' };
     assertUsable(draft, this.#pool);
-    for (const value of this.#lost) {
-      const entry = draft.entries.get(value);
-      if (entry?.id === this.#own.id && this.#standing(entry) === 'own') draft.remove(entry);
-    }
+    this.#dropLost(draft);
     const held = this.#held(draft);
     if (requester.neighbours.needsVerifying) return { kind: 'unverified', pool: draft.stored.metadata };
     if (!held) return pass === 'held' ? { kind: 'none' } : this.#allocate(draft, pass);

@@ -86,7 +86,8 @@ export class SliceReconciler {
     if (inUse.length > 0)
       return (await this.#writer.store(pool, retiredContent(pool, inUse))) ? 'draining' : 'conflict';
     this.#writer.forget(pool.metadata.name);
-    return this.#context.api.delete(NODE_SLICE_POOLS, pool.metadata);
+    const outcome = await this.#context.api.delete(NODE_SLICE_POOLS, pool.metadata);
+    return outcome === 'absent' ? 'gone' : outcome;
   }
 
   #spaceOf(networkName: string): Space {

@@ -1,0 +1,106 @@
+import type { Address } from '../../address/address.ts';
+import { canHandOut } from '../../config/ranges.ts';
+import { type AddContext, SearchAgain } from '../common/add-context.ts';
+import { deleteReservation, isTerminating, withdrawIfCancelled } from '../common/reservations.ts';
+import { type RangeRequest, type SearchPass, takenError } from '../common/satisfy.ts';
+import { isCooling, isSole, poolNameOf, type Reservation } from '../format/reservation.ts';
+import { reservationNames } from '../format/reservation-names.ts';
+import { readOwner } from '../format/stored-owner.ts';
+import { readSettled } from '../migration/settle.ts';
+import type { PoolRef } from '../pool.ts';
+import type { KnownEntries } from './entries.ts';
+import type { PoolMemory } from './memory.ts';
+import { type TryAddress, VacancySearch } from './vacancies.ts';
+import { neighbourAt, provisionalContent, recordContent, writeRecord } from './write.ts';
+
+/** The search for one new address in one range of the address layout. */
+export class RecordSearch {
+  readonly #context: AddContext;
+  readonly #request: RangeRequest;
+  readonly #pool: PoolRef;
+  readonly #memory: PoolMemory;
+  readonly #vacancies: VacancySearch;
+
+  constructor(context: AddContext, request: RangeRequest, memory: PoolMemory, entries: KnownEntries) {
+    this.#context = context;
+    this.#request = request;
+    this.#pool = request.source.pool;
+    this.#memory = memory;
+    this.#vacancies = new VacancySearch(context.client, memory, entries, request.source, request.spokenFor);
+  }
+
+  async run(pass: Exclude<SearchPass, 'held'>): Promise<Address | undefined> {
+    const { exact, source } = this.#request;
+    if (exact) return this.#takeExactly(exact);
+    const { operation, preferred } = this.#context.requester;
+    // A repeated ADD whose record is lost gets what the sandbox already has.
+    const granted = operation.before.intact.findLast(({ address }) => canHandOut(source.range, address));
+    const wished = granted?.address ?? preferred;
+    if (wished && canHandOut(source.range, wished) && this.#vacancies.mayBeFree(wished)) {
+      if (!(await this.#take(wished, { reads: false, early: false, wished: true }))) return wished;
+    }
+    const attempt: TryAddress = async (address, how) => !(await this.#take(address, how));
+    const free = await this.#vacancies.free(attempt);
+    return free ?? (pass === 'cooling' ? this.#vacancies.cooling(attempt) : undefined);
+  }
+
+  async #takeExactly(address: Address): Promise<Address> {
+    const { client, leads } = this.#context;
+    const hasEntry = ({ taken }: KnownEntries) => taken.has(address.value) && !taken.get(address.value)?.cooldown;
+    const entries = (sinceMs?: number) => this.#memory.entries(client, this.#pool, sinceMs);
+    const known = hasEntry(await entries()) ? await entries(client.api.clock.now()) : undefined;
+    const entry = known?.taken.get(address.value);
+    const obstacle =
+      known && hasEntry(known)
+        ? { owner: entry && readOwner(entry) }
+        : await this.#take(address, { reads: false, early: true, wished: true });
+    if (!obstacle) return address;
+    if (obstacle.owner && leads.follow({ pool: this.#pool, address }, obstacle.owner)) throw new SearchAgain();
+    throw takenError(address, obstacle.owner);
+  }
+
+  /** Undefined once the address is recorded for the requester. Otherwise who has it, as far as that was read. */
+  async #take(address: Address, how: { reads: boolean; early: boolean; wished?: boolean }) {
+    const { client, requester, made, leads } = this.#context;
+    const place = { pool: this.#pool, address };
+    const neighbour = await neighbourAt(this.#context, place);
+    if (neighbour) return { owner: neighbour };
+    const content = (leads.isLasting ? provisionalContent : recordContent)(this.#context, this.#pool, address);
+    for (let { reads } = how; ; reads = true) {
+      const found = reads ? await readSettled(client, this.#pool, address) : [];
+      const ours = found.find((each) => isSole(each) && each.writer === requester.operation.call);
+      if (ours) return void (await this.#keep(address, ours, true));
+      const rival = found.find((each) => !this.#mayReplace(each, how));
+      if (rival) made.markInherited(place);
+      if (rival && how.wished && rival.provisionalFor === requester.owner.ref) await deleteReservation(client, rival);
+      else if (rival) return { owner: readOwner(rival) };
+      if (rival) continue;
+
+      if (requester.pauseMs > 0) await client.api.clock.sleep(requester.pauseMs);
+      made.markNew(place);
+      // A reservation under the fork's spelling is left to its own end.
+      const over = found.find(({ object }) => object.metadata.name === reservationNames(this.#pool.networkName, address)[0]);
+      const written = await writeRecord(this.#context, place, content, over);
+      if (written.kind === 'stored') return void (await this.#keep(address, written.record, written.unsure || !!over));
+      if (written.unsure || reads || how.wished) continue;
+      made.markInherited(place);
+      return {};
+    }
+  }
+
+  #mayReplace(reservation: Reservation, { early, wished }: { early: boolean; wished?: boolean }): boolean {
+    const { coolingUntilMs = Infinity } = reservation;
+    if (!isCooling(reservation) || isTerminating(reservation)) return false;
+    if (coolingUntilMs <= this.#context.client.api.clock.now()) return true;
+    // As with IPPools, only a request for this very address cuts short another pool's cooldown.
+    return early && (wished === true || poolNameOf(reservation) === this.#pool.name);
+  }
+
+  /** `rewritten`: a receipt is no proof then, since an etcd restore can give its version to other content. */
+  async #keep(address: Address, record: Reservation, rewritten: boolean): Promise<void> {
+    const { client, requester, made } = this.#context;
+    this.#memory.blocks.take(address.value);
+    made.stored({ pool: this.#pool, address }, record, !rewritten);
+    await withdrawIfCancelled(client, requester, [record]);
+  }
+}

@@ -1,0 +1,101 @@
+// A sticky pod or a claim has one set of addresses, although two nodes may make a first set for it at once, and no
+// object lists what it has. So a new sole record is provisional until a look that began after its write has shown no
+// rival. Of two such ADDs at least one sees the other, and deletes the other's provisional record or gives way.
+import type { AddressRequest } from '../../allocation/requests.ts';
+import { ifReadable } from '../../kube/tables.ts';
+import { recordContent } from '../address/write.ts';
+import { type AddContext, SearchAgain } from '../common/add-context.ts';
+import { deleteReservation, listReservations, rewriteReservation } from '../common/reservations.ts';
+import { SELECTORS } from '../format/labels.ts';
+import { isSole, poolNameOf, type Reservation } from '../format/reservation.ts';
+import { readOwner } from '../format/stored-owner.ts';
+import { mayHaveSoleRecords, type PoolRef } from '../pool.ts';
+
+/** What one ADD knows of its requester's addresses on every node. */
+export class LastingOwner {
+  readonly #context: AddContext;
+  readonly #pools: readonly PoolRef[];
+
+  constructor(context: AddContext, requests: readonly AddressRequest[]) {
+    const pools = requests.flatMap(({ sources }) => sources.map(({ pool }) => pool)).filter(mayHaveSoleRecords);
+    this.#context = context;
+    this.#pools = [...new Map(pools.map((pool) => [pool.name, pool])).values()];
+  }
+
+  /** Collects leads, and tells whether any is new. A cached list may miss one, which `confirm` then finds. */
+  async look({ cached }: { cached: boolean }): Promise<boolean> {
+    if (this.#pools.length === 0) return false;
+    const inEntries = await this.#followEntries();
+    return this.#follow(await this.#list({ cached })) || inEntries;
+  }
+
+  /** Makes the call's provisional records final, or throws `SearchAgain`. */
+  async confirm(): Promise<void> {
+    const { client, requester, made } = this.#context;
+    const written = made.reservations;
+    if (written.length === 0 || this.#pools.length === 0) return;
+    const provisional = written.filter(isSole).filter((each) => each.provisionalFor !== undefined);
+    const listed = await this.#listAfter(written, provisional);
+    const others = listed.filter(({ writer }) => writer !== requester.operation.call);
+    const rivals = others.filter((each) => each.provisionalFor !== undefined && this.#isRival(each));
+    const removed = await Promise.all(rivals.map((each) => deleteReservation(client, each)));
+    // A migration moves an address between the list and the entries. So those are read on both sides of it.
+    const news = [this.#follow(others), provisional.length > 0 && (await this.#followEntries())];
+    if (news.includes(true) || removed.includes(false)) throw new SearchAgain();
+
+    requester.operation.check();
+    const confirmed = await Promise.all(
+      provisional.map(async (record) => {
+        const { home: pool, address } = record;
+        const final = await rewriteReservation(client, record, recordContent(this.#context, pool, address));
+        if (final) made.stored({ pool, address }, final);
+        return final;
+      }),
+    );
+    if (!confirmed.every(Boolean)) throw new SearchAgain();
+  }
+
+  /** A server whose cache is from before an etcd restore has reached any version, but lacks our records. */
+  async #listAfter(written: readonly Reservation[], own: readonly Reservation[]): Promise<Reservation[]> {
+    const versions = written.map(({ object }) => object.metadata.resourceVersion ?? '');
+    const [notOlderThan] = versions.sort((a, b) => b.length - a.length || b.localeCompare(a));
+    const listed = await this.#list({ cached: true, notOlderThan });
+    const uids = new Set(listed.map(({ object }) => object.metadata.uid));
+    return own.every(({ object }) => uids.has(object.metadata.uid)) ? listed : this.#list({ cached: false });
+  }
+
+  /** The fork's role may not list, and cannot use the address layout either. */
+  async #list(options: { cached: boolean; notOlderThan?: string }): Promise<Reservation[]> {
+    const { client, requester } = this.#context;
+    const listing = listReservations(client, { ...options, labelSelector: SELECTORS.owner(requester.owner.ref) });
+    return this.#pools.some(({ layout }) => layout) ? listing : ((await ifReadable(listing)) ?? []);
+  }
+
+  #poolOf(reservation: Reservation): PoolRef | undefined {
+    return this.#pools.find(({ name }) => name === poolNameOf(reservation));
+  }
+
+  #isRival(provisional: Reservation): boolean {
+    const { owner } = this.#context.requester;
+    return this.#poolOf(provisional) !== undefined && (owner.kind === 'claim' || provisional.ifname === owner.ifName);
+  }
+
+  #follow(listed: readonly Reservation[]): boolean {
+    const news = listed.map((each) => {
+      const [pool, { address }] = [this.#poolOf(each), each];
+      return pool && address && each.provisionalFor === undefined && this.#context.leads.follow({ pool, address }, readOwner(each));
+    });
+    return news.includes(true);
+  }
+
+  /** With the IPPool layout the search itself reads the entries. */
+  async #followEntries(): Promise<boolean> {
+    const { client, requester, leads } = this.#context;
+    const inPool = async (pool: PoolRef): Promise<boolean[]> => {
+      const entries = [...((await client.readPool(pool))?.entries.values() ?? [])];
+      const named = entries.filter(({ podref }) => podref === requester.owner.ref);
+      return named.map((entry) => leads.follow({ pool, address: entry.address }, readOwner(entry)));
+    };
+    return (await Promise.all(this.#pools.filter(({ layout }) => layout).map(inPool))).flat().includes(true);
+  }
+}

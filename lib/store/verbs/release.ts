@@ -1,0 +1,77 @@
+import type { Address } from '../../address/address.ts';
+import { ifReadable } from '../../kube/tables.ts';
+import { soleIn } from '../address/records.ts';
+import { isTarget, releaseByReceipts, releaseRecord } from '../address/release.ts';
+import type { StoreContext } from '../common/add-context.ts';
+import { deleteReservation, listReservations, readReservations, touchReservation } from '../common/reservations.ts';
+import type { ReleaseOutcome, StoreRelease } from '../common/successor.ts';
+import { SELECTORS } from '../format/labels.ts';
+import { isCooling, isSole, poolNameOf, type Reservation } from '../format/reservation.ts';
+import { recordsOf } from '../ippool/records.ts';
+import { look, releaseEntry, remnantsAmong } from '../ippool/release.ts';
+import { mayHaveSoleRecords } from '../pool.ts';
+import { SLOW_RELEASE_MS } from '../store.ts';
+
+type Seen = Awaited<ReturnType<typeof look>>;
+
+/** Follows each address's records, whichever layout the pool gives to new ones. */
+export async function release(context: StoreContext, request: StoreRelease): Promise<boolean> {
+  if (await releaseByReceipts(context, request)) return true;
+  const { client } = context;
+  const { pool, target } = request;
+  const expected = target.kind === 'allocation' ? [target.address] : target.addresses;
+  const addresses = new Map(expected.map((address) => [address.value, address]));
+  let released = false;
+  for (let first = true; ; first = false) {
+    const fences = first && target.kind === 'attachment' && target.journal === 'unsettled';
+    const seen = await look(client, request, [...addresses.values()], fences);
+    const touched = fences && (await fenceRecords(context, request, [...seen.reserved.values()].flat()));
+    const listed = first ? await listByContainer(context, request) : [];
+    const inEntries = pool.reservations ? seen.matching.map(({ address }) => address) : [];
+    const unread = [...inEntries, ...listed].filter(({ value }) => !addresses.has(value));
+    for (const address of unread) addresses.set(address.value, address);
+    if (touched || unread.length > 0) continue;
+
+    const startedMs = client.api.clock.now();
+    const outcomes = await releaseSeen(context, request, seen);
+    const acted = outcomes.includes('released') || outcomes.includes('vanished');
+    released ||= acted;
+    const slow = client.api.clock.now() - startedMs >= SLOW_RELEASE_MS;
+    const mayBeRestored = slow && target.kind === 'attachment' && acted;
+    const mayHaveMoved = outcomes.includes('vanished') && mayHaveSoleRecords(pool);
+    if (!outcomes.includes('conflict') && !mayBeRestored && !mayHaveMoved) return released;
+  }
+}
+
+function releaseSeen(context: StoreContext, request: StoreRelease, { reserved, matching, entries }: Seen) {
+  const { client } = context;
+  const { pool, target, confirm } = request;
+  const records = [...reserved.values()].flatMap((found) => soleIn(pool, found) ?? []);
+  const removeRemnant = async (remnant: Reservation): Promise<ReleaseOutcome> => {
+    if (!confirm) return (await deleteReservation(client, remnant)) ? 'left' : 'conflict';
+    // It stays, unless it only looks like a remnant because a migration has moved it.
+    const now = remnant.address && (await readReservations(client, pool.networkName, remnant.address));
+    return soleIn(pool, now) ? 'conflict' : 'left';
+  };
+  return Promise.all([
+    ...matching.map((entry) => releaseEntry(client, request, recordsOf(pool.name, entry, reserved.get(entry.address.value)))),
+    ...records.filter((each) => isTarget(target, each)).map((each) => releaseRecord(context, request, each)),
+    ...(target.kind === 'attachment' ? remnantsAmong(pool, target, reserved, entries) : []).map(removeRemnant),
+  ]);
+}
+
+/** An ADD's rewrite of someone else's reservation may still be on its way. A new version makes it fail. */
+async function fenceRecords({ client }: StoreContext, { pool, target }: StoreRelease, found: readonly Reservation[]) {
+  const others = found.filter((each) => (isSole(each) ? !isTarget(target, each) : pool.layout && isCooling(each)));
+  await Promise.all(others.map((each) => touchReservation(client, each)));
+  return others.length > 0;
+}
+
+/** Where a sandbox that the journal does not know has sole records. One that a Go plugin added is long in the cache. */
+async function listByContainer({ client }: StoreContext, { pool, target }: StoreRelease): Promise<Address[]> {
+  if (target.kind !== 'attachment' || !mayHaveSoleRecords(pool)) return [];
+  if (target.journal !== 'missing' && target.journal !== 'unkept') return [];
+  const options = { labelSelector: SELECTORS.container(target.containerId), cached: target.journal === 'missing' };
+  const listed = (await ifReadable(listReservations(client, options))) ?? [];
+  return listed.flatMap((each) => (poolNameOf(each) === pool.name && each.address) || []);
+}

@@ -1,0 +1,58 @@
+import type { Address } from '../../address/address.ts';
+import { adoptRecord } from '../address/adopt.ts';
+import type { KnownEntries } from '../address/entries.ts';
+import { RecordSearch } from '../address/search.ts';
+import type { AddContext, StoreContext } from '../common/add-context.ts';
+import type { RangeRequest, SearchPass } from '../common/satisfy.ts';
+import { RangeSearch } from '../ippool/search.ts';
+import type { PoolRef } from '../pool.ts';
+
+/** Undefined when the pool's new addresses go to its IPPool. */
+export async function entriesBesideRecords({ client, memory }: StoreContext, pool: PoolRef) {
+  if (!pool.layout) return undefined;
+  const entries = await memory.of(pool, client.api.clock.now()).entries(client, pool);
+  return entries.unreserved && pool.defaultLayout ? undefined : entries;
+}
+
+/** One request in one range: an address that the requester has in either layout, or else a new one in the pool's. */
+export class Search {
+  readonly #context: AddContext;
+  readonly #request: RangeRequest;
+  readonly #inEntries: RangeSearch;
+  #inRecords: RecordSearch | undefined;
+  #lookedForHeld = false;
+
+  constructor(context: AddContext, request: RangeRequest) {
+    this.#context = context;
+    this.#request = request;
+    this.#inEntries = new RangeSearch(context, request);
+  }
+
+  async run(pass: SearchPass): Promise<Address | undefined> {
+    const { client, memory } = this.#context;
+    const { pool } = this.#request.source;
+    const entries = await entriesBesideRecords(this.#context, pool);
+    const held = this.#lookedForHeld ? undefined : await this.#held(entries);
+    this.#lookedForHeld = true;
+    if (held) return held;
+    if (!entries) return this.#inEntries.run(pass);
+    if (pass === 'held') return undefined;
+    this.#inRecords ??= new RecordSearch(this.#context, this.#request, memory.of(pool, client.api.clock.now()), entries);
+    return this.#inRecords.run(pass);
+  }
+
+  /** Where both layouts have something for the requester, the sole record is what an ADD has answered with. */
+  async #held(entries: KnownEntries | undefined): Promise<Address | undefined> {
+    const { requester, leads } = this.#context;
+    const { operation, owner } = requester;
+    const { pool } = this.#request.source;
+    const addresses = leads.in(pool);
+    const inRecords = () => adoptRecord(this.#context, this.#request, addresses);
+    const adopted = addresses.length > 0 ? await inRecords() : undefined;
+    if (adopted || (addresses.length === 0 && !entries?.refs.has(owner.ref))) return adopted;
+
+    if (entries && !operation.isAlone()) operation.beginMove();
+    // A migration may move it from the entries to the records meanwhile.
+    return (await this.#inEntries.run('held')) ?? inRecords();
+  }
+}
