@@ -1,4 +1,5 @@
 import { CommanderError } from 'commander';
+import { keepMemorySmall } from '../lib/heap.ts';
 import { codeOf, messageOf } from '../lib/unknown.ts';
 import { Exit, Refusal } from './exit.ts';
 import { runCommandLine } from './program.ts';
@@ -18,6 +19,7 @@ function explain(error: unknown): Exit {
   return error instanceof Refusal ? Exit.problems : Exit.couldNotRun;
 }
 
+keepMemorySmall();
 void runCommandLine(process.argv0, process.argv.slice(2))
   .catch(explain)
   // After a failure, other requests may still be retrying. Nobody waits for them.

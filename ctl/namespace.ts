@@ -1,5 +1,5 @@
 import { ifReadable } from '../lib/kube/tables.ts';
-import { IP_POOLS } from '../lib/records/kinds.ts';
+import { IP_POOLS, RESERVATIONS } from '../lib/records/kinds.ts';
 import { some } from './output/words.ts';
 import type { Session } from './session.ts';
 import { findWorkloads } from './workloads.ts';
@@ -11,7 +11,10 @@ import { findWorkloads } from './workloads.ts';
 export async function locateRecords(session: Session, askedFor: boolean): Promise<Session> {
   const { api, namespace, terminal } = session;
   const poolsIn = (scope?: string) => ifReadable(api.list(IP_POOLS, scope, { metadataOnly: true }));
-  if ((await poolsIn(namespace))?.length) return session;
+  // In the address layout a pool has no object. One page is enough to tell.
+  const reservationsIn = async (scope?: string) =>
+    (await ifReadable(api.pages(RESERVATIONS, scope, { metadataOnly: true, limit: scope ? 1 : undefined }).next()))?.value?.items;
+  if ((await poolsIn(namespace))?.length || (await reservationsIn(namespace))?.length) return session;
 
   const workloads = askedFor ? [] : ((await ifReadable(findWorkloads(session))) ?? []);
   const installed = new Set(
@@ -22,7 +25,7 @@ export async function locateRecords(session: Session, askedFor: boolean): Promis
     terminal.note(`Using namespace ${home}, where Whereabouts is installed.`);
     return { ...session, namespace: home };
   }
-  const others = new Set((await poolsIn())?.map(({ metadata }) => metadata.namespace ?? ''));
+  const others = new Set([...((await poolsIn()) ?? []), ...((await reservationsIn()) ?? [])].map(({ metadata }) => metadata.namespace ?? ''));
   if (others.size > 0 && !others.has(namespace)) {
     terminal.note(
       `Namespace ${namespace} has no pools. There are some in ${some([...others])}: choose with -n.`,

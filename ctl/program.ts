@@ -1,12 +1,14 @@
 import { basename } from 'node:path';
 import { Argument, Command, Option } from 'commander';
 import type { Address } from '../lib/address/address.ts';
+import { LAYOUTS } from '../lib/config/network.ts';
 import { VERSION } from '../lib/version.ts';
 import { asAddress, asSubject, type Subject } from './arguments.ts';
 import { check, type CheckFlags } from './check/check.ts';
 import { complete, SCRIPTS } from './completion.ts';
 import { doctor } from './doctor/doctor.ts';
 import { Exit } from './exit.ts';
+import { migrate, type MigrateFlags } from './layout/migrate.ts';
 import { locateRecords } from './namespace.ts';
 import { type Format, FORMATS, Terminal } from './output/terminal.ts';
 import { listPools, listPoolsOfNetwork } from './pools/list.ts';
@@ -99,6 +101,16 @@ export async function runCommandLine(invokedAs: string, args: readonly string[])
     .action((address: Address, flags: ReleaseFlags) =>
       online((session) => releaseAddress(session, address, flags)),
     );
+
+  command('migrate', 'move stored addresses to the other layout, while pods run', [
+    '% migrate --to address --dry-run',
+    '% migrate 10.0.0.0-24 --to ippool --yes',
+  ])
+    .argument('[pool]', "a pool's name or range, if not all pools")
+    .addOption(new Option('--to <layout>', 'the layout to move to').choices(LAYOUTS).makeOptionMandatory())
+    .option('--dry-run', 'only show the plan')
+    .option('-y, --yes', 'do not ask')
+    .action((pool: string | undefined, flags: MigrateFlags) => online((session) => migrate(session, pool, flags)));
 
   command('validate', 'check network configs, without a cluster', [
     '% validate 10-macvlan.conflist networks.yaml',

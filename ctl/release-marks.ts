@@ -8,6 +8,7 @@ import { IP_POOLS } from '../lib/records/kinds.ts';
 import type { Named } from '../lib/records/names.ts';
 import { PODS } from '../lib/records/pod.ts';
 import { RELEASE_MARK, withReleaseMark } from '../lib/records/release-mark.ts';
+import { openStore } from '../lib/store/open.ts';
 import { readableRef } from '../lib/store/owner-ref.ts';
 import { isMadeUp } from '../lib/store/owner.ts';
 import { messageOf } from '../lib/unknown.ts';
@@ -23,15 +24,17 @@ import type { Session } from './session.ts';
 export async function markReleased(
   { api, namespace }: Session,
   { snapshot }: Inventory,
-  { owner: its, poolName: pool }: Target,
+  { owner: its, poolName: pool, pool: ref }: Target,
   address: Address,
 ): Promise<string[]> {
   const owner = readableRef(its.ref);
   const sandbox = (its.kind === 'sandbox' && !isMadeUp(its) && its.containerId) || undefined;
   const marks: Promise<string[]>[] = [];
   if (owner?.kind === 'pod') marks.push(mark(api, PODS, owner, address, () => sandbox));
-  if (owner?.kind === 'container' && pool !== undefined)
+  if (owner?.kind === 'container' && pool !== undefined) {
+    if (ref) await openStore(api, namespace).createPoolObject(ref);
     marks.push(mark(api, IP_POOLS, { namespace, name: pool }, address, () => sandbox));
+  }
   if (owner?.kind === 'ipamclaim') {
     const claim = snapshot.claims?.get(`${owner.namespace}/${owner.name}`);
     if (claim?.addresses.some((each) => sameAddress(each, address)))

@@ -28,6 +28,7 @@ type Guard = (details: Subject['details']) => Promise<void>;
 export interface Target extends Pick<Allocation, 'owner' | 'details'> {
   readonly kind: 'pool' | 'reservation';
   readonly name: string;
+  readonly pool?: Allocation['pool'];
   readonly poolName?: string;
   readonly networkName?: string;
   /** False when the record is no longer the one that was read. */
@@ -37,7 +38,7 @@ export interface Target extends Pick<Allocation, 'owner' | 'details'> {
 export async function releaseAddress(session: Session, address: Address, flags: ReleaseFlags): Promise<Exit> {
   const { api, namespace, terminal } = session;
   const text = formatAddress(address);
-  const inventory = await takeInventory(session);
+  const inventory = await takeInventory(session, { address });
   const target = choose(targetsAt(inventory, address), text, flags);
   const { kind, name, owner } = target;
   const guard: Guard = async (details) => {
@@ -77,6 +78,7 @@ function targetsAt({ index }: Inventory, address: Address): Target[] {
     ({ pool, owner, details }): Target => ({
       kind: 'pool',
       name: pool.name,
+      pool,
       poolName: pool.name,
       networkName: pool.networkName,
       owner,

@@ -14,7 +14,7 @@ import { shortDuration, some } from './output/words.ts';
 import type { Session } from './session.ts';
 
 export async function who(session: Session, subject: Subject): Promise<Exit> {
-  const inventory = await takeInventory(session);
+  const inventory = await takeInventory(session, subject);
   const addresses =
     'address' in subject ? atAddress(inventory, subject.address) : ofPod(inventory, subject.pod);
   session.terminal.show({

@@ -69,7 +69,7 @@ function recognise(kind: string, object: WorkloadObject): Workload | undefined {
   return undefined;
 }
 
-function programIn(commandLine: string): { role: Workload['role']; upstream: boolean } | undefined {
+export function programIn(commandLine: string): { role: Workload['role']; upstream: boolean } | undefined {
   const programs = new Set(commandLine.split(/[\s/;&]+/));
   const controller = UPSTREAM_CONTROLLERS.find((each) => programs.has(each));
   if (controller) return { role: controller, upstream: true };

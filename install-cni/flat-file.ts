@@ -9,7 +9,7 @@ import { hostPathOf, type Settings } from './settings.ts';
 
 type Json = Record<string, unknown>;
 
-function ownKeys({ configDir, stateDir, reconcilerCron }: Settings): Json {
+function ownKeys({ configDir, stateDir, reconcilerCron, layout }: Settings): Json {
   const hostDir = hostPathOf(configDir);
   return {
     datastore: 'kubernetes',
@@ -17,6 +17,7 @@ function ownKeys({ configDir, stateDir, reconcilerCron }: Settings): Json {
     kubernetes: { kubeconfig: join(hostDir, KUBECONFIG_FILE) },
     ...(stateDir !== undefined && { state_dir: hostPathOf(stateDir) }),
     ...(reconcilerCron !== undefined && { reconciler_cron_expression: reconcilerCron }),
+    ...(layout && { layout }),
   };
 }
 

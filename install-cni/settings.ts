@@ -1,5 +1,6 @@
 import { isIPv6 } from 'node:net';
 import { dirname, join, resolve } from 'node:path';
+import { type Layout, LAYOUTS } from '../lib/config/network.ts';
 import { type ListenAddress, parseListenAddress, parsePort } from '../lib/serve/listen-address.ts';
 
 /** The installer's variables, checked. Paths are the container's; hostPathOf gives the host's. */
@@ -18,6 +19,8 @@ export interface Settings {
   readonly nodeName?: string;
   readonly configMode: number;
   readonly reconcilerCron?: string;
+  /** Undefined leaves the flat file's `layout` as it is. */
+  readonly layout?: Layout;
   readonly staysRunning: boolean;
   readonly wantsAgent: boolean;
   readonly metrics?: ListenAddress;
@@ -38,6 +41,7 @@ export const VARIABLES = {
   CNI_BIN_SRC: 'the single-file plugin, with whereabouts-relay beside it (default /whereabouts)',
   KUBECONFIG_MODE: 'octal mode of the three config files (default 600)',
   WHEREABOUTS_RECONCILER_CRON: 'copied into the flat file',
+  WHEREABOUTS_LAYOUT: 'ippool or address: copied into the flat file',
   SLEEP: 'anything but true: exit after installing',
   WHEREABOUTS_AGENT: 'false: no node agent; every call runs the single-file plugin',
   WHEREABOUTS_STATE_DIR: 'where the journal is kept (default inside whereabouts.d)',
@@ -81,6 +85,12 @@ function switchOf(name: Variable, text: string): boolean {
   return text.toLowerCase() === 'true';
 }
 
+function layoutOf(text: string | undefined): Layout | undefined {
+  const layout = LAYOUTS.find((each) => each === text?.toLowerCase());
+  if (text !== undefined && !layout) throw invalid('WHEREABOUTS_LAYOUT', text, 'ippool or address');
+  return layout;
+}
+
 function listenAddressOf(text: string | undefined): ListenAddress | undefined {
   if (text === undefined) return undefined;
   const address = parseListenAddress(text);
@@ -114,6 +124,7 @@ export function readSettings(env: Readonly<Record<string, string | undefined>>):
     nodeName: get('NODENAME'),
     configMode: modeOf(get('KUBECONFIG_MODE') ?? '600'),
     reconcilerCron: get('WHEREABOUTS_RECONCILER_CRON'),
+    layout: layoutOf(get('WHEREABOUTS_LAYOUT')),
     staysRunning: (get('SLEEP') ?? 'true') === 'true',
     wantsAgent: switchOf('WHEREABOUTS_AGENT', get('WHEREABOUTS_AGENT') ?? 'true'),
     metrics: listenAddressOf(get('WHEREABOUTS_METRICS_ADDRESS')),

@@ -2,7 +2,7 @@ import { setFlagsFromString } from 'node:v8';
 
 /**
  * V8 trades memory for speed as if it had the machine to itself, but the agent and the operator live under
- * limits. The flags are set here, not in the executable, whose stored code for the plugin is only good under the
+ * limits, and the command line reads whole clusters. The flags are set here, not in the executable, whose stored code for the plugin is only good under the
  * defaults.
  */
 export function keepMemorySmall(): void {

@@ -251,6 +251,7 @@ rules:
       - ippools
     verbs:
       - get
+      - list
       - create
       - patch
   - apiGroups:
@@ -363,6 +364,8 @@ spec:
       labels:
         name: whereabouts
         app: whereabouts
+      annotations:
+        whereabouts.cni.cncf.io/layouts: ippool,address
     spec:
       hostNetwork: true
       serviceAccountName: whereabouts
@@ -475,6 +478,8 @@ spec:
       labels:
         app: whereabouts-operator
         control-plane: controller-manager
+      annotations:
+        whereabouts.cni.cncf.io/layouts: ippool,address
     spec:
       serviceAccountName: whereabouts-operator
       nodeSelector:

@@ -2,6 +2,7 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { type Cidr, parseCidr } from '../lib/address/cidr.ts';
 import { DEFAULT_POLICY } from '../lib/cleanup/verdict.ts';
 import { parseDurationMs } from '../lib/config/duration.ts';
+import { type Layout, LAYOUTS } from '../lib/config/network.ts';
 import { LOG_LEVELS, type LogLevel } from '../lib/log.ts';
 import { isLegalName } from '../lib/records/names.ts';
 import { type ListenAddress, parseListenAddress, parsePort } from '../lib/serve/listen-address.ts';
@@ -140,6 +141,9 @@ const FLAGS = {
     DEFAULT_POLICY.verifyNetworkStatus,
     "free an address that its pod's network status contradicts",
   ),
+  defaultLayout: new Option('--default-layout <layout>', "the layout in the nodes' flat file, in which lost records are restored")
+    .choices(LAYOUTS)
+    .default('ippool', 'ippool') as Flag<Layout>,
   serviceCidrs: optional(
     '--service-cidr <cidrs>',
     'warn of pools that overlap these, separated by commas',

@@ -81,7 +81,7 @@ async function look(session: Session): Promise<CheckResult> {
     pools: index.pools.length + index.unreadable.length,
     addresses: index.pools.reduce((sum, { allocations }) => sum + allocations.size, 0),
     reservations: [...snapshot.reservations.values()].length,
-    pods: [...snapshot.pods.values()].length,
+    pods: snapshot.podCount,
   };
   const rank = ({ data }: Problem) => BY_URGENCY.indexOf(data.kind);
   const warnings = await outOfBounds(session, inventory);

@@ -1,3 +1,4 @@
+import { readRecords } from '../../lib/inventory/snapshot.ts';
 import { isApiError, isForbidden } from '../../lib/kube/api-error.ts';
 import { Exit } from '../exit.ts';
 import type { Page, Tone } from '../output/page.ts';
@@ -6,6 +7,7 @@ import type { Session } from '../session.ts';
 import { checkGoPrograms, checkOperator } from './controllers.ts';
 import { checkCrds } from './crds.ts';
 import { type Finding, note, type Topic, warning } from './finding.ts';
+import { checkLayout } from './layout.ts';
 import { checkNetworks } from './networks.ts';
 import { checkNodes } from './nodes.ts';
 import { checkPermissions } from './permissions.ts';
@@ -17,6 +19,7 @@ const TONES: Record<Finding['level'], Tone> = { ok: 'good', note: 'faint', warni
 
 export async function doctor(session: Session): Promise<Exit> {
   const workloads = findWorkloads(session);
+  const records = readRecords(session.api, session.namespace);
   const checks: [Topic, Promise<Finding[]>][] = [
     ['crds', checkCrds(session)],
     ['permissions', workloads.then((found) => checkPermissions(session, found))],
@@ -25,7 +28,8 @@ export async function doctor(session: Session): Promise<Exit> {
     ['webhook', checkWebhook(session)],
     ['go-programs', workloads.then(checkGoPrograms)],
     ['networks', checkNetworks(session)],
-    ['pools', checkPools(session)],
+    ['pools', checkPools(session, records)],
+    ['layout', Promise.all([records, workloads]).then((both) => checkLayout(session, ...both))],
   ];
   const topics = checks.map(async ([topic, check]) =>
     (await check.catch(unchecked)).map((finding) => ({ topic, ...finding })),

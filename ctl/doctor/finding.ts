@@ -1,5 +1,5 @@
 export type Topic =
-  'crds' | 'permissions' | 'nodes' | 'operator' | 'webhook' | 'go-programs' | 'networks' | 'pools';
+  'crds' | 'permissions' | 'nodes' | 'operator' | 'webhook' | 'go-programs' | 'networks' | 'pools' | 'layout';
 
 /** A note is worth knowing, and does not fail the run. */
 export type Finding =

@@ -48,6 +48,12 @@ const EXTRAS = {
       remedy: REAPPLY,
     },
     {
+      needs: [[IP_POOLS, 'list']],
+      report: note,
+      loss: "the address layout does not see an overlapping pool's entries that lack a reservation",
+      remedy: REAPPLY,
+    },
+    {
       needs: [[PODS, 'list watch', 'cluster']],
       report: note,
       loss: 'each ADD takes one more request',

@@ -1,3 +1,4 @@
+import type { Records } from '../../lib/inventory/snapshot.ts';
 import { POOL_LIMIT_BYTES, POOL_WARNING_BYTES } from '../../lib/store/pool.ts';
 import { counted, some } from '../output/words.ts';
 import { isInUse, mirrorsPool } from '../pools/network.ts';
@@ -5,8 +6,8 @@ import { NEARLY_FULL, type PoolSummary, readSummaries } from '../pools/summary.t
 import type { Session } from '../session.ts';
 import { error, type Finding, orOk, warning } from './finding.ts';
 
-export async function checkPools(session: Session): Promise<Finding[]> {
-  const { summaries, networks, fallbackFree, unreadable } = await readSummaries(session);
+export async function checkPools(session: Session, records: Promise<Records>): Promise<Finding[]> {
+  const { summaries, networks, fallbackFree, unreadable } = await readSummaries(session, records);
   // A pool may fill up while its networks go on to another range.
   const needed = summaries.filter(({ name }) => !fallbackFree.get(name));
   const findings = [
@@ -42,7 +43,7 @@ function findingsOn({ name, bytes, terminating }: PoolSummary): Finding[] {
     findings.push(
       (bytes >= POOL_LIMIT_BYTES ? error : warning)(
         `${name} takes ${Math.floor((100 * bytes) / POOL_LIMIT_BYTES)}% of what etcd stores in one object`,
-        'Spread the addresses over several pools, with node_slice_size or with smaller ranges',
+        'Use the address layout ("migrate --to address"), or spread the addresses with node_slice_size or smaller ranges',
       ),
     );
   }

@@ -32,6 +32,7 @@ const COLUMNS: Column<PoolSummary>[] = [
   { title: 'NODE', cell: ({ node }) => node, show: 'wide' },
   { ...count('resting'), show: 'wide' },
   { ...count('bytes'), show: 'wide' },
+  { title: 'LAYOUT', cell: ({ layout }) => layout, show: 'wide' },
 ];
 
 const NETWORK_COLUMNS: Column<NetworkSummary>[] = [

@@ -1,6 +1,5 @@
-import { parseCidr, sameSubnet } from '../../lib/address/cidr.ts';
 import { compareValues } from '../../lib/address/spans.ts';
-import { type PoolSpace, spacesIn } from '../../lib/inventory/pool-usage.ts';
+import { spacesIn } from '../../lib/inventory/pool-usage.ts';
 import type { Allocation } from '../../lib/store/allocation.ts';
 import { type AllocationRow, AllocationRows, STATES } from '../allocation-rows.ts';
 import { Exit, Refusal } from '../exit.ts';
@@ -9,6 +8,7 @@ import type { Column, Page } from '../output/page.ts';
 import { spansData, spansText } from '../output/spans.ts';
 import { shortCount, shortDuration, some } from '../output/words.ts';
 import type { Session } from '../session.ts';
+import { choosePool } from './choose.ts';
 import { usageBar } from './list.ts';
 import { drawMap, type Mark } from './map.ts';
 import { type PoolSummary, summarise } from './summary.ts';
@@ -19,7 +19,7 @@ export async function showPool(session: Session, wanted: string): Promise<Exit> 
   if (inventory.index.unreadable.some(({ name }) => name === wanted)) {
     throw new Refusal(`pool ${wanted} has no readable spec.range`);
   }
-  const space = choose(spacesIn(inventory.snapshot, inventory.index.pools), wanted, namespace);
+  const space = choosePool(spacesIn(inventory.snapshot, inventory.index.pools), wanted, namespace);
   const { offered, unavailable } = space;
   const { ref: pool, allocations } = space.pool;
   const describer = new AllocationRows(inventory);
@@ -52,21 +52,6 @@ export async function showPool(session: Session, wanted: string): Promise<Exit> 
   return Exit.healthy;
 }
 
-function choose(spaces: readonly PoolSpace[], wanted: string, namespace: string): PoolSpace {
-  const range = parseCidr(wanted);
-  const found = spaces.filter(
-    ({ pool: { ref } }) => ref.name === wanted || (range && sameSubnet(range, ref.subnet)),
-  );
-  const [only, second] = found;
-  if (only && !second) return only;
-  const names = some((only ? found : spaces).map(({ pool }) => pool.name)) || 'none';
-  throw new Refusal(
-    only
-      ? `several pools have the range ${wanted}: name one of ${names}`
-      : `namespace ${namespace} has no pool ${wanted} (it has ${names})`,
-  );
-}
-
 const markOf = ({ state }: Allocation, { problem }: AllocationRow): Mark =>
   problem ? 'problem' : state === 'cooling' ? 'resting' : state === 'attached' ? 'used' : 'held';
 
@@ -76,6 +61,7 @@ function drawSummary(page: Page, pool: PoolSummary, offers: string): void {
     Pool: { text: name + (pool.terminating ? ' (being deleted)' : ''), tone: 'strong' },
     Range: pool.range,
     Node: pool.node,
+    Layout: pool.layout === 'ippool' ? undefined : pool.layout,
     Networks: some(pool.networks, page.layout.wide ? Infinity : 5) || 'none known, so no bounds are applied',
     Offers: offers,
     Usage: usageBar(pool),

@@ -5,9 +5,8 @@ import { rangesIn } from '../../lib/inventory/networks.ts';
 import { capacityOf, ownedIn, type PoolSpace, shareTaken, spacesIn } from '../../lib/inventory/pool-usage.ts';
 import { readRecords, type Snapshot } from '../../lib/inventory/snapshot.ts';
 import { keyOf } from '../../lib/records/names.ts';
-import { listUnreadable } from '../../lib/store/listing.ts';
+import { countIn, listPools, listUnreadable } from '../../lib/store/listing.ts';
 import type { Session } from '../session.ts';
-import { listPools } from '../../lib/store/listing.ts';
 import { summariseNetwork } from './network.ts';
 
 /** The share in use from which a pool or a network is reported. The alerts have the same threshold. */
@@ -16,8 +15,8 @@ export const NEARLY_FULL = 0.9;
 export type PoolSummary = ReturnType<typeof summarise>;
 
 /** Without the pods, which cost most to read. */
-export async function readSummaries({ api, namespace }: Session) {
-  const records = await readRecords(api, namespace);
+export async function readSummaries({ api, namespace }: Session, reading = readRecords(api, namespace)) {
+  const records = await reading;
   const pools = listPools(records);
   const { networks, fallbackFree } = usageOf(records, namespace, pools);
   return {
@@ -38,6 +37,7 @@ export function summarise(space: PoolSpace, definitions: Snapshot['definitions']
   const owned = ownedIn(pool);
   const used = [...allocations.values()].filter(({ state }) => state === 'attached').length;
   const { total: capacity, free } = capacityOf(space);
+  const [sole, entries] = [countIn(pool, 'address'), countIn(pool, 'ippool')];
   return {
     name: ref.name,
     range: formatCidr(ref.subnet),
@@ -54,5 +54,6 @@ export function summarise(space: PoolSpace, definitions: Snapshot['definitions']
     usage: shareTaken({ total: capacity, free }),
     bytes: pool.bytes,
     terminating: pool.terminating,
+    layout: sole === 0 ? 'ippool' : entries === 0 ? 'address' : 'both',
   };
 }

@@ -56,6 +56,14 @@ export function auditPool(pool: Pool, snapshot: Snapshot, rules: Rules, nowMs: n
   return { verdicts, findings: all };
 }
 
+/** What can be repaired of one allocation without a wait. */
+export function judgeOnce(allocation: Allocation, snapshot: Snapshot, rules: Rules, nowMs: number): Finding | undefined {
+  const verdict = judge(subjectOf(allocation), snapshot, rules, nowMs);
+  if (verdict.kind !== 'transfer' && (verdict.kind !== 'free' || verdict.doubt)) return undefined;
+  const stickyNetworks = networksOfPool(snapshot, allocation.pool).filter((network) => network.sticky);
+  return findingFor(allocation, verdict, becameSticky(allocation, stickyNetworks, snapshot), rules, nowMs);
+}
+
 function about({ namespace, pool, address, owner }: Allocation, problem: string) {
   const message = `${formatAddress(address)} in pool ${pool.name} is held for ${describeOwner(owner.ref, owner.ifName)}, but ${problem}`;
   return { namespace, poolName: pool.name, address, podref: owner.ref, message };

@@ -3,7 +3,6 @@ import type { Api } from '../kube/api.ts';
 import { ifReadable, listTable, type Table } from '../kube/tables.ts';
 import { IPAM_CLAIMS } from '../records/claim.ts';
 import { DEFINITIONS } from '../records/definition.ts';
-import { PODS } from '../records/pod.ts';
 import { STATEFUL_SETS } from '../records/stateful-set.ts';
 import { listObjects, listPoolObjects, type StoredObjects } from '../store/objects.ts';
 import {
@@ -12,10 +11,10 @@ import {
   type DefinitionFacts,
   definitionFacts,
   type PodFacts,
-  podFacts,
   type SetFacts,
   setFacts,
 } from './facts.ts';
+import { type Focus, listRelatedPods } from './related-pods.ts';
 
 /** Those who can own an address. A table is undefined when it cannot be read, which proves nothing. */
 export interface Owners {
@@ -38,15 +37,14 @@ export interface Snapshot extends Owners, Records {
 }
 
 /** Owners are read after the records that they vouch for, so that an ADD under way never looks like a leak. */
-export async function takeSnapshot(api: Api, namespace: string): Promise<Snapshot> {
-  const objects = await listObjects(api, namespace);
-  const [pods, claims, statefulSets, definitions] = await Promise.all([
-    listTable(api, PODS, podFacts),
+export async function takeSnapshot(api: Api, namespace: string, focus?: Focus): Promise<Snapshot & { podCount: number }> {
+  const [objects, definitions] = await Promise.all([listObjects(api, namespace), listDefinitions(api)]);
+  const [pods, claims, statefulSets] = await Promise.all([
+    listRelatedPods(api, { ...objects, definitions }, focus),
     ifReadable(listTable(api, IPAM_CLAIMS, claimFacts)),
     ifReadable(listTable(api, STATEFUL_SETS, setFacts)),
-    listDefinitions(api),
   ]);
-  return { namespace, ...objects, pods, claims, statefulSets, definitions };
+  return { namespace, ...objects, ...pods, claims, statefulSets, definitions };
 }
 
 /** Without the pods and the allocations' details, which cost most to read. */

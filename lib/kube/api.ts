@@ -28,13 +28,15 @@ export interface ListOptions {
   readonly cached?: boolean;
   /** With `cached`: the cache must have reached this version of the same kind. */
   readonly notOlderThan?: string;
+  /** The size of a page. */
+  readonly limit?: number;
   /** Items carry only their metadata. */
   readonly metadataOnly?: boolean;
 }
 
 export interface Page<T> {
   readonly items: T[];
-  readonly metadata: { readonly resourceVersion?: string; readonly continue?: string };
+  readonly metadata: { readonly resourceVersion?: string; readonly continue?: string; readonly remainingItemCount?: number };
 }
 
 interface Exchange extends Pick<HttpRequest, 'method' | 'path'> {
@@ -93,7 +95,7 @@ export class Api {
 
   async *pages<T extends KubeObject>(resource: Resource<T>, namespace?: string, options: ListOptions = {}) {
     const query = new URLSearchParams(
-      options.cached ? { resourceVersion: '0' } : { limit: String(PAGE_SIZE) },
+      options.cached ? { resourceVersion: '0' } : { limit: String(options.limit ?? PAGE_SIZE) },
     );
     if (options.cached && options.notOlderThan) {
       query.set('resourceVersion', options.notOlderThan);
@@ -123,6 +125,13 @@ export class Api {
     const pages: T[][] = [];
     for await (const page of this.pages(resource, namespace, options)) pages.push(page.items);
     return pages.flat();
+  }
+
+  /** How many objects of a kind there are in all, as far as the server says. */
+  async count(resource: Resource<KubeObject>): Promise<number | undefined> {
+    const { value } = await this.pages(resource, undefined, { metadataOnly: true, limit: 1 }).next();
+    const rest = value?.metadata.continue ? value.metadata.remainingItemCount : 0;
+    return rest === undefined ? undefined : rest + (value?.items.length ?? 0);
   }
 
   /** A dry run stores nothing. It meets a conflict only after permissions, schema and admission have let it pass. */

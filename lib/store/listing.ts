@@ -1,6 +1,7 @@
 // Stored objects, read as allocations. No I/O.
 import { type Address, widthOf } from '../address/address.ts';
 import { contains, masked } from '../address/cidr.ts';
+import type { Layout } from '../config/network.ts';
 import { keyOf, type Named } from '../records/names.ts';
 import { soleAllocation } from './address/records.ts';
 import { type AddressRecord, type Allocation, isAt } from './allocation.ts';
@@ -16,8 +17,6 @@ import { poolKeyOf } from './record-index.ts';
 
 export interface Pool extends Named {
   readonly ref: PoolRef;
-  /** In the address layout a pool needs no IPPool. */
-  readonly hasObject: boolean;
   readonly terminating: boolean;
   /** A network without reservations has used it. */
   readonly unreserved: boolean;
@@ -53,7 +52,7 @@ export function listPool(
   }
   const terminating = !!metadata.deletionTimestamp;
   const unreserved = metadata.annotations?.[POOL_ANNOTATIONS.unreserved] !== undefined;
-  return { namespace, name, ref, hasObject: true, terminating, unreserved, allocations, shadowed, blocked, problems, bytes };
+  return { namespace, name, ref, terminating, unreserved, allocations, shadowed, blocked, problems, bytes };
 }
 
 function allocationsOf(records: Iterable<SoleRecord>, ref: PoolRef): Map<bigint, Allocation> {
@@ -62,18 +61,25 @@ function allocationsOf(records: Iterable<SoleRecord>, ref: PoolRef): Map<bigint,
   return allocations;
 }
 
-const NO_OBJECT = { hasObject: false, terminating: false, unreserved: false, shadowed: [], blocked: new Set<bigint>(), problems: [], bytes: 0 };
+/** A pool that has no IPPool. Undefined without records. */
+export function listRecordPool(records: readonly SoleRecord[]): Pool | undefined {
+  const [first] = records;
+  if (!first) return undefined;
+  const { home: ref, object } = first;
+  const named = { namespace: object.metadata.namespace ?? '', name: ref.name, ref };
+  const empty = { terminating: false, unreserved: false, shadowed: [], blocked: new Set<bigint>(), problems: [], bytes: 0 };
+  return { ...named, ...empty, allocations: allocationsOf(records, ref) };
+}
 
 export function listPools(objects: StoredObjects): Pool[] {
   const records = Map.groupBy(Iterator.from(objects.reservations.values()).filter(isSole), poolKeyOf);
   const stored = [...objects.pools.values()].flatMap((each) => listPool(each, objects, records.get(keyOf(each))) ?? []);
   for (const pool of stored) records.delete(keyOf(pool));
-  const others = [...records.values()].flatMap((same): Pool[] => {
-    const { home: ref, object } = same[0] ?? {};
-    return ref ? [{ ...NO_OBJECT, namespace: object?.metadata.namespace ?? '', name: ref.name, ref, allocations: allocationsOf(same, ref) }] : [];
-  });
-  return [...stored, ...others];
+  return [...stored, ...[...records.values()].flatMap((same) => listRecordPool(same) ?? [])];
 }
+
+export const countIn = ({ allocations }: Pool, layout: Layout): number =>
+  allocations.values().reduce((sum, each) => sum + Number(each.layout === layout), 0);
 
 export const allocationsIn = ({ allocations, shadowed }: Pool): Allocation[] => [...allocations.values(), ...shadowed];
 

@@ -69,3 +69,8 @@ export async function listPoolObjects(api: Api, namespace: string): Promise<Stor
   ]);
   return { pools, reservations, slices };
 }
+
+export function ownerRefsIn({ pools, reservations }: StoredObjects): Set<string> {
+  const entries = [...pools.values()].flatMap(({ content }) => [...(content?.entries.values() ?? [])]);
+  return new Set([...entries, ...reservations.values()].map(({ podref }) => podref));
+}

@@ -26,6 +26,7 @@ export function openStore(api: Api, namespace: string, options?: StoreOptions): 
     client,
     scanner: new OverlapScanner(),
     memory: new Memory(),
+    observer: options?.observer,
     listPools: sharedReads((its) => listTable(api, IP_POOLS, storedPool, its)),
     listOnNode: sharedReads((node) => recordsOnNode(client, node, true)),
   });
@@ -55,6 +56,7 @@ function storeOn(context: Context): Store {
     release: (request) => release(context, request),
     restore: (request) => restore(client, request),
     removeRemnant: (remnant, confirm) => removeRemnant(client, context.listPools, remnant, confirm),
+    createPoolObject: (pool) => client.changePool(pool, () => undefined, { allocates: true, onlyReads: true }),
     migrate: (request) => new PoolMigration(client, request).run(),
   };
 }

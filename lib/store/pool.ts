@@ -12,6 +12,8 @@ export const POOL_ANNOTATIONS = {
   node: `${GROUP}/node`,
   /** A network without reservations uses the pool, so only its entries show what is taken. */
   unreserved: `${GROUP}/unreserved`,
+  /** Changed by each write of a migration. */
+  migrated: `${GROUP}/migrated`,
 } as const;
 
 /** etcd's default limit of 1.5 MiB, less room for a release, a status or an annotation to be written. */

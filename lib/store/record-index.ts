@@ -1,7 +1,9 @@
 import { soleAllocation } from './address/records.ts';
 import type { Allocation } from './allocation.ts';
 import { isSole, type SoleRecord } from './format/reservation.ts';
+import { isHold, readOwner } from './format/stored-owner.ts';
 import type { StoredReservation } from './objects.ts';
+import type { Owner } from './owner.ts';
 
 export const poolKeyOf = ({ object, home }: SoleRecord): string => `${object.metadata.namespace ?? ''}/${home.name}`;
 
@@ -20,16 +22,26 @@ export class RecordIndex {
   }
 
   /** For `listPool`. */
-  inPool(key: string): Iterable<SoleRecord> {
-    return this.#byPool.get(key)?.values() ?? [];
+  inPool(key: string): SoleRecord[] {
+    return [...(this.#byPool.get(key)?.values() ?? [])];
+  }
+
+  poolKeys(): IteratorObject<string> {
+    return this.#byPool.keys();
+  }
+
+  hasPool(key: string): boolean {
+    return this.#byPool.has(key);
   }
 
   ownedBy(ref: string): Allocation[] {
     return this.#byOwner.get(ref)?.map((record) => soleAllocation(record)) ?? [];
   }
 
-  refs(): IteratorObject<string> {
-    return this.#byOwner.keys();
+  /** The owners that have no sandbox, such as a StatefulSet's pods that are away. */
+  holders(): Owner[] {
+    const held = this.#byOwner.values().flatMap((records) => records.filter(({ id }) => isHold(id)));
+    return [...held.map(readOwner)];
   }
 
   #add(record: SoleRecord): void {

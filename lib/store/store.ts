@@ -59,6 +59,9 @@ export interface Store {
     confirm?: (now: AddressRecord, others: readonly Owner[]) => Promise<boolean>,
   ): Promise<boolean>;
 
+  /** Gives a pool an IPPool, which is empty if it had none. A release by force leaves its mark there. */
+  createPoolObject(pool: PoolRef): Promise<void>;
+
   /** Moves a pool's allocations to a layout. */
   migrate(request: Migration): Promise<MigrationOutcome>;
 }
@@ -94,7 +97,7 @@ export interface StoreOptions {
   readonly remember?: boolean;
 }
 
-/** Told about each write to a pool, for metrics. */
+/** For metrics: told about each write to an IPPool, and each write that loses to another. */
 export interface WriteObserver {
   batch(size: number): void;
   conflict(): void;

@@ -12,6 +12,10 @@ fullnameOverride: ''
 # Also the home of pools and reservations. Empty means the release's namespace.
 namespaceOverride: kube-system
 
+# How new addresses are stored where a network does not say: ippool or address. Empty leaves each node's flat file
+# as it is, which means ippool on a new node.
+layout: ''
+
 crds:
   install: true
 

@@ -4,7 +4,9 @@ import type { OperatorContext } from './context.ts';
 export interface Controller<Name extends CacheName = CacheName> {
   readonly name: string;
   readonly caches: readonly Name[];
-  /** Called once those caches have synced, and again after a failure. It sets its work going, and returns. */
+  /** Those of them that may still be loading when it starts. */
+  readonly startsWithout?: readonly NoInfer<Name>[];
+  /** Called once the other caches have synced, and again after a failure. It sets its work going, and returns. */
   readonly start: (context: OperatorContext, caches: Caches<Name>) => void | Promise<void>;
 }
 

@@ -28,8 +28,9 @@ export function supervisor(runtime: Runtime, term: Scope, rollback: Rollback) {
   const failed = counter('whereabouts_controller_failures_total', 'Times that it failed.', 'controller');
 
   /** Resolves with what ended the run. */
-  async function run({ name, caches, start }: Controller): Promise<unknown> {
-    await Promise.all(caches.map((each) => cacheFor(CACHES[each]).synced));
+  async function run({ name, caches, startsWithout, start }: Controller): Promise<unknown> {
+    const awaited = caches.map((each) => ({ each, synced: cacheFor(CACHES[each]).synced }));
+    await Promise.all(awaited.flatMap(({ each, synced }) => (startsWithout?.includes(each) ? [] : synced)));
     const scope = new Scope(term);
     const readers = Object.fromEntries(caches.map((each) => [each, cacheFor(CACHES[each]).readerFor(scope)]));
     const limit = setTimeout(() => scope.end(`it did not start within ${START_LIMIT_MS} ms`), START_LIMIT_MS);

@@ -60,8 +60,11 @@ export const keyOf = (namespace: string | undefined, name: string): string =>
 /** A lagging copy of one kind of object, by `namespace/name`. It may suggest; only the API server decides. */
 export interface Cache<Item> {
   readonly state: CacheState;
+  /** Resolves when the state is no longer `loading`. */
+  readonly synced: Promise<unknown>;
   get(key: string): Item | undefined;
   keys(): IteratorObject<string>;
+  entries(): IteratorObject<[string, Item]>;
   values(): IteratorObject<Item>;
   /** The handler first hears of everything cached already. An object made again under its name is two changes. */
   onChange(handler: (change: Change<Item>) => void): void;
@@ -70,7 +73,6 @@ export interface Cache<Item> {
 /** Lists and watches one kind, for all the controllers that read it. */
 export class WatchCache<Item> {
   readonly #synced = Promise.withResolvers<undefined>();
-  /** Resolves when the state is no longer `loading`. */
   readonly synced = this.#synced.promise;
   readonly spec: CacheSpec<Item>;
   readonly #options: CacheOptions;
@@ -104,8 +106,10 @@ export class WatchCache<Item> {
       get state() {
         return state();
       },
+      synced: this.synced,
       get: (key) => items.get(key)?.item,
       keys: () => items.keys(),
+      entries: () => items.entries().map(([key, { item }]) => [key, item]),
       values: () => items.values().map(({ item }) => item),
       onChange: (handler) => {
         const scoped = (change: Change<Item>) => scope.run(() => handler(change));

@@ -63,6 +63,11 @@ export function exampleNetwork(cluster: Cluster, name: string): Network {
   };
 }
 
+/** In the address layout, a reservation stands for the entry too. */
+export const isSole = ({ spec }) => spec.containerid?.startsWith('hold:address:');
+
+const rowOf = ({ metadata, spec }) => [metadata.name.replaceAll('-', ':'), spec.podref];
+
 /** The network's stored records, each as "address owner". Decoded here, so that the product does not judge itself. */
 export async function records(network: Network) {
   const items = await list('ippools,overlappingrangeipreservations');
@@ -73,13 +78,14 @@ export async function records(network: Network) {
     );
   const reservations = items
     .filter(({ kind }) => kind !== 'IPPool')
-    .map(({ metadata, spec }) => [metadata.name.replaceAll('-', ':'), spec.podref]);
+    .map(rowOf);
+  const sole = items.filter(isSole).map(rowOf);
   const mine = (rows: string[][]) =>
     rows
       .filter(([address]) => within(network.subnets, address))
       .map((row) => row.join(' '))
       .sort();
-  return { entries: mine(entries), reservations: mine(reservations) };
+  return { entries: mine([...entries, ...sole]), reservations: mine(reservations) };
 }
 
 // Good for the ranges used here: IPv6 ones end in "::" and hold few addresses.

@@ -12,11 +12,11 @@ export const helm = (args: string[], input?: string) =>
   run('helm', ['--namespace', NAMESPACE, ...args], input);
 
 /** Installs or upgrades the chart, with its own RBAC, limits and security settings. */
-export function installChart(cluster: Cluster, extra = {}) {
+export function installChart(cluster: Cluster, extra = {}, chart = 'manifests/chart') {
   const [, repository, tag] = /^(.+):([^:/]+)$/.exec(cluster.image);
   const values = { image: { repository, tag }, namespaceOverride: '', fullnameOverride: RELEASE };
   return helm(
-    ['upgrade', '--install', RELEASE, 'manifests/chart', '--values', '-'],
+    ['upgrade', '--install', RELEASE, chart, '--values', '-'],
     JSON.stringify({ ...values, ...cluster.values, ...extra }),
   );
 }

@@ -6,6 +6,7 @@ import { join, resolve } from 'node:path';
 import { Command } from 'commander';
 import { build } from '../harness/build.ts';
 import { ROOT, scratchDir } from '../harness/paths.ts';
+import { buildRelease } from '../harness/releases.ts';
 import { findCniPlugins, findTool, type Tool } from '../harness/tools.ts';
 import { hasCgroupV1, removeCgroup } from './cluster/cgroups.ts';
 import { NODE_NAMES, nodeCgroups } from './cluster/node.ts';
@@ -88,7 +89,9 @@ for (const tool of E2E_KUBECONFIG ? CLIENTS : [...CLIENTS, ...SERVERS]) {
 }
 if (!E2E_KUBECONFIG) await build();
 
-const settings = JSON.stringify({ ...options, dir, pluginDir: await findCniPlugins() });
+const earlier = E2E_KUBECONFIG || options.short ? undefined : buildRelease('0.1');
+
+const settings = JSON.stringify({ ...options, dir, earlier, pluginDir: await findCniPlugins() });
 const [program, ...args] = [
   ...(E2E_KUBECONFIG ? [] : ISOLATE),
   process.execPath,

@@ -11,6 +11,7 @@ import { installChart, operatorReady, rolledOut } from './release.ts';
 import { churnLeavesNoTrace, podsPingEachOther, stickyPodMoves } from './scenarios/addresses.ts';
 import { burstWithoutAgent, nodeSlices, twoAttachments } from './scenarios/attachments.ts';
 import { nodeRestartsWithExpiredToken, tokenIsReplaced } from './scenarios/credentials.ts';
+import { installEarlier, upgradeMigrateAndGoBack } from './scenarios/layouts.ts';
 import {
   imageHasCommandLine,
   nothingWasForbidden,
@@ -20,7 +21,7 @@ import {
 import { helmUpgrade, operatorStaysSpread, rollingRestart } from './scenarios/upgrades.ts';
 import { clear, type Stage } from './workloads.ts';
 
-const { dir, pluginDir, short, keep, only } = JSON.parse(process.argv[2]);
+const { dir, earlier, pluginDir, short, keep, only } = JSON.parse(process.argv[2]);
 const { MULTUS_BIN, E2E_KUBECONFIG } = process.env;
 
 const EVERY_NETWORK = [
@@ -63,10 +64,14 @@ async function play(label: string, stage: Stage, scenarios) {
   }
 }
 
-async function install({ cluster, network }: Stage) {
+const UPGRADE = 'release: an upgrade from 0.1, a migration and the way back, under running pods';
+const upgrades = earlier && new RegExp(only ?? '').test(UPGRADE);
+
+async function install(stage: Stage) {
+  const { cluster, network } = stage;
   await kubectl(['create', 'namespace', NAMESPACE]);
   await eventually(() => get('serviceaccount/default', 'configmap/kube-root-ca.crt'));
-  await Promise.all([openHosts(cluster), installChart(cluster)]);
+  await Promise.all([openHosts(cluster), upgrades ? installEarlier(stage, earlier) : installChart(cluster)]);
   for (const name of ['loopback', 'bridge', 'macvlan']) await installOnHosts(cluster, join(pluginDir, name));
   await rolledOut(cluster);
   await network.define();
@@ -76,6 +81,7 @@ async function install({ cluster, network }: Stage) {
 async function playAll(primary: Stage) {
   const { cluster } = primary;
   await step('install the chart', () => install(primary));
+  if (upgrades) await step(UPGRADE, () => upgradeMigrateAndGoBack(primary, earlier).then(() => clear(primary)));
   await play('primary', primary, EVERY_NETWORK);
   if (MULTUS_BIN) {
     await step('install Multus', () => prepareMultus(cluster, MULTUS_BIN));
@@ -100,7 +106,7 @@ async function restore(cluster: Cluster) {
   await kubectl(['delete', 'namespace', NAMESPACE]);
 }
 
-const cluster = await step('find a cluster', () => (E2E_KUBECONFIG ? adoptCluster() : startCluster(dir)));
+const cluster = await step('find a cluster', () => (E2E_KUBECONFIG ? adoptCluster() : startCluster(dir, earlier)));
 try {
   await playAll({ cluster, network: primaryNetwork(cluster) });
   if (E2E_KUBECONFIG && !keep) await step('clean up', () => restore(cluster));

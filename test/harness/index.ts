@@ -23,6 +23,7 @@ export * from './peers.ts';
 export * from './plugin.ts';
 export * from './processes.ts';
 export * from './proxy.ts';
+export * from './releases.ts';
 export * from './stored-data.ts';
 export * from './tools.ts';
 

@@ -55,7 +55,7 @@ function refuse(response: ServerResponse, code: number, retryAfterS?: number) {
   response.end(JSON.stringify({ ...status, reason: REASONS[code as keyof typeof REASONS], code }));
 }
 
-const noCounts = () => ({ requests: 0, faults: 0, bytesToServer: 0, bytesFromServer: 0 });
+const noCounts = () => ({ requests: 0, byMethod: {} as Record<string, number>, faults: 0, bytesToServer: 0, bytesFromServer: 0 });
 
 /** Bearer tokens pass through. Client certificates cannot. */
 export class ApiProxy {
@@ -94,6 +94,7 @@ export class ApiProxy {
   async #serve(incoming: IncomingMessage, response: ServerResponse) {
     const proxied = describe(incoming, await buffer(incoming));
     this.counts.requests++;
+    this.counts.byMethod[proxied.method] = (this.counts.byMethod[proxied.method] ?? 0) + 1;
     this.counts.bytesToServer += proxied.body.length;
     if (this.delayMs > 0) await sleep(this.delayMs);
     const fault = await this.hook?.(proxied);

@@ -65,11 +65,11 @@ describe.each(Object.entries(SERVERS))('%s', (_, connect) => {
     await expect(createPool({ name: 'fd00--' })).rejects.toMatchObject({ kind: 'rejected', status: 422 });
   });
 
-  test('a missing object is absent to a read, gone to a delete and a conflict to a write', async () => {
+  test('a missing object is absent to a read and a delete, and a conflict to a write', async () => {
     const old = await createPool();
     expect(await api.delete(IP_POOLS, old.metadata)).toBe('gone');
     expect(await getPool()).toBeUndefined();
-    expect(await api.delete(IP_POOLS, old.metadata)).toBe('gone');
+    expect(await api.delete(IP_POOLS, old.metadata)).toBe('absent');
     expect(await api.update(IP_POOLS, old)).toEqual(CONFLICT);
     expect(await allocate(old, { 2: entry('b') })).toEqual(CONFLICT);
     expect(await getPool()).toBeUndefined();
@@ -182,8 +182,17 @@ describe.each(Object.entries(SERVERS))('%s', (_, connect) => {
       ['a', 'x/y'],
       ['c', 'x/y'],
     ]);
+    expect((await list({ labelSelector: 'node in (two,three)' })).flat()).toEqual(['b', 'x/y']);
     expect(await list({ fieldSelector: 'metadata.name=b', metadataOnly: true })).toEqual([['b', undefined]]);
     expect(await api.getMetadata(RESERVATIONS, namespace, 'a')).not.toHaveProperty('spec');
+  });
+
+  test('a cached list that must not be older than a write shows that write', async () => {
+    for (const name of ['a', 'b', 'c']) {
+      const { metadata } = await stored(api.create(RESERVATIONS, { metadata: { name, namespace }, spec: { podref: 'x/y' } }));
+      const listed = await api.list(RESERVATIONS, namespace, { cached: true, notOlderThan: metadata.resourceVersion });
+      expect(listed.map((each) => each.metadata.name)).toContain(name);
+    }
   });
 
   test('a cached read gives a version that once was, and comes to give the newest', async () => {

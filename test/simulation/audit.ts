@@ -20,6 +20,12 @@ interface StoredRecord {
   readonly object?: Json;
 }
 
+interface Birth {
+  readonly at: number;
+  readonly unanswered: boolean;
+  late?: Excuse;
+}
+
 const rests = (reservation: Json): boolean => idOf(reservation).startsWith('hold:rest:');
 
 const isRetainedId = (id = ''): boolean => id.startsWith('hold:retain:');
@@ -40,7 +46,9 @@ export class Audit {
   /** By process and reservation. */
   readonly #readAt = new Map<string, number>();
   /** When each reservation was created or woken from its rest, and why no release could have found it. */
-  readonly #births = new Map<string, { at: number; late?: Excuse; unanswered: boolean }>();
+  readonly #births = new Map<string, Birth>();
+  /** The same, by the entry that a migration would make of a sole record. */
+  readonly #soleBirths = new Map<string, Birth>();
   /** Of the request that the server is handling. */
   #sender: Process | undefined;
   #unanswered = false;
@@ -80,7 +88,7 @@ export class Audit {
       this.#scheduler.fail(
         'leak',
         `${what} of ${id} is left after its DEL`,
-        this.#whyLeft(port, object) ?? this.#whyStranded(port, `${what} ${id}`) ?? this.#whyKept(object),
+        this.#whyLeft(port, object, this.#soleBirths.get(`${what} ${id}`)) ?? this.#whyStranded(port, `${what} ${id}`) ?? this.#whyKept(object),
       );
       this.#left.add(id);
     }
@@ -153,8 +161,8 @@ export class Audit {
     return port && this.#whyStranded(port, `entry ${formatAddress(entry.address)} ${entry.id}`);
   }
 
-  #whyLeft(port: Port, reservation: Json): Excuse | undefined {
-    const birth = reservation && this.#birthOf(reservation);
+  #whyLeft(port: Port, reservation: Json, asSole?: Birth): Excuse | undefined {
+    const birth = reservation ? this.#birthOf(reservation) : asSole;
     if (birth?.late && (birth.unanswered || hasFailedAdd(port) || port.openRestores > 0)) return birth.late;
     if (this.#restored.has(port.attachment.containerId)) return 'restored-after-del';
     if (isUnordered(port)) return 'left-without-journal';
@@ -212,13 +220,23 @@ export class Audit {
   #observeReservation(change: Change): void {
     const { before, after } = change;
     if (!after) return;
+    if (before && (isSole(before) || isSole(after))) this.#noteMigration(after);
     if (before && rests(after)) this.#ledger.mustRest.delete(`${placeOf(before)} ${idOf(before)}`);
     if ((!before || rests(before)) && !rests(after)) {
       if (this.#sender?.host === 'operator') this.#restored.add(idOf(after));
       const late = (isSole(after) ? !before && this.#comesAfterDel(after) : !this.#entryOf(after)) ? 'create-after-entry' : undefined;
       if (late && this.#ledger.lostAt > 0) this.#stranded.set(`reservation ${change.name} ${idOf(after)}`, this.#ledger.lostAt);
       this.#births.set(keyOf(change), { at: this.#ledger.tick(), late, unanswered: this.#unanswered });
+      if (isSole(after)) this.#soleBirths.set(`entry ${placeOf(after).split(' ')[1]} ${idOf(after)}`, this.#births.get(keyOf(change))!);
     }
+  }
+
+  /** What a loss has stranded stays so in the other layout. */
+  #noteMigration(reservation: Json): void {
+    const records = [`reservation ${reservation.metadata.name}`, `entry ${placeOf(reservation).split(' ')[1]}`];
+    const keys = records.map((what) => `${what} ${idOf(reservation)}`);
+    const at = Math.max(...keys.map((key) => this.#stranded.get(key) ?? 0));
+    if (at > 0) for (const key of keys) this.#stranded.set(key, at);
   }
 
   /** A sole record has no entry to come after, but the DEL or GC that would have removed that. */

@@ -3,6 +3,7 @@ import { formatCidr } from '../../lib/address/cidr.ts';
 import { RECLAIM_POLICY } from '../../lib/records/claim.ts';
 import { POD_ANNOTATIONS } from '../../lib/records/pod.ts';
 import { RELEASE_MARK, type ReleaseMark, withReleaseMark } from '../../lib/records/release-mark.ts';
+import type { PoolRef } from '../../lib/store/pool.ts';
 import type { Json } from '../harness/client.ts';
 import type { ApiServer } from './api-server.ts';
 import type { Plan, PodPlan } from './plan.ts';
@@ -59,9 +60,10 @@ export class Cluster {
   }
 
   /** Marks the pod, or the pool if the owner is no pod. */
-  markReleased(pod: string | undefined, pool: string, mark: ReleaseMark): void {
-    const target = pod ? inApps('pods', pod) : { plural: 'ippools', namespace: NAMESPACE, name: pool };
-    const object = this.#server.find(target);
+  markReleased(pod: string | undefined, pool: PoolRef, mark: ReleaseMark): void {
+    const target = pod ? inApps('pods', pod) : { plural: 'ippools', namespace: NAMESPACE, name: pool.name };
+    const empty = { metadata: {}, spec: { range: formatCidr(pool.subnet), allocations: {} } };
+    const object = this.#server.find(target) ?? (pod ? undefined : empty);
     if (!object) return;
     const annotations = {
       ...object.metadata.annotations,

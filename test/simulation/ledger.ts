@@ -9,7 +9,7 @@ import type { Excuse } from './excuses.ts';
 import { Lapses, type RecordKind } from './lapses.ts';
 import { type CallRecord, describePort, podrefOf, type Port, sameSlot } from './sandbox.ts';
 import type { Scheduler } from './scheduler.ts';
-import { holdingsIn } from './stored.ts';
+import { holdingsIn, isMarked } from './stored.ts';
 
 interface Grant {
   readonly port: Port;
@@ -66,6 +66,8 @@ export class Ledger {
   readonly #claimUids = new Map<Port, string | undefined>();
   /** The version at which a reservation was left without its entry by a loss. A delete decided then may still land. */
   readonly #aloneAt = new Map<AllocatedAddress, string>();
+  /** Addresses that a loss met in the middle of a migration, whose mark hides a lost entry until it is cleared. */
+  readonly #markedAtLoss = new Set<AllocatedAddress>();
   #rolledBackAt = 0;
   #events = 0;
 
@@ -273,7 +275,7 @@ export class Ledger {
       // An address that lacks one record may lose the others to whoever finds it free.
       const excuse =
         lapsed.get(record) ??
-        (grant.shaken || (record === 'reservation' && this.#aloneAt.has(lease))
+        (grant.shaken || this.#markedAtLoss.has(lease) || (record === 'reservation' && this.#aloneAt.has(lease))
           ? 'records-lost'
           : undefined) ??
         this.lapses.excuseFor({ ...grant, record }) ??
@@ -286,7 +288,9 @@ export class Ledger {
     const isRemaking = port.calls.some(({ verb, ended }) => verb === 'ADD' && ended === Infinity);
     for (const [record, excuse] of lapsed)
       if (!missing.includes(record) && !(isRemaking && excuse === 'records-lost')) lapsed.delete(record);
-    const version = this.#reservationsOf(lease)[0]?.version;
+    const { version, marked } = this.#reservationsOf(lease)[0] ?? {};
+    if (marked && grant.shaken) this.#markedAtLoss.add(lease);
+    else if (!marked) this.#markedAtLoss.delete(lease);
     if (version && lapsed.get('entry') === 'records-lost') this.#aloneAt.set(lease, version);
     else if (version && version !== this.#aloneAt.get(lease)) this.#aloneAt.delete(lease);
   }
@@ -299,11 +303,11 @@ export class Ledger {
   #reservationsOf({
     address,
     source: { pool },
-  }: AllocatedAddress): { podref: string; ifname?: string; version: string }[] {
+  }: AllocatedAddress): { podref: string; ifname?: string; version: string; marked: boolean }[] {
     const names = pool.reservations ? reservationNames(pool.networkName, address) : [];
     return names
       .flatMap((name) => this.#server.find({ plural: RESERVATIONS, namespace: NAMESPACE, name }) ?? [])
-      .map(({ spec, metadata }) => ({ ...spec, version: metadata.resourceVersion }));
+      .map((each) => ({ ...each.spec, version: each.metadata.resourceVersion, marked: isMarked(each) }));
   }
 
   #missingRecords({ port, kept }: Grant, lease: AllocatedAddress): RecordKind[] {

@@ -13,6 +13,8 @@ export class Operator {
   readonly #count: (event: string) => void;
   #current: { process: Process; grace: GraceTracker } | undefined;
   #starts = 0;
+  /** When the last of the waits that its last sweep found will end. */
+  waitsEndMs = 0;
 
   constructor(wire: Wire, name: string, count: (event: string) => void) {
     this.#wire = wire;
@@ -39,6 +41,7 @@ export class Operator {
       if (finding.kind !== 'malformed') scheduler.log(process.name, `${result}: ${finding.message}`);
       if (result === 'repaired') this.#count(`repaired ${finding.kind}`);
     }
+    this.waitsEndMs = Math.max(0, ...outcomes.map(({ finding }) => finding.gracePeriod?.dueMs ?? 0));
     return outcomes.some(({ result }) => result === 'repaired');
   }
 }

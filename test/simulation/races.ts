@@ -27,6 +27,8 @@ const PLAIN = { layout: 'single', feature: 'plain' } as const;
 const STICKY = { layout: 'single', feature: 'sticky' } as const;
 const NOTED = { ...PLAIN, journal: true } as const;
 const CONTAINERS = { ...NOTED, feature: 'containers' } as const;
+const MIGRATING = { ...PLAIN, storage: 'mixed' } as const;
+const toAndFro = ['address', 'ippool', 'address', 'ippool'].map((to) => ({ do: 'migrate', to }) as Action);
 const claimed = (node: number) => create(node, { claim: 'vm' });
 
 /**
@@ -319,5 +321,41 @@ export const RACES = {
     ...NOTED,
     feature: 'claims',
     scripts: { ant: [claimed(0), start, del(), deletePod, lose()] },
+  },
+  'restart-beside-del': { ...NOTED, scripts: { ant: [create(0), start, meanwhile({ ...del(), direct: true }), start] } },
+  'del-beside-a-takeover': { ...NOTED, scripts: { ant: [create(0), start, meanwhile(start), del(), pause], bee: [create(0), start] } },
+  'late-del-of-a-freed-address': {
+    ...NOTED,
+    feature: 'requested',
+    scripts: {
+      ant: [create(0, { requested: '10.0.0.1' }), start, del()],
+      bee: [create(1, { requested: '10.0.0.1' }), start, start, start],
+    },
+  },
+  'two-nodes-give-a-sticky-pod-its-first-address': {
+    ...STICKY,
+    scripts: { 'db-0': [create(0), meanwhile(start), create(1), start, del(1), del(), create(0), start] },
+  },
+  'two-nodes-give-a-claim-its-first-address': {
+    layout: 'dual-stack',
+    feature: 'claims',
+    scripts: { ant: [create(0, { claim: 'kept' }), start], bee: [create(1, { claim: 'kept' }), start] },
+  },
+  'del-beside-a-migration': {
+    ...MIGRATING,
+    scripts: { ant: [create(0), start, del(), start, del()], bee: [create(1), start, del()], admin: toAndFro },
+  },
+  'takeover-beside-a-migration': {
+    ...MIGRATING,
+    scripts: { ant: [create(0), start, start, add(), start, del(1)], admin: toAndFro },
+  },
+  'sticky-pod-beside-a-migration': {
+    ...MIGRATING,
+    feature: 'sticky',
+    scripts: { 'db-0': [create(0), start, del(), create(1), start, del(), create(0), start], admin: toAndFro },
+  },
+  'del-of-a-failed-add-after-a-migration': {
+    ...MIGRATING,
+    scripts: { ant: [create(0), { ...start, giveUpMs: 30 }, pause, del()], admin: toAndFro.slice(0, 1) },
   },
 } satisfies Record<string, Theme>;

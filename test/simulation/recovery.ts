@@ -6,15 +6,20 @@ import type { Stage } from './runtime.ts';
 import { describePort, hasFailedAdd, podrefOf, sameSlot } from './sandbox.ts';
 import { changedHoldings } from './stored.ts';
 
-const MOST_ROUNDS = 6;
+const MOST_ROUNDS = 9;
 
 /** Lets the restorers and the operator work undisturbed, until neither finds anything to do. */
-export async function recover({ scheduler }: Stage, restorers: readonly Restorer[], operator: Operator) {
+export async function recover({ scheduler, ledger }: Stage, restorers: readonly Restorer[], operator: Operator) {
+  let hasWaited = false;
   for (let round = 1; round <= MOST_ROUNDS; round++) {
     const swept = await operator.sweep();
     const restored = await Promise.all(restorers.map((each) => each.pass(`recover${round}`)));
     // A restorer's last word on a clash must come after the others' writes.
-    if (round > 1 && !swept && !restored.includes(true)) return;
+    if (round === 1 || swept || restored.includes(true)) continue;
+    // An earlier sandbox's record, which a rollback has brought back, outweighs the pod's word until its wait ends.
+    if (hasWaited || ledger.lostRecords().length === 0 || operator.waitsEndMs <= scheduler.nowMs) return;
+    await scheduler.sleep(operator.waitsEndMs - scheduler.nowMs + 1);
+    hasWaited = true;
   }
   scheduler.fail('hang', 'the restorers and the operator go on undoing what the others do');
 }

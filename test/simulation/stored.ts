@@ -12,8 +12,7 @@ export const isSole = ({ spec }: Json): boolean => spec.containerid.startsWith(S
 
 export const idOf = ({ spec }: Json): string => spec.containerid.replace(SOLE, '');
 
-export const isProvisional = (reservation: Json): boolean =>
-  isSole(reservation) && annotation(reservation, 'provisional-for') !== undefined;
+export const isMarked = (reservation: Json): boolean => annotation(reservation, 'migrating') !== undefined;
 
 /** A reservation's pool and address, with a space between. No network with a name has the address layout here. */
 export const placeOf = (reservation: Json): string =>

@@ -56,7 +56,7 @@ const readFromCache =
     return server.handle(cached, server.writesSince(server.now() - (plural === 'pods' ? 300 : 40)));
   };
 
-export const WEAKNESSES: Record<string, Weakness> = {
+const OF_IPPOOLS: Record<string, Weakness> = {
   'pool-version': { theme: RACES['two-pools-one-address'], serve: ignoreVersion('ippools') },
   'reservation-update-version': {
     theme: RACES['takeover-beside-rest'],
@@ -117,3 +117,52 @@ export const WEAKNESSES: Record<string, Weakness> = {
   },
   'closed-connections': { theme: RACES['version-used-again'], hidesClosings: true },
 };
+
+const GROUP = 'whereabouts.cni.cncf.io';
+const withoutLines = (text: string): Weakness['files'] => ({ append }) => ({
+  append: (name, line) => line.includes(text) || append(name, line),
+});
+const dropping =
+  (plural: string, annotation: string): Weakness['send'] =>
+  (request) =>
+    request.plural === plural && delete request.body?.metadata?.annotations?.[`${GROUP}/${annotation}`];
+
+const OF_SOLE_RECORDS: Record<string, Weakness> = {
+  'record-exists': OF_IPPOOLS['reservation-exists'],
+  'record-update-version': OF_IPPOOLS['reservation-update-version'],
+  'record-delete-version': { ...OF_IPPOOLS['reservation-delete-version'], theme: RACES['restart-beside-del'] },
+  'record-delete-preconditions': { theme: RACES['late-del-of-a-freed-address'], serve: keepPreconditions() },
+  'record-rewrite': { ...OF_IPPOOLS['reservation-rewrite'], theme: RACES['restart-beside-del'] },
+  'record-fence': { theme: RACES['del-beside-a-takeover'], send: dropping(RESERVATIONS, 'fence') },
+  attempts: { theme: RACES['del-beside-add'], files: withoutLines('"attempt"') },
+  'one-add-stands': { theme: RACES['two-adds-beside-a-rival'], files: withoutLines('"moves"') },
+  provisional: {
+    theme: RACES['two-nodes-give-a-sticky-pod-its-first-address'],
+    send: dropping(RESERVATIONS, 'provisional-for'),
+  },
+  'list-after-the-write': {
+    theme: RACES['two-nodes-give-a-sticky-pod-its-first-address'],
+    serve(request, server) {
+      if (!request.query?.has('resourceVersionMatch')) return undefined;
+      // Its own record is there, but no other that the cache has only just got.
+      const { items } = JSON.parse(server.handle(request).body);
+      const version = request.query.get('resourceVersion');
+      return { status: 200, body: JSON.stringify({ items: items.filter((each) => each.metadata.resourceVersion === version) }) };
+    },
+  },
+};
+
+const OF_MIGRATIONS: Record<string, Weakness> = {
+  'migration-mark': { theme: RACES['del-beside-a-migration'], send: dropping(RESERVATIONS, 'migrating') },
+  'migration-pool-version': { theme: RACES['takeover-beside-a-migration'], serve: ignoreVersion('ippools') },
+  'migration-stamp': { theme: RACES['del-of-a-failed-add-after-a-migration'], send: dropping('ippools', 'migrated') },
+};
+
+const inStorage = (storage: Theme['storage'], weaknesses: Record<string, Weakness>) =>
+  Object.entries(weaknesses).map(([name, each]) => [name, { ...each, theme: { ...each.theme, storage } }]);
+
+export const WEAKNESSES: Record<string, Weakness> = Object.fromEntries([
+  ...inStorage('ippool', OF_IPPOOLS),
+  ...inStorage('address', OF_SOLE_RECORDS),
+  ...inStorage('mixed', OF_MIGRATIONS),
+]);

@@ -1,4 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { dist } from '../harness/paths.ts';
+import { run } from '../harness/processes.ts';
 import type { Fault, Hook } from '../harness/proxy.ts';
 import type { Random } from '../simulation/random.ts';
 import type { Fleet } from './fleet.ts';
@@ -80,5 +82,17 @@ export async function superviseOperators({ operators, newOperator }: Fleet, sign
       if (!operator.daemon.running) operators[index] = await newOperator().catch(() => operator);
     }
     await sleep(200);
+  }
+}
+
+/** Runs `whereaboutsctl migrate` in either direction until the signal, and kills one run in three. */
+export async function keepMigrating({ proxy, ns }: Fleet, random: Random, tally: Tally, signal: AbortSignal) {
+  const { kubeconfig } = proxy.through(ns);
+  while (!signal.aborted) {
+    const to = random.pick(['address', 'ippool']);
+    const args = ['migrate', '--to', to, '--yes', '--kubeconfig', kubeconfig, '-o', 'json'];
+    const limit = AbortSignal.timeout(random.chance(1 / 3) ? random.between(500, 5000) : 20_000);
+    const { stdout } = await run(dist('whereaboutsctl'), args, { signal: AbortSignal.any([signal, limit]) });
+    tally.count(stdout ? `migrations to ${to} that ended` : 'migrations killed or failed');
   }
 }

@@ -9,6 +9,7 @@ import { FOREIGN_CRDS } from '../harness/paths.ts';
 import { type Peer, peerKeys } from '../harness/peers.ts';
 import { networkConfig } from '../harness/plugin.ts';
 import { startProxy } from '../harness/proxy.ts';
+import { nodeOfRelease } from '../harness/releases.ts';
 import { FORK_PLUGIN_RBAC } from '../harness/stored-data.ts';
 import { writeLog } from './blame.ts';
 import { startCaller } from './caller.ts';
@@ -37,10 +38,14 @@ export type Node = {
   /** Its part of the pods. Without an agent each call costs many times the CPU, so such a node gets few. */
   share: number;
   agent?: InstalledNode;
+  /** It has release 0.1. */
+  earlier?: boolean;
 };
 
+export type Mix = { layout: string; earlierNodes: number };
+
 /** The operator can restore records only on the `defined` networks. */
-export async function startFleet(peers: Peer[], crds: string, defined: Network[]) {
+export async function startFleet(peers: Peer[], crds: string, defined: Network[], { layout, earlierNodes }: Mix) {
   const peerOfAccount = new Map<string, string>();
   const log = writeLog((account) => peerOfAccount.get(account));
   const controlPlane = await startControlPlane({
@@ -58,12 +63,14 @@ export async function startFleet(peers: Peer[], crds: string, defined: Network[]
     return { name, plugin: peer.name, call: startCaller(peer.path), keys: peerKeys(kubeconfig), share: 2 };
   }
   const installers: InstalledNode[] = [];
-  async function ourNode(name: string, hasAgent: boolean): Promise<Node> {
-    const node = await installNode(proxied, { name, agent: hasAgent });
+  async function ourNode(name: string, hasAgent: boolean, earlier: boolean): Promise<Node> {
+    const build = earlier ? nodeOfRelease('0.1') : { env: { WHEREABOUTS_LAYOUT: layout } };
+    const node = await installNode(proxied, { name, agent: hasAgent, ...build });
     installers.push(node);
     return {
       name,
       plugin: OURS,
+      earlier,
       call: startCaller(node.binary),
       ...(hasAgent ? { share: 10, agent: node } : { share: 1 }),
     };
@@ -71,13 +78,13 @@ export async function startFleet(peers: Peer[], crds: string, defined: Network[]
   const nodes = await Promise.all(
     Array.from({ length: Math.max(NODE_COUNT, peers.length * NODES_PER_PEER + 2) }, (_, index) => {
       const peer = peers[Math.floor((index - 2) / NODES_PER_PEER)];
-      return peer ? peerNode(`node-${index}`, peer) : ourNode(`node-${index}`, index > 0);
+      return peer ? peerNode(`node-${index}`, peer) : ourNode(`node-${index}`, index > 0, index >= NODE_COUNT - earlierNodes);
     }),
   );
   for (const { name } of nodes) await ns.create('nodes', { metadata: { name } });
 
   // Readiness can take long while the API server is down, and a replica that is up is enough.
-  const newOperator = () => startOperator(proxied, OPERATOR_FLAGS, { waitFor: '/healthz' });
+  const newOperator = () => startOperator(proxied, { ...OPERATOR_FLAGS, 'default-layout': layout }, { waitFor: '/healthz' });
   const operators = await Promise.all([newOperator(), newOperator()]);
   for (const { name, ipam } of [NETWORKS.sliced, ...defined]) {
     const config = JSON.stringify(networkConfig(ipam, { name }));
@@ -89,7 +96,11 @@ export async function startFleet(peers: Peer[], crds: string, defined: Network[]
   });
 
   const records = async () => {
-    const [pools, reservations] = await Promise.all([ns.list('ippools'), ns.list(RESERVATIONS)]);
+    // At one version, since a migration moves an address from one list to the other.
+    const { body } = await ns.request('GET', `/apis/whereabouts.cni.cncf.io/v1alpha1/namespaces/${ns.name}/ippools`);
+    if (!body.items) throw new Error(`cannot list the pools: ${body.message}`);
+    const { items: pools, metadata } = body;
+    const reservations = await ns.list(RESERVATIONS, { resourceVersion: metadata.resourceVersion, resourceVersionMatch: 'Exact' });
     return { pools, reservations };
   };
   const logs = new Logs(() => [

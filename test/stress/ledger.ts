@@ -1,6 +1,6 @@
 // What callers were told, and the audit of the stored records against it.
 import type { Json } from '../harness/client.ts';
-import { type Network, recordsOf, REUSE_DELAY_MS } from './networks.ts';
+import { asEntry, asMigratedEntry, type Network, recordsOf, REUSE_DELAY_MS } from './networks.ts';
 import { type Disaster, Windows } from './windows.ts';
 
 export const OURS = 'ours';
@@ -63,6 +63,9 @@ export class Ledger {
   readonly #byAddress = new Map<string, Tenure[]>();
   /** Each attachment's last DEL that succeeded. */
   readonly #deleted = new Map<string, Deletion>();
+
+  /** By UID, when an audit first saw each sole record. */
+  readonly #soleSince = new Map<string, number>();
 
   get tenures() {
     return [...this.#live.values()].flat();
@@ -165,7 +168,8 @@ export class Ledger {
   async audit(read: () => Promise<Records>) {
     const [tenures, deleted, beganMs] = [this.tenures, new Map(this.#deleted), Date.now()];
     const { pools, reservations } = await read();
-    const entries = new Map(entriesOf(pools).map((entry) => [`${entry.pool} ${entry.key}`, entry]));
+    const all = [...entriesOf(pools), ...reservations.flatMap(asEntry)];
+    const entries = new Map(all.map((entry) => [`${entry.pool} ${entry.key}`, entry]));
     const reservedFor = new Map(reservations.map(({ metadata, spec }) => [metadata.name, spec.podref]));
 
     for (const tenure of tenures.filter(({ endedMs }) => endedMs === undefined)) {
@@ -184,9 +188,15 @@ export class Ledger {
       const text = `${tenure.address} of ${describe(tenure)} has no ${hasEntry ? 'reservation' : 'entry'}`;
       this.#report('unrecorded', text, [tenure]);
     }
+    const uids = new Map(reservations.flatMap(asMigratedEntry));
     // The operator would hide these once the pod is gone.
-    for (const { id, ifname, podref, pool, key } of entries.values()) {
+    for (const { id, ifname, podref, pool, key, uid: sole } of all) {
       const deletion = deleted.get(`${id} ${ifname}`);
+      const uid = sole ?? uids.get(`${pool} ${key} ${id}`);
+      if (sole && !this.#soleSince.has(sole)) this.#soleSince.set(sole, Date.now());
+      // A create cannot be fenced, so a reservation counts only if it was there before the DEL. That goes for a sole
+      // record too, and for the entry that a migration makes of it.
+      if (deletion && uid && (this.#soleSince.get(uid) ?? Infinity) >= deletion.askedMs) continue;
       const text = `entry ${key} of ${pool} outlived the DEL of ${podref}, container ${id.slice(0, 8)}`;
       if (deletion && !this.windows.mayUndo(deletion))
         this.#report('leaked', text, [], deletion.plugin, `${pool} ${key}`);

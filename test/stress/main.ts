@@ -2,7 +2,7 @@
 import { randomInt } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import { build } from '../harness/build.ts';
 import { eventually } from '../harness/eventually.ts';
 import { asCount } from '../harness/options.ts';
@@ -10,7 +10,7 @@ import { CRDS } from '../harness/paths.ts';
 import { readPeers } from '../harness/peers.ts';
 import { killDaemons } from '../harness/processes.ts';
 import { Random } from '../simulation/random.ts';
-import { faultyApi, sabotaged, superviseOperators, wreakHavoc } from './chaos.ts';
+import { faultyApi, keepMigrating, sabotaged, superviseOperators, wreakHavoc } from './chaos.ts';
 import { bringDisasters } from './disasters.ts';
 import { startFleet } from './fleet.ts';
 import { Ledger, leftovers } from './ledger.ts';
@@ -35,6 +35,9 @@ const options = new Command('npm run stress --')
   .option('--seed <text>', 'seeds the workload, the faults and the kills (default: a random one)')
   .option('--no-kills', 'break requests only, and demand that every call succeeds')
   .option('--disasters', 'also delete records and restore etcd, and audit the recovery')
+  .addOption(new Option('--layout <name>', "in the nodes' flat files").choices(['ippool', 'address']).default('ippool'))
+  .addOption(new Option('--earlier-nodes <count>', 'how many nodes have release 0.1').argParser(asCount).default(0).conflicts(['disasters', 'migrate']))
+  .addOption(new Option('--migrate', 'move the records from one layout to the other and back, all the time').conflicts('disasters'))
   .option('--sabotage', 'strip the preconditions from pool writes, to see the audit fail')
   .parse()
   .opts();
@@ -49,7 +52,7 @@ await build();
 console.log(`Seed ${seed}: ${calls} calls. Starting etcd, kube-apiserver, the nodes and the operators`);
 // On the other networks the nodes have to recover alone.
 const defined = disasters ? [NETWORKS.wide, NETWORKS.plain, NETWORKS.lasting] : [];
-const fleet = await startFleet(peers, process.env.PEER_CRDS ?? CRDS, defined);
+const fleet = await startFleet(peers, process.env.PEER_CRDS ?? CRDS, defined, options);
 const [ledger, tally] = [new Ledger(), new Tally()];
 const runtime = new Runtime(fleet, ledger, tally, kills ? new Random(`${seed} kills`) : undefined);
 const startedMs = Date.now();
@@ -79,7 +82,7 @@ async function keepListening() {
   }
 }
 const audited = async () => (await once(audits, 'begun'))[0];
-const background = Promise.all([keepAuditing(), keepListening(), superviseOperators(fleet, finished.signal)]);
+const background = Promise.all([keepAuditing(), keepListening(), superviseOperators(fleet, finished.signal), options.migrate && keepMigrating(fleet, new Random(`${seed} migrations`), tally, finished.signal)]);
 let shown = 0;
 const ticker = setInterval(() => {
   console.log(`${runtime.calls} calls, ${ledger.findings.length} findings`);

@@ -9,7 +9,7 @@ import { livenessOf } from './liveness.ts';
 
 /**
  * The addresses that this node's journal shows with another live sandbox. Their records may be lost, so an ADD passes
- * them over unless the sandbox's pod turns out to be gone.
+ * them over unless the sandbox's pod turns out to be gone, or to have a newer sandbox.
  */
 export class Neighbours implements NodeNeighbours {
   readonly #context: Context;
@@ -39,9 +39,11 @@ export class Neighbours implements NodeNeighbours {
   }
 
   async verify(pool?: Metadata): Promise<void> {
+    const { store, journal } = this.#context;
     const checks = [...this.#unverified].map(async ([key, { sandbox, address }]) => {
-      const liveness = await livenessOf(this.#context.store.api, sandbox, address, pool);
-      this.#verified.set(key, liveness !== 'gone' && liveness !== 'released');
+      const liveness = await livenessOf(store.api, sandbox, address, pool);
+      const isNewest = () => journal.live().some(({ call }) => call === sandbox.call);
+      this.#verified.set(key, liveness !== 'gone' && liveness !== 'released' && (!journal.isLive(sandbox) || isNewest()));
       this.#unverified.delete(key);
     });
     await Promise.all(checks);

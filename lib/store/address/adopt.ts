@@ -1,5 +1,4 @@
 // How an ADD takes up a sole record that is the requester's already, or its predecessor's.
-import type { Address } from '../../address/address.ts';
 import { canHandOut } from '../../config/ranges.ts';
 import { type AddContext, SearchAgain } from '../common/add-context.ts';
 import { isTerminating } from '../common/reservations.ts';
@@ -11,17 +10,16 @@ import { goneError } from '../requester.ts';
 import { soleAllocation, soleIn } from './records.ts';
 import { neighbourAt, recordContent, writeRecord } from './write.ts';
 
-/** Reads the records at these addresses, and adopts the one that best serves the request. */
-export async function adoptRecord(context: AddContext, request: RangeRequest, addresses: readonly Address[]) {
-  const { client, requester } = context;
+/** Adopts the record that best serves the request. */
+export async function adoptRecord(context: AddContext, request: RangeRequest, found: readonly Reservation[]) {
+  const { requester } = context;
   const { pool, range } = request.source;
-  const found = await Promise.all(addresses.map((address) => readSettled(client, pool, address)));
   const { id } = storeOwner(requester.owner);
   const { grants } = requester.operation.before;
   const rank = (record: SoleRecord): number => (record.id === id ? 0 : 2) + (canHandOut(range, record.address) ? 0 : 1);
   const granted = ({ address }: SoleRecord): number => grants.findLastIndex((each) => each.address.value === address.value);
   const candidates = found
-    .flatMap((each) => soleIn(pool, each) ?? [])
+    .flatMap((each) => soleIn(pool, [each]) ?? [])
     .sort((a, b) => rank(a) - rank(b) || granted(b) - granted(a) || (b.writtenAtMs ?? 0) - (a.writtenAtMs ?? 0));
   for (const record of candidates) if (await adopt(context, request, record)) return record.address;
   return undefined;
@@ -36,6 +34,7 @@ async function adopt(context: AddContext, request: RangeRequest, first: SoleReco
     const isInOrder = made.originOf(place, requester) === 'intact' && !made.wrote;
     if (isOwn && (isInOrder || record.writer === requester.operation.call)) return true;
     if (requester.unseen && record.sticky) throw goneError(record.podref, record.address);
+    made.markInherited(place);
     // Even one that is the requester's: a delete that a dead caller left in flight must fail.
     const written = await writeRecord(context, place, recordContent(context, place.pool, place.address), record);
     if (written.kind === 'stored') return true;

@@ -30,11 +30,13 @@ export class RecordSearch {
   }
 
   async run(pass: Exclude<SearchPass, 'held'>): Promise<Address | undefined> {
-    const { exact, source } = this.#request;
+    const { exact, source, spokenFor } = this.#request;
     if (exact) return this.#takeExactly(exact);
     const { operation, preferred } = this.#context.requester;
     // A repeated ADD whose record is lost gets what the sandbox already has.
-    const granted = operation.before.intact.findLast(({ address }) => canHandOut(source.range, address));
+    const granted = operation.before.intact.findLast(
+      ({ pool, address }) => pool === this.#pool.name && canHandOut(source.range, address) && !spokenFor.has(address.value),
+    );
     const wished = granted?.address ?? preferred;
     if (wished && canHandOut(source.range, wished) && this.#vacancies.mayBeFree(wished)) {
       if (!(await this.#take(wished, { reads: false, early: false, wished: true }))) return wished;
@@ -71,7 +73,7 @@ export class RecordSearch {
       const ours = found.find((each) => isSole(each) && each.writer === requester.operation.call);
       if (ours) return void (await this.#keep(address, ours, true));
       const rival = found.find((each) => !this.#mayReplace(each, how));
-      if (rival) made.markInherited(place);
+      if (rival) made.forget(place);
       if (rival && how.wished && rival.provisionalFor === requester.owner.ref) await deleteReservation(client, rival);
       else if (rival) return { owner: readOwner(rival) };
       if (rival) continue;
@@ -83,7 +85,7 @@ export class RecordSearch {
       const written = await writeRecord(this.#context, place, content, over);
       if (written.kind === 'stored') return void (await this.#keep(address, written.record, written.unsure || !!over));
       if (written.unsure || reads || how.wished) continue;
-      made.markInherited(place);
+      made.forget(place);
       return {};
     }
   }

@@ -26,7 +26,7 @@ export type RecordWrite =
 
 /** Creates the record, or writes it `over` a reservation. */
 export async function writeRecord(
-  { client, requester: { operation }, made }: AddContext,
+  { client, requester: { operation }, made, observer }: AddContext,
   { pool, address }: Place,
   content: ReservationContent,
   over?: Reservation,
@@ -40,6 +40,7 @@ export async function writeRecord(
   const record = await (over ? rewriteReservation(client, over, content) : createReservation(client, pool, address, content));
   const unsure = client.api.failedRequests !== failedRequests;
   if (record) return { kind: 'stored', record, unsure };
+  observer?.conflict();
   if (!unsure) operation.pass(at);
   return { kind: 'conflict', unsure };
 }

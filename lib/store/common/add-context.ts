@@ -2,6 +2,7 @@ import type { Memory } from '../address/memory.ts';
 import type { IPPoolClient } from '../ippool/client.ts';
 import type { OverlapScanner } from '../ippool/overlap-scanner.ts';
 import type { Requester } from '../requester.ts';
+import type { WriteObserver } from '../store.ts';
 import type { Leads } from './leads.ts';
 import type { RollbackSet } from './rollback-set.ts';
 
@@ -10,6 +11,7 @@ export interface StoreContext {
   readonly client: IPPoolClient;
   readonly scanner: OverlapScanner;
   readonly memory: Memory;
+  readonly observer?: WriteObserver;
 }
 
 /** One ADD in progress. */

@@ -27,12 +27,16 @@ export class Leads {
     return true;
   }
 
-  /** The journal's count only in the address layout: an IPPool shows them itself. */
+  /** Whether a read has shown any, as opposed to the node's journal. */
+  wereSeenIn(pool: PoolRef): boolean {
+    return this.#found.has(pool.name);
+  }
+
   in(pool: PoolRef): Address[] {
     const { operation, hints } = this.#requester;
     const { grants, attempts } = operation.before;
     const earlier = [...grants, ...attempts].flatMap((each) => (each.pool === pool.name ? each.address : []));
-    const journalled = pool.layout ? [...earlier, ...hints.filter((each) => contains(pool.subnet, each))] : [];
+    const journalled = [...earlier, ...hints.filter((each) => contains(pool.subnet, each))];
     const all = [...journalled, ...(this.#found.get(pool.name)?.values() ?? [])];
     return [...new Map(all.map((each) => [each.value, each])).values()];
   }

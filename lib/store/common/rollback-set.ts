@@ -24,13 +24,22 @@ export class RollbackSet {
   /** Whether the call has tried to write anything, new or not. */
   wrote = false;
   readonly #new = new Map<string, Place>();
+  readonly #inherited = new Set<string>();
   readonly #stored = new Map<string, { readonly reservation: Reservation; readonly created: boolean }>();
 
   markNew(place: Place): void {
-    this.#new.set(keyFor(place), place);
+    if (!this.#inherited.has(keyFor(place))) this.#new.set(keyFor(place), place);
   }
 
+  /** For good: after a migration the address may look free for a moment. */
   markInherited(place: Place): void {
+    this.#inherited.add(keyFor(place));
+    this.#new.delete(keyFor(place));
+  }
+
+  /** Someone else has it, or it was rolled back. */
+  forget(place: Place): void {
+    this.#stored.delete(keyFor(place));
     this.#new.delete(keyFor(place));
   }
 
@@ -57,12 +66,6 @@ export class RollbackSet {
     const found = [...this.#stored].filter(([, { reservation }]) => reservation.provisionalFor !== undefined);
     for (const [key] of found) this.#stored.delete(key);
     return found.map(([, { reservation }]) => reservation);
-  }
-
-  /** After a rollback. What the call has taken over stays. */
-  clear(): void {
-    for (const key of this.#new.keys()) this.#stored.delete(key);
-    this.#new.clear();
   }
 
   originOf(place: Place, { owner, operation }: Requester): Origin {

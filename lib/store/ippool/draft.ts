@@ -15,6 +15,7 @@ export class PoolDraft {
   readonly #changes = new Map<string, Entry | undefined>();
   #entries: Map<bigint, Entry> | undefined;
   #fenced = false;
+  #migrated = false;
 
   constructor(stored: ParsedPool) {
     this.stored = stored;
@@ -27,6 +28,11 @@ export class PoolDraft {
 
   get changed(): boolean {
     return this.#fenced || this.#changes.size > 0;
+  }
+
+  /** Differs after each write of a migration. Undefined if there was none. */
+  get lastMigration(): string | undefined {
+    return this.stored.metadata.annotations?.[POOL_ANNOTATIONS.migrated];
   }
 
   put(address: Address, owner: StoredOwner): Entry {
@@ -56,6 +62,10 @@ export class PoolDraft {
     this.#fenced = true;
   }
 
+  noteMigration(): void {
+    this.#fenced = this.#migrated = true;
+  }
+
   /** The changes as a JSON merge patch. */
   patchFor(ref: PoolRef): { metadata: object; spec: object } {
     const allocations = Object.fromEntries(
@@ -66,7 +76,11 @@ export class PoolDraft {
     );
     const { resourceVersion, managedFields } = this.stored.metadata;
     // The fence goes with every write: a patch that changes nothing would keep the version.
-    const annotations = { ...describePool(ref), [POOL_ANNOTATIONS.fence]: resourceVersion };
+    const annotations = {
+      ...describePool(ref),
+      [POOL_ANNOTATIONS.fence]: resourceVersion,
+      ...(this.#migrated && { [POOL_ANNOTATIONS.migrated]: resourceVersion }),
+    };
     // Tracking a manager for each entry more than doubles the cost of a write. This value turns tracking off.
     return { metadata: { annotations, managedFields: managedFields && [{}] }, spec: { allocations } };
   }

@@ -30,6 +30,7 @@ export async function look(client: IPPoolClient, request: Release, addresses: re
         operation?.check();
         if (fences) draft?.fence();
         return {
+          lastMigration: draft?.lastMigration,
           matching: draft ? [...draft.entries.values().filter((entry) => matches(target, entry))] : [],
           entries: new Map(addresses.map(({ value }) => [value, draft?.entries.get(value)])),
         };
@@ -77,11 +78,16 @@ export async function releaseEntry(
   client: IPPoolClient,
   { pool, target, policy, confirm, isOurs, operation }: StoreRelease,
   records: AllocationRecords,
+  lastMigration: string | undefined,
 ): Promise<ReleaseOutcome> {
   const { entry, reservations } = records;
   const allocation = allocationOf(client.namespace, pool, records);
   if (!isOnInterface(target, records) || isOurs?.(reservations) === false) return 'left';
   if (confirm && !(await confirm(allocation))) return 'left';
+
+  // Beside a sole record the entry goes whatever the policy, unless a migration has made it the true one since.
+  const isShadow = records.rival !== undefined && isSole(records.rival);
+  if (isShadow && !(await readSettled(client, pool, entry.address)).some(isSole)) return 'conflict';
 
   const successor = successorOf(allocation, policy, client.api.clock.now());
   const settle = (reservation: Reservation): Promise<unknown> =>
@@ -95,6 +101,7 @@ export async function releaseEntry(
     operation?.check();
     const current = draft?.entries.get(entry.address.value);
     if (!draft || !current) return 'vanished';
+    if (isShadow && draft.lastMigration !== lastMigration) return 'conflict';
     if (!sameStoredOwner(current, entry)) return 'released';
     if (successor) draft.put(entry.address, storeOwner(successor));
     else draft.remove(current);

@@ -36,6 +36,8 @@ export class RangeSearch {
   readonly #takeovers = new Map<string, boolean>();
   /** Addresses whose entry we got but whose reservation someone else has. */
   readonly #lost = new Set<bigint>();
+  /** As it was when the last entry was placed. */
+  #lastMigration: string | undefined;
   #reserved: Reserved = () => false;
 
   constructor(context: AddContext, request: RangeRequest) {
@@ -94,6 +96,8 @@ export class RangeSearch {
   }
 
   #dropLost(draft: PoolDraft): void {
+    // A migration may have made one of them the requester's true entry. They are found again, and tried again.
+    if (draft.lastMigration !== this.#lastMigration) this.#lost.clear();
     for (const value of this.#lost) {
       const entry = draft.entries.get(value);
       if (entry?.id === this.#own.id && this.#standing(entry) === 'own') draft.remove(entry);
@@ -139,7 +143,7 @@ export class RangeSearch {
     if (exact && (unusable(exact.value) || (occupant && !occupant.cooldown)))
       return { kind: 'refused', error: takenError(exact, occupant && readOwner(occupant)) };
     // A repeated ADD whose records are lost gets what the sandbox already has.
-    const granted = this.#granted().findLast((address) => canHandOut(source.range, address));
+    const granted = this.#granted().findLast((each) => canHandOut(source.range, each) && !spokenFor.has(each.value));
     let value = exact?.value ?? firstFree(source.range, occupancy, granted ?? preferred);
     if (pass === 'cooling') value ??= longestCooled(source.range, occupancy);
     const neighbour = exact && neighbours.ownerAt(this.#pool, exact);
@@ -156,7 +160,9 @@ export class RangeSearch {
 
   /** Writes even an entry that is there already: a release that a dead caller left in flight must fail. */
   #put(draft: PoolDraft, address: Address): Decision {
+    if (this.#pool.layout) this.#context.requester.operation.attempt({ pool: this.#pool.name, address });
     this.#context.made.wrote = true;
+    this.#lastMigration = draft.lastMigration;
     const entry = draft.put(address, this.#own);
     this.#takeovers.set(takeoverKey(entry), true);
     const warnings = draft.stored.problems.slice(0, 3).map((problem) => `${problem}; it is left as it is`);

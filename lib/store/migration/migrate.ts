@@ -8,7 +8,7 @@ import { PoolDraft } from '../ippool/draft.ts';
 import { sameOwner } from '../owner.ts';
 import { type AddressState, type Migration, type MigrationOutcome, SLOW_RELEASE_MS } from '../store.ts';
 import { restore } from '../verbs/restore.ts';
-import { clearMark, migrationWriter, readSettled } from './settle.ts';
+import { clearMark, readSettled, restamped } from './settle.ts';
 import { type Step, stepFor } from './step.ts';
 
 const LARGEST_BATCH = 128;
@@ -79,7 +79,7 @@ export class PoolMigration {
   async #mark(step: Step): Promise<SoleRecord[]> {
     if (step.kind !== 'move' || isTerminating(step.reservation)) return [];
     const { reservation, content } = step;
-    const stamp = { writer: migrationWriter(reservation), writtenAtMs: content.writtenAtMs ?? this.#client.api.clock.now() };
+    const stamp = restamped(reservation, this.#client.api.clock.now());
     const marked = await rewriteReservation(this.#client, reservation, { ...content, ...stamp, migrating: true });
     return marked && isSole(marked) ? [marked] : [];
   }
@@ -90,7 +90,7 @@ export class PoolMigration {
     const addresses = [...marked.map(({ address }) => address), ...dropped];
     if (addresses.length === 0) return new Set<bigint>();
     const entries = await client.changePool(pool, (draft) => {
-      draft?.fence();
+      draft?.noteMigration();
       if (draft && draft.stored.metadata.resourceVersion === version) {
         if (to === 'ippool') for (const record of marked) draft.put(record.address, record);
         else for (const entry of addresses.flatMap(({ value }) => draft.entries.get(value) ?? [])) draft.remove(entry);

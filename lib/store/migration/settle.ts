@@ -35,9 +35,11 @@ export function clearMark(client: IPPoolClient, record: SoleRecord, entry: Entry
   const isItsHold = owner.kind === 'sandbox' && owner.pod && isEntryOf(entry, { ...owner, kind: 'stateful-pod', pod: owner.pod });
   if (!isEntryOf(entry, owner) && !isItsHold) return rewriteReservation(client, record, cleared);
   const id = owner.kind === 'stateful-pod' ? owner.containerId : record.id;
-  const stamp = { writer: migrationWriter(record), writtenAtMs: record.writtenAtMs ?? client.api.clock.now() };
+  const stamp = restamped(record, client.api.clock.now());
   return rewriteReservation(client, record, { ...cleared, ...stamp, id, home: undefined, pool: record.home.name });
 }
 
-/** The webhook lets a spec change only together with its writer. */
-export const migrationWriter = ({ object }: Reservation): string => `migration-${object.metadata.resourceVersion ?? ''}`;
+/** The webhook lets a spec change only together with its time. The writer stays, so that it can still roll back. */
+export const restamped = ({ writtenAtMs }: Reservation, nowMs: number) => ({
+  writtenAtMs: writtenAtMs === undefined ? nowMs : writtenAtMs + 1,
+});

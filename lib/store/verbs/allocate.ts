@@ -1,9 +1,11 @@
+import { sameAddress } from '../../address/address.ts';
 import type { AddressRequest } from '../../allocation/requests.ts';
 import { CniError, Code } from '../../cni/error.ts';
 import { allSettled } from '../../concurrency.ts';
 import { isApiError } from '../../kube/api-error.ts';
 import { backoffMs } from '../../kube/budget.ts';
 import { messageOf } from '../../unknown.ts';
+import type { Place } from '../allocation.ts';
 import { type AddContext, SearchAgain, type StoreContext } from '../common/add-context.ts';
 import { Leads } from '../common/leads.ts';
 import { deleteReservation, listReservations } from '../common/reservations.ts';
@@ -33,7 +35,7 @@ export async function allocate<T>(
   } catch (error) {
     if (!context.made.wrote) operation.fail('refused');
     // Without an API server there is no rolling back. The DEL that follows a failed ADD clears up.
-    else if (!isApiError(error, 'unavailable') && (await rollBack(context))) operation.fail('undone');
+    else if (!isApiError(error, 'unavailable') && (await rollBack(context, context.made.removable(operation)))) operation.fail('undone');
     if (isApiError(error, 'too-large')) throw new CniError(Code.tryLater, `${error.message}: ${POOL_SIZE_REMEDY}`);
     throw error;
   }
@@ -58,8 +60,10 @@ async function record(context: AddContext, requests: readonly AddressRequest[]):
       const hasNews = error instanceof Exhausted && (await lasting?.look({ cached: false }));
       if (!(error instanceof SearchAgain) && !hasNews) throw error;
     }
-    for (const place of made.removable(requester.operation)) leads.follow(place, requester.owner);
-    if (await rollBack(context)) made.clear();
+    const fresh = made.removable(requester.operation);
+    for (const place of fresh) leads.follow(place, requester.owner);
+    const chosen = fresh.filter(({ address }) => !requests.some(({ exact }) => exact && sameAddress(exact, address)));
+    if (await rollBack(context, chosen)) for (const place of chosen) made.forget(place);
     // Two ADDs for one claim may each have deleted the other's provisional record.
     if (round > 1) await clock.sleep(backoffMs(clock, round, 10, 500));
   }
@@ -84,14 +88,14 @@ async function refuseUnseenClaims({ client, requester }: AddContext): Promise<vo
 }
 
 /** False when something is left for the DEL. */
-async function rollBack(context: AddContext): Promise<boolean> {
+async function rollBack(context: AddContext, places: readonly Place[]): Promise<boolean> {
   const { client, requester, made } = context;
   const { operation, owner } = requester;
   const check = (): void => {
     if (!operation.isAlone()) throw new Error('another call for this attachment may rely on it');
   };
   const provisional = made.takeProvisional();
-  const undo = made.removable(operation).map(({ pool, address }) =>
+  const undo = places.map(({ pool, address }) =>
     release(context, {
       pool,
       target: { kind: 'allocation', address, owner },

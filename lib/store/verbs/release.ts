@@ -26,7 +26,7 @@ export async function release(context: StoreContext, request: StoreRelease): Pro
     const fences = first && target.kind === 'attachment' && target.journal === 'unsettled';
     const seen = await look(client, request, [...addresses.values()], fences);
     const touched = fences && (await fenceRecords(context, request, [...seen.reserved.values()].flat()));
-    const listed = first ? await listByContainer(context, request) : [];
+    const listed = first ? await listByContainer(context, request, seen) : [];
     const inEntries = pool.reservations ? seen.matching.map(({ address }) => address) : [];
     const unread = [...inEntries, ...listed].filter(({ value }) => !addresses.has(value));
     for (const address of unread) addresses.set(address.value, address);
@@ -43,7 +43,7 @@ export async function release(context: StoreContext, request: StoreRelease): Pro
   }
 }
 
-function releaseSeen(context: StoreContext, request: StoreRelease, { reserved, matching, entries }: Seen) {
+function releaseSeen(context: StoreContext, request: StoreRelease, { reserved, matching, entries, lastMigration }: Seen) {
   const { client } = context;
   const { pool, target, confirm } = request;
   const records = [...reserved.values()].flatMap((found) => soleIn(pool, found) ?? []);
@@ -54,7 +54,7 @@ function releaseSeen(context: StoreContext, request: StoreRelease, { reserved, m
     return soleIn(pool, now) ? 'conflict' : 'left';
   };
   return Promise.all([
-    ...matching.map((entry) => releaseEntry(client, request, recordsOf(pool.name, entry, reserved.get(entry.address.value)))),
+    ...matching.map((entry) => releaseEntry(client, request, recordsOf(pool.name, entry, reserved.get(entry.address.value)), lastMigration)),
     ...records.filter((each) => isTarget(target, each)).map((each) => releaseRecord(context, request, each)),
     ...(target.kind === 'attachment' ? remnantsAmong(pool, target, reserved, entries) : []).map(removeRemnant),
   ]);
@@ -68,9 +68,11 @@ async function fenceRecords({ client }: StoreContext, { pool, target }: StoreRel
 }
 
 /** Where a sandbox that the journal does not know has sole records. One that a Go plugin added is long in the cache. */
-async function listByContainer({ client }: StoreContext, { pool, target }: StoreRelease): Promise<Address[]> {
+async function listByContainer({ client }: StoreContext, { pool, target }: StoreRelease, { lastMigration }: Seen): Promise<Address[]> {
   if (target.kind !== 'attachment' || !mayHaveSoleRecords(pool)) return [];
-  if (target.journal !== 'missing' && target.journal !== 'unkept') return [];
+  // In the IPPool layout, the journal does not say where a failed ADD wrote.
+  const mayHaveMoved = target.journal === 'unsettled' && lastMigration !== undefined && !pool.layout;
+  if (target.journal !== 'missing' && target.journal !== 'unkept' && !mayHaveMoved) return [];
   const options = { labelSelector: SELECTORS.container(target.containerId), cached: target.journal === 'missing' };
   const listed = (await ifReadable(listReservations(client, options))) ?? [];
   return listed.flatMap((each) => (poolNameOf(each) === pool.name && each.address) || []);

@@ -5,6 +5,7 @@ import { RecordSearch } from '../address/search.ts';
 import type { AddContext, StoreContext } from '../common/add-context.ts';
 import type { RangeRequest, SearchPass } from '../common/satisfy.ts';
 import { RangeSearch } from '../ippool/search.ts';
+import { readSettled } from '../migration/settle.ts';
 import type { PoolRef } from '../pool.ts';
 
 /** Undefined when the pool's new addresses go to its IPPool. */
@@ -43,16 +44,24 @@ export class Search {
 
   /** Where both layouts have something for the requester, the sole record is what an ADD has answered with. */
   async #held(entries: KnownEntries | undefined): Promise<Address | undefined> {
-    const { requester, leads } = this.#context;
+    const { client, requester, leads } = this.#context;
     const { operation, owner } = requester;
     const { pool } = this.#request.source;
     const addresses = leads.in(pool);
-    const inRecords = () => adoptRecord(this.#context, this.#request, addresses);
-    const adopted = addresses.length > 0 ? await inRecords() : undefined;
-    if (adopted || (addresses.length === 0 && !entries?.refs.has(owner.ref))) return adopted;
-
-    if (entries && !operation.isAlone()) operation.beginMove();
-    // A migration may move it from the entries to the records meanwhile.
-    return (await this.#inEntries.run('held')) ?? inRecords();
+    if (addresses.length === 0 && !entries?.refs.has(owner.ref)) return undefined;
+    const likely = entries || leads.wereSeenIn(pool) ? undefined : await this.#inEntries.run('held');
+    if (likely) return likely;
+    // A migration may move an address either way, so the entries count only between two equal reads of the records.
+    for (let before: string | undefined; ; ) {
+      const found = (await Promise.all(addresses.map((address) => readSettled(client, pool, address)))).flat();
+      const versions = found.map(({ object }) => object.metadata.resourceVersion).join();
+      if (versions === before) return undefined;
+      before = versions;
+      const adopted = await adoptRecord(this.#context, this.#request, found);
+      if (adopted) return adopted;
+      if (entries && !operation.isAlone()) operation.beginMove();
+      const inEntries = await this.#inEntries.run('held');
+      if (inEntries) return inEntries;
+    }
   }
 }

@@ -38,3 +38,8 @@ imagePullPolicy: {{ $image.pullPolicy }}
 {{- range $key, $value := . }}{{ if $value }}{{ $_ := set $set $key $value }}{{ end }}{{ end }}
 {{- if $set }}{{ toYaml $set }}{{ end }}
 {{- end }}
+
+{{- /* By this, "whereaboutsctl migrate" and "doctor" know which layouts a pod can read. */}}
+{{- define "whereabouts.layouts" -}}
+whereabouts.cni.cncf.io/layouts: ippool,address
+{{- end }}

@@ -24,8 +24,9 @@ spec:
     metadata:
       labels:
         {{- include "whereabouts.nodeSelectorLabels" . | nindent 8 }}
-      {{- with .Values.podAnnotations }}
       annotations:
+        {{- include "whereabouts.layouts" . | nindent 8 }}
+      {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
@@ -57,6 +58,10 @@ spec:
             {{- $stateDir := .Values.cniConf.stateDir | default (print .Values.cniConf.confDir "/whereabouts.d/attachments") }}
             - name: WHEREABOUTS_STATE_DIR
               value: {{ print "/host" $stateDir | quote }}
+            {{- with .Values.layout }}
+            - name: WHEREABOUTS_LAYOUT
+              value: {{ . }}
+            {{- end }}
             {{- if not .Values.agent.enabled }}
             - name: WHEREABOUTS_AGENT
               value: 'false'

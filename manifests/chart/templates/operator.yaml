@@ -23,8 +23,9 @@ spec:
       labels:
         app: {{ $name }}
         control-plane: {{ $operator.controlPlaneLabel | quote }}
-      {{- with $operator.podAnnotations }}
       annotations:
+        {{- include "whereabouts.layouts" . | nindent 8 }}
+      {{- with $operator.podAnnotations }}
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
@@ -67,6 +68,9 @@ spec:
             - --webhook-service-name={{ include "whereabouts.suffixed" (list . "webhook") }}
             - --webhook-secret-name={{ include "whereabouts.suffixed" (list . "webhook-cert") }}
             - --webhook-config-name={{ include "whereabouts.suffixed" (list . "webhooks") }}
+            {{- with .Values.layout }}
+            - --default-layout={{ . }}
+            {{- end }}
             {{- with $operator.serviceCIDRs }}
             - {{ print "--service-cidr=" (join "," .) | quote }}
             {{- end }}

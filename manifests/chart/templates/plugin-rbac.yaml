@@ -1,7 +1,7 @@
 {{- define "whereabouts.pluginRules" }}
 - apiGroups: [whereabouts.cni.cncf.io]
   resources: [ippools]
-  verbs: [get, create, patch]
+  verbs: [get, list, create, patch]
 - apiGroups: [whereabouts.cni.cncf.io]
   resources: [overlappingrangeipreservations]
   verbs: [get, list, watch, create, update, delete]
@@ -9,9 +9,6 @@
   resources: [nodeslicepools]
   verbs: [get]
 {{- if .Values.rbac.goPlugins }}
-- apiGroups: [whereabouts.cni.cncf.io]
-  resources: [ippools]
-  verbs: [list]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [get, create, update]

@@ -12,6 +12,7 @@ import { View, VIEW_CACHES } from './view.ts';
 export const cleanup = defineController({
   name: 'cleanup',
   caches: VIEW_CACHES,
+  startsWithout: ['pods'],
   start(context, caches) {
     const view = new View(context, caches);
     const metrics = cleanupMetrics(context.metrics);

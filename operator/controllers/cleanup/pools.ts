@@ -5,7 +5,7 @@ import { repair } from '../../../lib/cleanup/repair.ts';
 import { capacityOf, type PoolSpace, spaceOf } from '../../../lib/inventory/pool-usage.ts';
 import type { Metadata } from '../../../lib/kube/resource.ts';
 import { IP_POOLS } from '../../../lib/records/kinds.ts';
-import { listPool } from '../../../lib/store/listing.ts';
+import { countIn, listPool, listRecordPool } from '../../../lib/store/listing.ts';
 import { wasWritten } from '../../../lib/store/pool.ts';
 import type { Change } from '../../runtime/watch-cache.ts';
 import type { WorkQueue } from '../../runtime/work-queue.ts';
@@ -47,6 +47,11 @@ export class PoolReconciler {
     this.#status = new StatusWriter(context, IP_POOLS);
     this.#markReservations = reservationStatus(context, view, activity);
     view.heads.onChange((change) => this.#changed(change));
+    view.onRecordChange((key) => {
+      activity.touch(key);
+      if (this.#track(key)) this.lookSoon(key);
+    });
+    for (const key of view.records.poolKeys()) if (this.#track(key)) this.lookSoon(key);
   }
 
   /** A look at the next quiet moment, or within `patienceMs`. */
@@ -61,28 +66,36 @@ export class PoolReconciler {
     this.#queue.add(key, activity.waitMs(key, state.lookByMs));
   }
 
+  /** The pools that have an IPPool or a sole record. */
+  keys(): IteratorObject<string> {
+    return this.#states.keys();
+  }
+
   setSwept(key: string, swept: Swept): void {
     const state = this.#states.get(key);
     if (state) Object.assign(state, swept);
   }
 
-  #changed({ key, old, now }: Change<Metadata>): void {
+  /** Whether the pool exists. */
+  #track(key: string): boolean {
     const { view, activity, metrics, rules } = this.#parts;
-    if (!now) {
-      for (const each of [this.#states, view.copies]) each.delete(key);
-      activity.forget(key);
-      metrics.forgetPool(key);
-      rules.grace.note(key, []);
-      return;
+    if (view.heads.get(key) ?? view.records.hasPool(key)) {
+      const fresh = { lookByMs: Infinity, statusByMs: Infinity, cleaned: false, duplicates: [], unavailable: [] };
+      if (!this.#states.has(key)) this.#states.set(key, fresh);
+      return true;
     }
-    if (!old)
-      this.#states.set(key, {
-        lookByMs: Infinity,
-        statusByMs: Infinity,
-        cleaned: false,
-        duplicates: [],
-        unavailable: [],
-      });
+    this.#states.delete(key);
+    activity.forget(key);
+    metrics.forgetPool(key);
+    rules.grace.note(key, []);
+    return false;
+  }
+
+  #changed({ key, old, now }: Change<Metadata>): void {
+    const { view, activity } = this.#parts;
+    if (!now) view.copies.delete(key);
+    if (this.#track(key) && !now) this.lookSoon(key);
+    if (!now) return;
     // A pool that appears while we watch is about to get its first entries.
     const busy = old ? wasWritten(old, now) : this.#isNew(now);
     if (busy) activity.touch(key);
@@ -97,8 +110,8 @@ export class PoolReconciler {
   async #reconcile(key: string): Promise<void> {
     const { context, view, activity, metrics } = this.#parts;
     const [head, state] = [view.heads.get(key), this.#states.get(key)];
-    if (!head || !state) return;
-    if (hasForkFinalizer(head)) await dropForkFinalizer(context.api, head);
+    if (!state) return;
+    if (head && hasForkFinalizer(head)) await dropForkFinalizer(context.api, head);
     const waitMs = activity.waitMs(key, Math.min(state.lookByMs, state.statusByMs));
     if (waitMs > 0) {
       this.#queue.add(key, waitMs);
@@ -111,7 +124,7 @@ export class PoolReconciler {
     } catch (error) {
       // So that the retry does not wait for quiet.
       state.lookByMs = 0;
-      metrics.errors.inc({ pool: head.name });
+      metrics.errors.inc({ pool: key.slice(key.indexOf('/') + 1) });
       throw error;
     } finally {
       stopTimer();
@@ -122,12 +135,13 @@ export class PoolReconciler {
     const { context, view, rules, reporter } = this.#parts;
     const copy = await view.pool(key);
     const snapshot = view.snapshot();
-    if (!copy || !snapshot || this.#states.get(key) !== state) return;
+    if (!snapshot || this.#states.get(key) !== state) return;
     const nowMs = context.api.clock.now();
-    const pool = listPool(copy, snapshot);
+    const records = view.records.inPool(key);
+    const pool = (copy && listPool(copy, snapshot, records)) ?? listRecordPool(records);
     const audit: PoolAudit = pool
       ? auditPool(pool, snapshot, rules, nowMs)
-      : { verdicts: new Map(), findings: [unreadablePool(copy)] };
+      : { verdicts: new Map(), findings: copy ? [unreadablePool(copy)] : [] };
     const space = pool && spaceOf(pool, snapshot, state.unavailable);
     this.#measure(key, space, state);
     this.#markReservations(audit);
@@ -137,7 +151,7 @@ export class PoolReconciler {
 
     // A status that cannot be written must not keep an address from being freed.
     const [published] = await Promise.allSettled([
-      this.#publish(key, { copy, audit, space, pods: snapshot.pods }, state),
+      copy && this.#publish(key, { copy, audit, space, pods: snapshot.pods }, state),
     ]);
     const due = audit.findings.filter((each) => isDue(each, nowMs));
     const outcomes = await repair(context.api, due, rules);
@@ -147,7 +161,7 @@ export class PoolReconciler {
     if (repaired.length > 0) this.#queue.add(key, QUIET_MS);
     reporter.outcomes(outcomes);
     if (published.status === 'rejected') throw published.reason;
-    if (pool && due.length === 0) await warnOfServiceOverlap(this.#parts, copy.metadata, pool.ref);
+    if (copy && pool && due.length === 0) await warnOfServiceOverlap(this.#parts, copy.metadata, pool.ref);
   }
 
   #measure(key: string, space: PoolSpace | undefined, state: State): void {
@@ -160,6 +174,7 @@ export class PoolReconciler {
     metrics.setPool(key, {
       name: space.pool.name,
       allocations: space.pool.allocations.size,
+      soleRecords: countIn(space.pool, 'address'),
       capacity: Number(total),
       free: Number(free),
       bytes: space.pool.bytes,

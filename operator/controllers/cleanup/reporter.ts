@@ -29,7 +29,7 @@ const WARNINGS = {
   'unproven-reservation': { reason: 'ReservationWithoutEntry', remedy: CHECK },
 };
 
-/** KeyedMutex findings and repairs into events, log lines and counts. */
+/** Turns findings and repairs into events, log lines and counts. */
 export class Reporter {
   readonly #context: OperatorContext;
   readonly #view: View;
@@ -68,7 +68,7 @@ export class Reporter {
     const repaired = outcomes.filter(({ result }) => result === 'repaired').map(({ finding }) => finding);
     for (const { kind, namespace, poolName: pool, message } of repaired)
       this.#context.log.info({ finding: kind, namespace, pool }, `repaired: ${message}`);
-    this.#freed(repaired.filter(isOrphan));
+    for (const orphans of Map.groupBy(repaired.filter(isOrphan), ({ poolName }) => poolName).values()) this.#freed(orphans);
     repaired.forEach((finding, index) => this.#mended(finding, index < MOST_EVENTS));
 
     const failed = outcomes.filter(({ result }) => result === 'failed');

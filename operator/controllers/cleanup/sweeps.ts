@@ -2,8 +2,9 @@ import { audit } from '../../../lib/cleanup/audit.ts';
 import { isDue, KINDS } from '../../../lib/cleanup/finding.ts';
 import { repair } from '../../../lib/cleanup/repair.ts';
 import { spacesIn } from '../../../lib/inventory/pool-usage.ts';
-import { keyOf, nameOf } from '../../../lib/records/names.ts';
+import { keyOf } from '../../../lib/records/names.ts';
 import { PATIENCE_MS, QUIET_MS } from './activity.ts';
+import { sweepWithoutPodList } from './owned-records.ts';
 import { onPossibleLoss } from './losses.ts';
 import type { Parts } from './parts.ts';
 import type { PoolReconciler } from './pools.ts';
@@ -11,6 +12,8 @@ import type { PoolReconciler } from './pools.ts';
 const KEY = 'all';
 /** Lets the deletions of one command become one sweep. */
 const GATHER_MS = 500;
+
+const POD_LIST_PATIENCE_MS = 500;
 
 /** The net under the triggers, and the only place that compares pools with each other and with all pods. */
 export function startSweeps(parts: Parts, pools: PoolReconciler): void {
@@ -26,16 +29,21 @@ export function startSweeps(parts: Parts, pools: PoolReconciler): void {
       return;
     }
     latestMs = Infinity;
+    const wasReady = view.snapshot() !== undefined;
     try {
-      await sweep(parts, pools);
+      await (view.pods.state === 'loading' ? sweepWithoutPodList(parts) : sweep(parts, pools));
     } finally {
       queue.add(
         KEY,
-        view.snapshot() ? flags.reconcileIntervalMs : Math.min(QUIET_MS, flags.reconcileIntervalMs),
+        wasReady ? flags.reconcileIntervalMs : Math.min(QUIET_MS, flags.reconcileIntervalMs),
       );
     }
   });
-  queue.add(KEY);
+  queue.add(KEY, view.pods.state === 'loading' ? POD_LIST_PATIENCE_MS : 0);
+  void view.pods.synced.then(() => {
+    latestMs = 0;
+    queue.add(KEY);
+  });
   onPossibleLoss(view, () => {
     latestMs = Math.min(latestMs, api.clock.now() + GATHER_MS);
     queue.add(KEY, GATHER_MS);
@@ -48,7 +56,7 @@ async function sweep(
 ): Promise<void> {
   const { api } = context;
   // Taken before the pools are read, so that the reservation of an ADD under way does not seem to be alone.
-  const reservations = new Map(view.reservations.values().map((each) => [keyOf(nameOf(each.object)), each]));
+  const reservations = new Map(view.reservations.entries());
   await view.refreshPools();
   const snapshot = view.snapshot();
   if (!snapshot) return;
@@ -67,7 +75,7 @@ async function sweep(
   const unavailable = new Map(
     spacesIn(snapshot, index.pools).map((each) => [keyOf(each.pool), each.unavailable]),
   );
-  for (const key of view.heads.keys()) {
+  for (const key of pools.keys()) {
     pools.setSwept(key, { duplicates: duplicates.get(key) ?? [], unavailable: unavailable.get(key) ?? [] });
     pools.lookSoon(key);
   }

@@ -5,6 +5,7 @@ import { keyOf } from '../../../lib/records/names.ts';
 import { ownersIn } from '../../../lib/store/listing.ts';
 import { claimRef, type Owner } from '../../../lib/store/owner.ts';
 import type { Change } from '../../runtime/watch-cache.ts';
+import { repairNow } from './owned-records.ts';
 import type { Parts } from './parts.ts';
 import type { PoolReconciler } from './pools.ts';
 
@@ -28,7 +29,8 @@ class ChangedOwners {
 }
 
 /** Has the pools of a pod, claim or StatefulSet looked at when it changes. An event itself costs a set insertion. */
-export function watchOwners({ context, view, rules }: Parts, pools: PoolReconciler): void {
+export function watchOwners(parts: Parts, pools: PoolReconciler): void {
+  const { context, view, rules } = parts;
   const { grace, policy } = rules;
   const now = () => context.api.clock.now();
   /** Those who may have lost their addresses, and those whose change can wait for a quiet moment. */
@@ -44,6 +46,13 @@ export function watchOwners({ context, view, rules }: Parts, pools: PoolReconcil
       if (has(leaving)) pools.lookSoon(key, 0);
       else if (has(stirring)) pools.lookSoon(key);
     }
+    const snapshot = view.snapshot();
+    const ofSets = leaving.sets.size > 0 ? view.records.holders().filter((each) => leaving.includes(each)) : [];
+    const refs = new Set([...leaving.podrefs, ...ofSets.map(({ ref }) => ref)]);
+    const owned = [...refs].flatMap((ref) => view.records.ownedBy(ref));
+    // So that a repair which fails, or must wait, is not left to the next sweep.
+    for (const { namespace, pool } of owned) pools.lookSoon(keyOf({ namespace, name: pool.name }));
+    if (snapshot) await repairNow(parts, owned, snapshot);
   });
 
   const isLeaving = (pod: PodFacts | undefined): boolean =>
@@ -56,6 +65,8 @@ export function watchOwners({ context, view, rules }: Parts, pools: PoolReconcil
     const known = pod ?? old;
     if (!known || isDeepStrictEqual(old, pod)) return;
     if (known.staticUid !== undefined) grace.sawMirror(key, now());
+    // The first sweep looks at all of the first list.
+    if (view.pods.state === 'loading') return;
     if (!old || (pod && !isDeepStrictEqual(old.interfaces, pod.interfaces))) grace.restartWaits(key);
     const { podrefs } = isLeaving(pod) ? gathered.leaving : gathered.stirring;
     podrefs.add(key);

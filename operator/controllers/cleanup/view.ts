@@ -3,6 +3,7 @@ import type { Snapshot } from '../../../lib/inventory/snapshot.ts';
 import type { Metadata } from '../../../lib/kube/resource.ts';
 import { IP_POOLS, type IPPool } from '../../../lib/records/kinds.ts';
 import { type StoredPool, storedPool } from '../../../lib/store/objects.ts';
+import { RecordIndex } from '../../../lib/store/record-index.ts';
 import type { Caches } from '../../caches.ts';
 import type { OperatorContext } from '../../runtime/context.ts';
 import type { Cache } from '../../runtime/watch-cache.ts';
@@ -42,6 +43,8 @@ export class View {
   readonly claims;
   readonly statefulSets;
   readonly copies = new Map<string, PoolCopy>();
+  readonly records = new RecordIndex();
+  readonly #poolListeners: ((key: string) => void)[] = [];
   readonly #slices;
   readonly #definitions;
   readonly #context: OperatorContext;
@@ -54,6 +57,10 @@ export class View {
       if (old?.resourceVersion === now?.resourceVersion) this.copies.delete(key);
     });
     this.reservations = caches.reservations;
+    this.reservations.onChange(({ old, now }) => {
+      const key = this.records.update(old, now);
+      if (key) for (const listener of this.#poolListeners) listener(key);
+    });
     this.pods = caches.pods;
     this.claims = caches.claims;
     this.statefulSets = caches.statefulSets;
@@ -61,12 +68,18 @@ export class View {
     this.#slices = caches.slicePools;
   }
 
+  /** Hears the key of a pool whose sole records have changed. */
+  onRecordChange(listener: (key: string) => void): void {
+    this.#poolListeners.push(listener);
+  }
+
   /** Undefined while something that every audit needs cannot be listed. The cache has logged why. */
-  snapshot(): Snapshot | undefined {
-    const { heads, reservations, pods } = this;
-    if ([heads, reservations, pods].some(({ state }) => state !== 'listed')) return undefined;
+  snapshot(pods: Snapshot['pods'] | undefined = ifListed(this.pods)): Snapshot | undefined {
+    const { heads, reservations } = this;
+    if (!pods || !ifListed(heads) || !ifListed(reservations)) return undefined;
     return {
       namespace: this.#context.flags.namespace,
+      defaultLayout: this.#context.flags.defaultLayout,
       pools: this.copies,
       reservations,
       pods,

@@ -1,7 +1,7 @@
 import type { Score, Workload } from './race.ts';
 import { atLeast, duration, medianMs, rivalIn } from './report.ts';
 
-const COLOURS = { agent: '#1a7f37', direct: '#8c959f', peer: '#0969da' };
+const COLOURS = { agent: '#1a7f37', direct: '#8c959f', limit: '#8c959f', peer: '#0969da' };
 const [WIDTH, LEFT, LONGEST, BAR] = [720, 130, 450, 20];
 
 const escaped = (text: string) => text.replace(/[<&]/g, (character) => `&#${character.charCodeAt(0)};`);

@@ -1,28 +1,41 @@
 import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Json } from '../../harness/client.ts';
 import { type Cluster, type Namespace, writeKubeconfig } from '../../harness/cluster.ts';
 import { type InstalledNode, installNode } from '../../harness/installed-node.ts';
 import { type Peer, peerKeys } from '../../harness/peers.ts';
 import { networkConfig } from '../../harness/plugin.ts';
+import { Daemon } from '../../harness/processes.ts';
 import type { ApiProxy } from '../../harness/proxy.ts';
+import { nodeOfRelease } from '../../harness/releases.ts';
 import type { Lane } from './lanes.ts';
 
-export type Contender = { name: string; kind: 'agent' | 'direct' | 'peer'; path?: string; ipam?: Json };
+export type Contender = {
+  name: string;
+  kind: 'agent' | 'direct' | 'peer' | 'limit';
+  path?: string;
+  ipam?: Json;
+};
 
 export const AGENT: Contender = { name: 'agent', kind: 'agent' };
+export const ADDRESS: Contender = { name: 'agent+address', kind: 'agent', ipam: { layout: 'address' } };
+const EARLIER: Contender = { name: 'agent-0.1', kind: 'agent' };
+const LIMIT: Contender = { name: 'limit', kind: 'limit' };
 const DIRECT: Contender = { name: 'direct', kind: 'direct' };
+const DIRECT_ADDRESS: Contender = { ...ADDRESS, name: 'direct+address', kind: 'direct' };
 
 /** A peer that knows `optimistic_ipam` enters twice. Those go first, since they set the limit for the others. */
 export function contendersOf(peers: Peer[]): Contender[] {
   const optimistic = peers
     .filter(({ path }) => readFileSync(path).includes('optimistic_ipam'))
     .map(({ name, path }) => ({ name: `${name}+optimistic`, path, ipam: { optimistic_ipam: true } }));
-  return [AGENT, ...[...optimistic, ...peers].map((peer) => ({ ...peer, kind: 'peer' as const })), DIRECT];
+  const others = [...optimistic, ...peers].map((peer) => ({ ...peer, kind: 'peer' as const }));
+  return [ADDRESS, LIMIT, AGENT, EARLIER, ...others, DIRECT_ADDRESS, DIRECT];
 }
 
 const PERMISSIONS = {
   rules: [{ apiGroups: ['whereabouts.cni.cncf.io', 'coordination.k8s.io'], resources: ['*'], verbs: ['*'] }],
-  clusterRules: [{ apiGroups: [''], resources: ['pods'], verbs: ['get'] }],
+  clusterRules: [{ apiGroups: [''], resources: ['pods'], verbs: ['get', 'list', 'watch'] }],
 };
 
 /** Gives a contender a namespace of its own, and a service account, so that the server treats all alike. */
@@ -34,16 +47,20 @@ export async function enter(contender: Contender, cluster: Cluster, proxy?: ApiP
     { ...route.access, token: account.token },
     { namespace: namespace.name },
   );
-  const keys = contender.kind === 'peer' ? { ...peerKeys(kubeconfig), ...contender.ipam } : {};
+  const { kind, path } = contender;
+  const keys = { ...(kind === 'peer' && peerKeys(kubeconfig)), ...contender.ipam };
+  const build = contender === EARLIER && nodeOfRelease('0.1');
   const installed: InstalledNode[] = [];
 
   /** Only agents differ from node to node. */
   async function install(nodes: number) {
-    const wanted = { agent: nodes, direct: 1, peer: 0 }[contender.kind];
+    const wanted = { agent: nodes, limit: nodes, direct: 1, peer: 0 }[kind];
     while (installed.length > wanted) await installed.pop()![Symbol.asyncDispose]();
     while (installed.length < wanted) {
       const name = `node-${installed.length}`;
-      installed.push(await installNode(route, { name, account, agent: contender.kind === 'agent' }));
+      const node = await installNode(route, { name, account, agent: kind !== 'direct', ...build });
+      if (kind === 'limit') await replaceAgent(node, installed.length);
+      installed.push(node);
     }
   }
 
@@ -58,7 +75,7 @@ export async function enter(contender: Contender, cluster: Cluster, proxy?: ApiP
         networkConfig({ ...ipam, ...keys }, { name: `net${index}` }),
       );
       return pods.map((pod, index) => ({
-        binary: contender.path ?? installed[(index % nodes) % installed.length].binary,
+        binary: kind === 'peer' ? path! : installed[(index % nodes) % installed.length].binary,
         node: `node-${index % nodes}`,
         pod,
         configs,
@@ -66,6 +83,12 @@ export async function enter(contender: Contender, cluster: Cluster, proxy?: ApiP
     },
     [Symbol.asyncDispose]: () => install(0).then(() => installed.pop()?.[Symbol.asyncDispose]()),
   };
+}
+
+async function replaceAgent(node: InstalledNode, index: number) {
+  await node.stop();
+  node.daemon = new Daemon(process.execPath, [join(import.meta.dirname, 'limit-agent.ts'), node.kubeconfig, `${index}`], {});
+  await node.daemon.until(() => node.logs.some(({ msg }) => msg === 'ready'));
 }
 
 export type Entrant = Awaited<ReturnType<typeof enter>>;

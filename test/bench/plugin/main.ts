@@ -9,6 +9,7 @@ import { startProxy } from '../../harness/proxy.ts';
 import { drawChart } from './chart.ts';
 import { contendersOf, enter } from './entrants.ts';
 import { measureGrowth } from './growth.ts';
+import { measureLarge } from './large.ts';
 import { measureMemory } from './memory.ts';
 import { race, WORKLOADS, type Score } from './race.ts';
 import { faultsOf, printRace } from './report.ts';
@@ -23,8 +24,10 @@ const contenders = contendersOf(readPeers());
 const someOf = (flag: string, choices: string[]) =>
   new Option(`--${flag} <names...>`, `only these`).choices(choices).default(choices, 'all');
 const options = new Command('npm run bench --')
-  .description('Time whole CNI calls against a real API server. PEERS=name=path,... enters other plugins.')
-  .addOption(someOf('part', ['race', 'growth', 'memory']))
+  .description(
+    'Time whole CNI calls against a real API server. PEERS=name=path,... enters other plugins.',
+  )
+  .addOption(someOf('part', ['race', 'growth', 'memory', 'large']))
   .addOption(someOf('condition', Object.keys(CONDITIONS)))
   .addOption(
     someOf(
@@ -46,6 +49,7 @@ const options = new Command('npm run bench --')
     600,
   )
   .option('--calls <count>', 'the calls of the memory part', Number, 100_000)
+  .option('--held <count>', 'the addresses of the large part', Number, 100_000)
   .option('--chart <file>', 'draw the first condition as SVG')
   .parse()
   .opts();
@@ -91,6 +95,7 @@ if (options.part.some((part: string) => part !== 'race')) {
     scores.push(...(await measureGrowth(plane.cluster, await pods.createPod('pod'))));
   if (options.part.includes('memory'))
     scores.push(...(await measureMemory(plane.cluster, pods, options.calls)));
+  if (options.part.includes('large')) scores.push(...(await measureLarge(plane.cluster, pods, options.held)));
 }
 for (const fault of new Set(faultsOf(scores))) {
   console.error(fault);

@@ -4,14 +4,12 @@ import type { Namespace } from '../../harness/cluster.ts';
 import type { ApiProxy } from '../../harness/proxy.ts';
 import { times } from '../in-bulk.ts';
 import type { Entrant } from './entrants.ts';
-import { clear, createPods, hold } from './records.ts';
+import { clear, createPods, hold, holdAsRecords } from './records.ts';
 import { runLanes, type Lane, type Timing } from './lanes.ts';
 
 export type Workload = {
   key: string;
   title: string;
-  /** How many times faster than the fastest peer the agent is meant to be. */
-  target: number;
   pods: number;
   nodes?: number;
   networks?: number;
@@ -19,22 +17,24 @@ export type Workload = {
 };
 
 export const WORKLOADS: Workload[] = [
-  { key: 'one', title: 'One ADD, small pool', target: 3, pods: 1, held: 10 },
-  { key: 'burst', title: '100 ADDs at once, one node', target: 20, pods: 100 },
-  { key: 'spread', title: '100 ADDs at once over 20 nodes', target: 8, pods: 100, nodes: 20 },
-  { key: 'networks', title: '128 pods on 16 networks each', target: 8, pods: 128, networks: 16 },
-  { key: 'held', title: 'One ADD with 1,000 addresses held', target: 3, pods: 1, held: 1000 },
+  { key: 'one', title: 'One ADD, small pool', pods: 1, held: 10 },
+  { key: 'burst', title: '100 ADDs at once, one node', pods: 100 },
+  { key: 'spread', title: '100 ADDs at once over 20 nodes', pods: 100, nodes: 20 },
+  { key: 'networks', title: '128 pods on 16 networks each', pods: 128, networks: 16 },
+  { key: 'held', title: 'One ADD with 1,000 addresses held', pods: 1, held: 1000 },
 ];
 
 const SINGLE_TURNS = 25;
 /** The agent's bursts are short, and so at the mercy of noise. */
-const AGENT_BURSTS = 3;
+const AGENT_BURSTS = 5;
 
 /** Everything timed for one entrant in one workload. */
-export type Score = { entrant: Entrant; adds: Timing[]; dels: Timing[]; requests: number; bytes: number };
+export type Score = { entrant: Entrant; adds: Timing[]; dels: Timing[]; requests: number; delRequests: number; bytes: number };
 export type Track = { pods: Namespace; proxy?: ApiProxy; peerDel: boolean; peerLimitMs: number };
 
-export const newScore = (entrant: Entrant): Score => ({ entrant, adds: [], dels: [], requests: 0, bytes: 0 });
+export const newScore = (entrant: Entrant): Score => ({ entrant, adds: [], dels: [], requests: 0, delRequests: 0, bytes: 0 });
+
+const hasAgent = ({ kind }: Entrant) => kind === 'agent' || kind === 'limit';
 
 let sandboxes = 0;
 
@@ -54,13 +54,14 @@ export async function takeTurn(
   score.bytes += bytesToServer + bytesFromServer;
   const skipsDel = score.entrant.kind === 'peer' && track.peerDel === false && lanes.length > 1;
   if (!added.cutOff && !skipsDel) score.dels.push(await runLanes(lanes, 'DEL', sandbox, limitsMs[1]));
+  score.delRequests += track.proxy?.reset().requests ?? 0;
 }
 
 export async function race(workload: Workload, entrants: Entrant[], track: Track): Promise<Score[]> {
   const { key, nodes = 1, networks = 1, held = 0 } = workload;
   const base = 10 * (WORKLOADS.indexOf(workload) + 1);
   const ranges: Json[] = times(networks, (index) => ({ range: `10.${base + index}.0.0/16` }));
-  const pods = await createPods(track.pods, key, workload.pods);
+  const pods = await createPods(track.pods, key, workload.pods, nodes);
   const holders = await createPods(track.pods, `${key}-holder`, held);
 
   const runners = [];
@@ -68,10 +69,10 @@ export async function race(workload: Workload, entrants: Entrant[], track: Track
   const sitsOut = networks > 1 && entrants.some(({ kind }) => kind === 'peer');
   for (const entrant of entrants.filter(({ kind }) => kind !== 'direct' || !sitsOut)) {
     await clear(entrant.namespace);
-    if (held > 0) await hold(entrant.namespace, ranges[0].range, holders);
+    if (held > 0 && entrant.kind !== 'limit') await (entrant.ipam?.layout ? holdAsRecords : hold)(entrant.namespace, ranges[0].range, holders);
     const lanes = await entrant.lanes(pods, ranges, nodes);
     // Untimed: it creates the pools, and each agent opens its connection.
-    for (const lane of lanes.slice(0, entrant.kind === 'agent' ? nodes : 1)) {
+    for (const lane of lanes.slice(0, hasAgent(entrant) ? nodes : 1)) {
       await takeTurn(newScore(entrant), [lane]);
     }
     runners.push({ score: newScore(entrant), lanes });
@@ -95,7 +96,7 @@ export async function race(workload: Workload, entrants: Entrant[], track: Track
 }
 
 function burstOrder<T extends { score: Score }>(runners: T[]) {
-  const agent = runners.filter(({ score }) => score.entrant.kind === 'agent');
+  const agent = runners.filter(({ score }) => hasAgent(score.entrant));
   const others = runners.filter((each) => !agent.includes(each));
   const rounds = Math.max(AGENT_BURSTS, others.length);
   return times(rounds, (round) => [

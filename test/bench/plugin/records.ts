@@ -1,13 +1,17 @@
 // Pods, and records of addresses that are in use before anything is timed.
+import { formatAddress } from '../../../lib/address/address.ts';
+import { parseCidr } from '../../../lib/address/cidr.ts';
+import { reservationObject } from '../../../lib/store/format/reservation.ts';
+import { poolRef } from '../../../lib/store/pool.ts';
 import type { Json } from '../../harness/client.ts';
 import type { Namespace } from '../../harness/cluster.ts';
 import { containerIdOf } from '../../harness/plugin.ts';
 import { inParallel, times } from '../in-bulk.ts';
 
-export const createPods = (namespace: Namespace, prefix: string, count: number) =>
+export const createPods = (namespace: Namespace, prefix: string, count: number, nodes = 1) =>
   inParallel(
     times(count, (index) => `${prefix}-${index}`),
-    (name) => namespace.createPod(name, { node: 'node-0' }),
+    (name, index) => namespace.createPod(name, { node: `node-${index % nodes}` }),
   );
 
 /** Gives each pod one of the lowest addresses of an IPv4 range, stored as the Go plugins store it. */
@@ -26,6 +30,19 @@ export async function hold(namespace: Namespace, range: string, pods: Json[], sl
   await inParallel(owners, (spec, index) =>
     namespace.create('overlappingrangeipreservations', { metadata: { name: addressAt(index + 1) }, spec }),
   );
+}
+
+/** The same in the address layout, for pods of other nodes. `offsets` default to the lowest. */
+export function holdAsRecords(namespace: Namespace, range: string, pods: Json[], offsets = pods.map((_, index) => index + 1)) {
+  const subnet = parseCidr(range)!;
+  const home = poolRef({ networkName: '', subnet, reservations: true });
+  return inParallel(pods, ({ metadata: { namespace: its, name, uid } }, index) => {
+    const address = { family: subnet.family, value: subnet.value + BigInt(offsets[index]) };
+    const owner = { id: containerIdOf(name), podref: `${its}/${name}`, ifname: 'net1', podUid: uid };
+    const facts = { address, home, networkName: '', network: 'net0', node: `other-${index % 1000}`, writtenAtMs: Date.now(), writer: name };
+    const base = { metadata: { name: formatAddress(address) } };
+    return namespace.create('overlappingrangeipreservations', reservationObject(base, { ...owner, ...facts })).then(() => undefined);
+  });
 }
 
 /** Removes every pool and reservation, so that what one workload leaves costs the next one nothing. */

@@ -49,11 +49,12 @@ export function rivalIn(scores: Score[]): Score | undefined {
   const [fastest] = peers.sort(
     (a, b) => medianMs(a.adds) - medianMs(b.adds) || callsOf(b).length - callsOf(a).length,
   );
-  return fastest ?? scores.find(({ entrant }) => entrant.kind === 'direct');
+  return fastest ?? scores.find(({ entrant }) => entrant.name === 'direct');
 }
 
-export function printRace({ title, target }: Workload, scores: Score[]) {
+export function printRace({ title }: Workload, scores: Score[]) {
   const rival = rivalIn(scores);
+  const limit = scores.find(({ entrant }) => entrant.kind === 'limit');
   const whole = (timings: Timing[]) => `${atLeast(timings)}${duration(medianMs(timings))}`;
   const rows = scores.map((score) => {
     const { entrant, adds, dels, requests, bytes } = score;
@@ -67,15 +68,15 @@ export function printRace({ title, target }: Workload, scores: Score[]) {
         rival && complete
           ? `${atLeast(rival.adds)}${(medianMs(rival.adds) / medianMs(adds)).toFixed(2)}x`
           : '-',
+      ...(limit && { 'of the limit': `${(medianMs(adds) / medianMs(limit.adds)).toFixed(2)}x` }),
       calls: callsMs.length,
       'call p50': duration(quantile(callsMs, 0.5)),
       'call p99': duration(quantile(callsMs, 0.99)),
       DEL: whole(dels),
       failed: failuresOf(score).length,
       twice: duplicatesOf(score),
-      ...(requests > 0 && { 'requests/ADD': perAdd(requests), 'kB/ADD': perAdd(bytes / 1000) }),
+      ...(requests > 0 && { 'requests/ADD': perAdd(requests), 'requests/DEL': perAdd(score.delRequests), 'kB/ADD': perAdd(bytes / 1000) }),
     };
   });
-  const aim = rival?.entrant.kind === 'peer' ? `; the agent's target is ${target}x` : '';
-  printTable(rival ? `${title} (speed against ${rival.entrant.name}${aim})` : title, rows);
+  printTable(rival ? `${title} (speed against ${rival.entrant.name})` : title, rows);
 }

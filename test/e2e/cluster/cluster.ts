@@ -10,11 +10,11 @@ import { NODE_NAMES, startNode } from './node.ts';
 export type Cluster = Awaited<ReturnType<typeof startCluster>>;
 
 /** Call it only in fresh network, mount and PID namespaces: their end is the cluster's. */
-export async function startCluster(dir: string) {
+export async function startCluster(dir: string, earlier?: string) {
   assert.deepEqual(networkInterfaces(), {}, 'not in namespaces of its own: start it with "npm run e2e"');
   await run('mount', ['--no-mtab', '-t', 'tmpfs', 'tmpfs', '/run']);
   await createLan();
-  const [images, controlPlane] = await Promise.all([buildImages(dir), startControlPlane(dir, NODE_NAMES)]);
+  const [images, controlPlane] = await Promise.all([buildImages(dir, earlier), startControlPlane(dir, NODE_NAMES)]);
   process.env.KUBECONFIG = controlPlane.kubeconfig;
   const nodes = new Map<string, Awaited<ReturnType<typeof startNode>>>();
   for (const name of NODE_NAMES) nodes.set(name, await startNode(dir, name, images));

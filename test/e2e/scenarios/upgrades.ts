@@ -6,13 +6,13 @@ import { installChart, OPERATOR, operatorReady, RELEASE, rolledOut } from '../re
 import { type Stage, startPods } from '../workloads.ts';
 import { assertStartedAtFirstTry } from './first-try.ts';
 
-async function operatorRolledOut() {
+export async function operatorRolledOut() {
   await kubectl(['rollout', 'status', OPERATOR, '--timeout=4m']);
   return operatorReady();
 }
 
 /** Starts and deletes pods on every node, round after round, for as long as `change` takes to roll out. */
-async function startPodsThrough(stage: Stage, change: () => Promise<unknown>) {
+export async function startPodsThrough(stage: Stage, change: () => Promise<unknown>) {
   const old = (await rolledOut(stage.cluster)).map((pod) => pod.metadata.uid);
   const app = `during-${randomUUID().slice(0, 6)}`;
   let rolling = true;
