@@ -13,7 +13,10 @@ export interface Inventory extends Audit {
   readonly nowMs: number;
 }
 
-export async function takeInventory({ api, transport, terminal, namespace }: Session, focus?: Focus): Promise<Inventory> {
+export async function takeInventory(
+  { api, transport, terminal, namespace }: Session,
+  focus?: Focus,
+): Promise<Inventory> {
   const pages = new Map<string, number>();
   const reporting = new Api(
     (request) => {

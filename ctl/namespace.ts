@@ -13,7 +13,11 @@ export async function locateRecords(session: Session, askedFor: boolean): Promis
   const poolsIn = (scope?: string) => ifReadable(api.list(IP_POOLS, scope, { metadataOnly: true }));
   // In the address layout a pool has no object. One page is enough to tell.
   const reservationsIn = async (scope?: string) =>
-    (await ifReadable(api.pages(RESERVATIONS, scope, { metadataOnly: true, limit: scope ? 1 : undefined }).next()))?.value?.items;
+    (
+      await ifReadable(
+        api.pages(RESERVATIONS, scope, { metadataOnly: true, limit: scope ? 1 : undefined }).next(),
+      )
+    )?.value?.items;
   if ((await poolsIn(namespace))?.length || (await reservationsIn(namespace))?.length) return session;
 
   const workloads = askedFor ? [] : ((await ifReadable(findWorkloads(session))) ?? []);
@@ -25,7 +29,11 @@ export async function locateRecords(session: Session, askedFor: boolean): Promis
     terminal.note(`Using namespace ${home}, where Whereabouts is installed.`);
     return { ...session, namespace: home };
   }
-  const others = new Set([...((await poolsIn()) ?? []), ...((await reservationsIn()) ?? [])].map(({ metadata }) => metadata.namespace ?? ''));
+  const others = new Set(
+    [...((await poolsIn()) ?? []), ...((await reservationsIn()) ?? [])].map(
+      ({ metadata }) => metadata.namespace ?? '',
+    ),
+  );
   if (others.size > 0 && !others.has(namespace)) {
     terminal.note(
       `Namespace ${namespace} has no pools. There are some in ${some([...others])}: choose with -n.`,

@@ -110,7 +110,9 @@ export async function runCommandLine(invokedAs: string, args: readonly string[])
     .addOption(new Option('--to <layout>', 'the layout to move to').choices(LAYOUTS).makeOptionMandatory())
     .option('--dry-run', 'only show the plan')
     .option('-y, --yes', 'do not ask')
-    .action((pool: string | undefined, flags: MigrateFlags) => online((session) => migrate(session, pool, flags)));
+    .action((pool: string | undefined, flags: MigrateFlags) =>
+      online((session) => migrate(session, pool, flags)),
+    );
 
   command('validate', 'check network configs, without a cluster', [
     '% validate 10-macvlan.conflist networks.yaml',

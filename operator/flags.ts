@@ -141,7 +141,10 @@ const FLAGS = {
     DEFAULT_POLICY.verifyNetworkStatus,
     "free an address that its pod's network status contradicts",
   ),
-  defaultLayout: new Option('--default-layout <layout>', "the layout in the nodes' flat file, in which lost records are restored")
+  defaultLayout: new Option(
+    '--default-layout <layout>',
+    "the layout in the nodes' flat file, in which lost records are restored",
+  )
     .choices(LAYOUTS)
     .default('ippool', 'ippool') as Flag<Layout>,
   serviceCidrs: optional(

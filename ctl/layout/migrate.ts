@@ -29,7 +29,11 @@ interface Left {
   readonly reason: string;
 }
 
-export async function migrate(session: Session, wanted: string | undefined, flags: MigrateFlags): Promise<Exit> {
+export async function migrate(
+  session: Session,
+  wanted: string | undefined,
+  flags: MigrateFlags,
+): Promise<Exit> {
   const { api, namespace, terminal } = session;
   const { to } = flags;
   const workloads = await findWorkloads(session);
@@ -39,7 +43,11 @@ export async function migrate(session: Session, wanted: string | undefined, flag
   const all = planMigration(records, to);
   const plans = wanted === undefined ? all : [choosePool(all, wanted, namespace)];
   const refused = plans.filter(({ obstacle }) => obstacle && (wanted !== undefined || to === 'ippool'));
-  if (refused.length > 0) throw new Refusal('nothing was moved:', refused.map(({ pool, obstacle = '' }) => `pool ${pool.name}: ${obstacle}`));
+  if (refused.length > 0)
+    throw new Refusal(
+      'nothing was moved:',
+      refused.map(({ pool, obstacle = '' }) => `pool ${pool.name}: ${obstacle}`),
+    );
 
   const total = countOf(plans);
   const notes = notesOn(to, plans, records, workloads);
@@ -48,7 +56,11 @@ export async function migrate(session: Session, wanted: string | undefined, flag
       data: {
         namespace,
         to,
-        pools: plans.map(({ pool, addresses, obstacle }) => ({ name: pool.name, addresses: addresses.length, obstacle })),
+        pools: plans.map(({ pool, addresses, obstacle }) => ({
+          name: pool.name,
+          addresses: addresses.length,
+          obstacle,
+        })),
         moved,
         left,
         notes,
@@ -81,10 +93,10 @@ async function refuseOlderPrograms(session: Session, workloads: readonly Workloa
   const older = await olderPrograms(session, workloads);
   if (older.length === 0) return;
   const more = older.length > MOST_NAMED ? [`and ${older.length - MOST_NAMED} more`] : [];
-  throw new Refusal('nothing was moved, because these do not know the address layout. Upgrade or remove them first:', [
-    ...older.slice(0, MOST_NAMED),
-    ...more,
-  ]);
+  throw new Refusal(
+    'nothing was moved, because these do not know the address layout. Upgrade or remove them first:',
+    [...older.slice(0, MOST_NAMED), ...more],
+  );
 }
 
 const countOf = (plans: readonly PoolPlan[]): number =>
@@ -98,10 +110,15 @@ async function carryOut({ api, namespace, terminal }: Session, first: readonly P
   for (let pass = 1; countOf(plans) > 0; pass++) {
     const total = moved + countOf(plans);
     for (const { pool, addresses } of plans.filter(({ obstacle }) => !obstacle)) {
-      const onProgress = (more: number) => terminal.progress(`Moved ${moved + more} of ${total}, now in pool ${pool.name}`);
+      const onProgress = (more: number) =>
+        terminal.progress(`Moved ${moved + more} of ${total}, now in pool ${pool.name}`);
       onProgress(0);
-      const late = () => ({ moved: 0, left: addresses.map((address) => ({ address, reason: 'new addresses still get the other layout' })) });
-      const outcome = pass <= PASSES ? await store.migrate({ pool: pool.ref, to, addresses, onProgress }) : late();
+      const late = () => ({
+        moved: 0,
+        left: addresses.map((address) => ({ address, reason: 'new addresses still get the other layout' })),
+      });
+      const outcome =
+        pass <= PASSES ? await store.migrate({ pool: pool.ref, to, addresses, onProgress }) : late();
       moved += outcome.moved;
       for (const each of outcome.left) {
         const address = formatAddress(each.address);
@@ -110,7 +127,10 @@ async function carryOut({ api, namespace, terminal }: Session, first: readonly P
     }
     plans = planMigration(await readRecords(api, namespace), to)
       .filter(({ pool }) => names.has(pool.name) && pass <= PASSES)
-      .map((plan) => ({ ...plan, addresses: plan.addresses.filter((each) => !left.has(`${plan.pool.name} ${formatAddress(each)}`)) }));
+      .map((plan) => ({
+        ...plan,
+        addresses: plan.addresses.filter((each) => !left.has(`${plan.pool.name} ${formatAddress(each)}`)),
+      }));
   }
   return { moved, left: [...left.values()] };
 }
@@ -127,18 +147,29 @@ function drawPlans(page: Page, plans: readonly PoolPlan[]): void {
       moving,
     );
   const staying = shown.filter(({ obstacle }) => obstacle);
-  for (const { pool, obstacle = '' } of staying.slice(0, MOST_NAMED)) page.paragraph(`Pool ${pool.name} stays as it is: ${obstacle}.`);
+  for (const { pool, obstacle = '' } of staying.slice(0, MOST_NAMED))
+    page.paragraph(`Pool ${pool.name} stays as it is: ${obstacle}.`);
   if (staying.length > MOST_NAMED) page.line(`So do ${staying.length - MOST_NAMED} more.`);
 }
 
 /** A migration moves what exists. Which layout new addresses get is for the configs to say. */
-function notesOn(to: Layout, plans: readonly PoolPlan[], records: Records, workloads: readonly Workload[]): string[] {
+function notesOn(
+  to: Layout,
+  plans: readonly PoolPlan[],
+  records: Records,
+  workloads: readonly Workload[],
+): string[] {
   const [installed = 'ippool'] = installedLayouts(workloads);
   const others = plans
     .filter(({ obstacle }) => !obstacle)
     .flatMap(({ pool }) => networksOfPool(records, pool.ref))
-    .filter((network) => !whyNotAddressLayout(network) && (network.defaultLayout ? installed : network.layout) !== to)
+    .filter(
+      (network) =>
+        !whyNotAddressLayout(network) && (network.defaultLayout ? installed : network.layout) !== to,
+    )
     .map(({ name }) => name);
   const remedy = `set the chart's value layout, or "layout" in their ipam blocks, to ${to}`;
-  return others.length > 0 ? [`New addresses of ${some([...new Set(others)])} may still get the other layout: ${remedy}.`] : [];
+  return others.length > 0
+    ? [`New addresses of ${some([...new Set(others)])} may still get the other layout: ${remedy}.`]
+    : [];
 }

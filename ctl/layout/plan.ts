@@ -30,7 +30,10 @@ function whyNeedsEntries({ ref, unreserved, terminating }: Pool, records: Record
     return reason ? `in network ${network.name}, ${reason}` : [];
   });
   const remedy = `if none does any more, remove the IPPool's annotation ${POOL_ANNOTATIONS.unreserved}`;
-  return defined ?? (unreserved ? `a network with "enable_overlapping_ranges": false has used it (${remedy})` : undefined);
+  return (
+    defined ??
+    (unreserved ? `a network with "enable_overlapping_ranges": false has used it (${remedy})` : undefined)
+  );
 }
 
 function whyTooLarge(pool: Pool): string | undefined {

@@ -11,8 +11,13 @@ const knowsAddressLayout = (annotations: Record<string, string> | undefined): bo
   annotations?.[LAYOUTS_ANNOTATION]?.split(',').includes('address') ?? false;
 
 /** One title for each workload that cannot, and for each pod that cannot although its workload could. */
-export async function olderPrograms({ api, namespace }: Session, workloads: readonly Workload[]): Promise<string[]> {
-  const older = workloads.filter(({ object }) => !knowsAddressLayout(object.spec.template.metadata?.annotations));
+export async function olderPrograms(
+  { api, namespace }: Session,
+  workloads: readonly Workload[],
+): Promise<string[]> {
+  const older = workloads.filter(
+    ({ object }) => !knowsAddressLayout(object.spec.template.metadata?.annotations),
+  );
   const namespaces = new Set([namespace, ...workloads.map((each) => each.namespace)]);
   const pods = await Promise.all([...namespaces].map((each) => collect(api, PODS, each, titleIfOlder)));
   return [...older.map(({ title, role }) => `${title} (${role})`), ...pods.flat()];
@@ -23,9 +28,15 @@ function titleIfOlder(pod: Pod): string | undefined {
   const containers = pod.spec?.containers ?? [];
   if (isFinished(pod) || knowsAddressLayout(annotations)) return undefined;
   // Calico and Multus have an "install-cni" too.
-  if (!/whereabouts/i.test(JSON.stringify([name, labels, containers.map(({ image, command }) => [image, command])])))
+  if (
+    !/whereabouts/i.test(
+      JSON.stringify([name, labels, containers.map(({ image, command }) => [image, command])]),
+    )
+  )
     return undefined;
-  const [program] = containers.flatMap(({ command = [], args = [] }) => programIn([...command, ...args].join(' ')) ?? []);
+  const [program] = containers.flatMap(
+    ({ command = [], args = [] }) => programIn([...command, ...args].join(' ')) ?? [],
+  );
   const where = pod.spec?.nodeName ? ` on ${pod.spec.nodeName}` : '';
   return program && `pod ${namespace}/${name} (${program.role}${where})`;
 }
@@ -34,4 +45,6 @@ function titleIfOlder(pod: Pod): string | undefined {
 export const installedLayouts = (workloads: readonly Workload[]): string[] =>
   workloads
     .flatMap(({ object }) => object.spec.template.spec?.containers ?? [])
-    .flatMap(({ env = [] }) => env.flatMap(({ name, value }) => (name === 'WHEREABOUTS_LAYOUT' && value) || []));
+    .flatMap(({ env = [] }) =>
+      env.flatMap(({ name, value }) => (name === 'WHEREABOUTS_LAYOUT' && value) || []),
+    );

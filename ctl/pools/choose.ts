@@ -4,7 +4,11 @@ import { Refusal } from '../exit.ts';
 import { some } from '../output/words.ts';
 
 /** `wanted` is a pool's name or range. */
-export function choosePool<T extends { readonly pool: Pool }>(all: readonly T[], wanted: string, namespace: string): T {
+export function choosePool<T extends { readonly pool: Pool }>(
+  all: readonly T[],
+  wanted: string,
+  namespace: string,
+): T {
   const range = parseCidr(wanted);
   const found = all.filter(
     ({ pool: { ref } }) => ref.name === wanted || (range && sameSubnet(range, ref.subnet)),

@@ -103,7 +103,8 @@ export class BlockMap {
   *#vacantIn({ first, last }: Span, avoided: (value: bigint) => boolean) {
     const taken = this.#blocks.get(blockOf(first))?.taken ?? 0n;
     if (taken === ALL_TAKEN) return;
-    for (let value = first; value <= last; value++) if (!(taken & bitOf(value)) && !avoided(value)) yield value;
+    for (let value = first; value <= last; value++)
+      if (!(taken & bitOf(value)) && !avoided(value)) yield value;
   }
 
   #block(index: bigint): Block {
@@ -128,7 +129,10 @@ export function addressAt(spans: Spans, share: number): bigint {
 
 /** The spans from `from` on and then from their start, cut at the ends of blocks. */
 function* piecesFrom(spans: Spans, from: bigint): Generator<Span> {
-  for (const half of [{ first: from, last: 1n << 128n }, { first: 0n, last: from - 1n }]) {
+  for (const half of [
+    { first: from, last: 1n << 128n },
+    { first: 0n, last: from - 1n },
+  ]) {
     for (const { first, last } of intersect(spans, half)) {
       for (let start = first; start <= last; start = (start | LAST_IN_BLOCK) + 1n)
         yield { first: start, last: (start | LAST_IN_BLOCK) < last ? start | LAST_IN_BLOCK : last };

@@ -57,7 +57,12 @@ export function auditPool(pool: Pool, snapshot: Snapshot, rules: Rules, nowMs: n
 }
 
 /** What can be repaired of one allocation without a wait. */
-export function judgeOnce(allocation: Allocation, snapshot: Snapshot, rules: Rules, nowMs: number): Finding | undefined {
+export function judgeOnce(
+  allocation: Allocation,
+  snapshot: Snapshot,
+  rules: Rules,
+  nowMs: number,
+): Finding | undefined {
   const verdict = judge(subjectOf(allocation), snapshot, rules, nowMs);
   if (verdict.kind !== 'transfer' && (verdict.kind !== 'free' || verdict.doubt)) return undefined;
   const stickyNetworks = networksOfPool(snapshot, allocation.pool).filter((network) => network.sticky);

@@ -57,7 +57,9 @@ export function unrecordedAddresses(
 
 /** A definition is read without the nodes' flat file. */
 const withLayout = (network: Network, { defaultLayout }: Snapshot): Network =>
-  defaultLayout && network.defaultLayout && !whyNotAddressLayout(network) ? { ...network, layout: defaultLayout } : network;
+  defaultLayout && network.defaultLayout && !whyNotAddressLayout(network)
+    ? { ...network, layout: defaultLayout }
+    : network;
 
 /** The pool in which an ADD on this network would have recorded the address. */
 function poolOfNetwork(

@@ -20,7 +20,9 @@ export function parseLayout(
 
 export function whyNotAddressLayout({ reservations, slice }: Pick<Network, 'reservations' | 'slice'>) {
   if (slice) return 'node_slice_size needs an IPPool for each slice';
-  return reservations ? undefined : '"enable_overlapping_ranges": false leaves an address no record but its entry';
+  return reservations
+    ? undefined
+    : '"enable_overlapping_ranges": false leaves an address no record but its entry';
 }
 
 function asLayout(field: Field): Layout {

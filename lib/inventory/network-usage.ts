@@ -1,3 +1,4 @@
+// What a network can still hand out, across its ranges and pools. `pool-usage.ts` counts one pool.
 import { overlaps } from '../address/cidr.ts';
 import { includes, sizeOf, union } from '../address/spans.ts';
 import { narrowToSlice } from '../allocation/slice.ts';

@@ -39,14 +39,21 @@ export async function listRelatedPods(api: Api, records: Records, focus?: Focus)
     related.push(...items.filter(isRelated).map(nameOf));
   }
   if (related.length * COST_OF_A_READ > podCount) return listAll();
-  const found = await inParallel(related, READS_AT_ONCE, (name) => readPod(api, name).then((pod) => pod && podFacts(pod)));
-  return { pods: new Map<string, PodFacts>(found.flatMap((pod) => (pod ? [[keyOf(pod), pod]] : []))), podCount };
+  const found = await inParallel(related, READS_AT_ONCE, (name) =>
+    readPod(api, name).then((pod) => pod && podFacts(pod)),
+  );
+  return {
+    pods: new Map<string, PodFacts>(found.flatMap((pod) => (pod ? [[keyOf(pod), pod]] : []))),
+    podCount,
+  };
 }
 
 function relevance(records: Records, refs: ReadonlySet<string>, focus: Focus | undefined) {
   const pools = listPools(records);
   const remnants = listRemnants(records, pools);
-  const ranges = [...(records.definitions?.values() ?? [])].flatMap(({ networks }) => networks.flatMap((each) => each.ranges));
+  const ranges = [...(records.definitions?.values() ?? [])].flatMap(({ networks }) =>
+    networks.flatMap((each) => each.ranges),
+  );
   const subnets = [...pools.map(({ ref }) => ref.subnet), ...ranges.map(({ subnet }) => subnet)];
   const mayBeOurs = (address: Address): boolean =>
     subnets.some((subnet) => contains(subnet, address)) ||

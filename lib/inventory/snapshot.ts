@@ -37,7 +37,11 @@ export interface Snapshot extends Owners, Records {
 }
 
 /** Owners are read after the records that they vouch for, so that an ADD under way never looks like a leak. */
-export async function takeSnapshot(api: Api, namespace: string, focus?: Focus): Promise<Snapshot & { podCount: number }> {
+export async function takeSnapshot(
+  api: Api,
+  namespace: string,
+  focus?: Focus,
+): Promise<Snapshot & { podCount: number }> {
   const [objects, definitions] = await Promise.all([listObjects(api, namespace), listDefinitions(api)]);
   const [pods, claims, statefulSets] = await Promise.all([
     listRelatedPods(api, { ...objects, definitions }, focus),

@@ -18,13 +18,16 @@ export interface DelOptions {
   readonly confirm?: Release['confirm'];
 }
 
-/** Frees what an attachment holds. `network` is undefined when the config is unusable, and then the journal must do. */
+/**
+ * Frees what an attachment holds. `network` is undefined when the config is unusable, and then the journal must do.
+ * Returns where a create for it may still land.
+ */
 export async function del(
   context: Context,
   network: Network | undefined,
   attachment: Attachment,
   options: DelOptions = {},
-): Promise<void> {
+): Promise<Place[]> {
   const { store, journal } = context;
   const { containerId, ifName } = attachment;
   const operation = journal.beginDel(attachment);
@@ -70,9 +73,26 @@ export async function del(
   }
   if (!answers.has(false)) journal.retire(operation, attachment);
   else if (!answers.has(true)) operation.spare();
+  return history.attempts.flatMap(({ pool: name, address }) => {
+    const pool = history.pools.find((each) => each.name === name);
+    return pool ? { pool, address } : [];
+  });
 }
 
-function journalState({ journal }: Context, { before, kept }: JournalOperation, attachment: Attachment): JournalState {
+/** Frees what has landed since a DEL, unless the attachment has had another ADD. */
+export async function delAgain(
+  context: Context,
+  attachment: Attachment,
+  also: readonly Place[],
+): Promise<void> {
+  if (!context.journal.recall(attachment).subject) await del(context, undefined, attachment, { also });
+}
+
+function journalState(
+  { journal }: Context,
+  { before, kept }: JournalOperation,
+  attachment: Attachment,
+): JournalState {
   if (before.unsettled) return 'unsettled';
   if (before.pools.length > 0) return 'complete';
   if (!kept) return 'unkept';

@@ -36,7 +36,11 @@ export interface ListOptions {
 
 export interface Page<T> {
   readonly items: T[];
-  readonly metadata: { readonly resourceVersion?: string; readonly continue?: string; readonly remainingItemCount?: number };
+  readonly metadata: {
+    readonly resourceVersion?: string;
+    readonly continue?: string;
+    readonly remainingItemCount?: number;
+  };
 }
 
 interface Exchange extends Pick<HttpRequest, 'method' | 'path'> {

@@ -61,6 +61,13 @@ export function createPlugin(host: Host, connections = new Connections()): Plugi
     };
   }
 
+  function postponer(setup: NodeSetup): Invocation['later'] {
+    return (delayMs, options, work) => {
+      const run = async () => connector(setup, new CallLog(), undefined)(options, work);
+      setTimeout(() => void run().catch(() => undefined), delayMs).unref();
+    };
+  }
+
   async function handle({ env, stdin }: Call, signal?: AbortSignal): Promise<Reply> {
     const log = new CallLog();
     let document: Document | undefined;
@@ -71,7 +78,7 @@ export function createPlugin(host: Host, connections = new Connections()): Plugi
       setup = new NodeSetup(host, env, document, NO_FLAT_FILE);
       if (document) checkVersion(document.cniVersion, command);
       setup = new NodeSetup(host, env, document, read(() => flatFileOn(host, document)) ?? NO_FLAT_FILE);
-      const invocation = { env, setup, log, connect: connector(setup, log, signal) };
+      const invocation = { env, setup, log, connect: connector(setup, log, signal), later: postponer(setup) };
       return command === 'DEL' || !document
         ? serveDel(invocation, document)
         : VERBS[command](invocation, document);

@@ -12,7 +12,7 @@ import { sortRequested } from '../config/requested.ts';
 import { add } from '../ipam/add.ts';
 import { check } from '../ipam/check.ts';
 import type { Context } from '../ipam/context.ts';
-import { del } from '../ipam/del.ts';
+import { del, delAgain } from '../ipam/del.ts';
 import { collectGarbage } from '../ipam/gc.ts';
 import { status } from '../ipam/status.ts';
 import { ApiError } from '../kube/api-error.ts';
@@ -24,6 +24,8 @@ import type { NodeSetup } from './node-setup.ts';
 /** STATUS is polled, so it answers soon rather than surely. */
 const STATUS_LIMIT_MS = 8000;
 const STATUS_ATTEMPTS = 4;
+/** The API server gives up on a request after a minute. */
+const LOOK_AGAIN_MS = [3000, 70_000];
 
 export interface Invocation {
   readonly env: Call['env'];
@@ -31,6 +33,12 @@ export interface Invocation {
   readonly log: CallLog;
   /** Reaches the records through a kubeconfig of the host, and runs `work`: in its turn, if it is for an attachment. */
   readonly connect: <T>(options: ConnectOptions, work: (context: Context) => Promise<T>) => Promise<T>;
+  /** The same after the call has ended, if the process still runs then. */
+  readonly later: (
+    delayMs: number,
+    options: ConnectOptions,
+    work: (context: Context) => Promise<void>,
+  ) => void;
 }
 
 export interface ConnectOptions {
@@ -126,9 +134,11 @@ export async function serveDel(call: Invocation, document: Document | undefined)
   let unusable: CniError | undefined;
   for (const kubeconfig of [...kubeconfigs].filter(Boolean)) {
     try {
-      await call.connect({ kubeconfig, turn: turnOf(attachment) }, (context) =>
-        del(context, network, attachment),
-      );
+      const options = { kubeconfig, turn: turnOf(attachment) };
+      const unanswered = await call.connect(options, (context) => del(context, network, attachment));
+      // Without a pod, nothing tells the operator that a late record is dead.
+      for (const delayMs of unanswered.length > 0 && !attachment.pod ? LOOK_AGAIN_MS : [])
+        call.later(delayMs, options, (context) => delAgain(context, attachment, unanswered));
       call.log.add('verbose', `DEL ${describe(attachment)}`);
       return '';
     } catch (error) {

@@ -67,13 +67,22 @@ export function listRecordPool(records: readonly SoleRecord[]): Pool | undefined
   if (!first) return undefined;
   const { home: ref, object } = first;
   const named = { namespace: object.metadata.namespace ?? '', name: ref.name, ref };
-  const empty = { terminating: false, unreserved: false, shadowed: [], blocked: new Set<bigint>(), problems: [], bytes: 0 };
+  const empty = {
+    terminating: false,
+    unreserved: false,
+    shadowed: [],
+    blocked: new Set<bigint>(),
+    problems: [],
+    bytes: 0,
+  };
   return { ...named, ...empty, allocations: allocationsOf(records, ref) };
 }
 
 export function listPools(objects: StoredObjects): Pool[] {
   const records = Map.groupBy(Iterator.from(objects.reservations.values()).filter(isSole), poolKeyOf);
-  const stored = [...objects.pools.values()].flatMap((each) => listPool(each, objects, records.get(keyOf(each))) ?? []);
+  const stored = [...objects.pools.values()].flatMap(
+    (each) => listPool(each, objects, records.get(keyOf(each))) ?? [],
+  );
   for (const pool of stored) records.delete(keyOf(pool));
   return [...stored, ...[...records.values()].flatMap((same) => listRecordPool(same) ?? [])];
 }
@@ -81,7 +90,10 @@ export function listPools(objects: StoredObjects): Pool[] {
 export const countIn = ({ allocations }: Pool, layout: Layout): number =>
   allocations.values().reduce((sum, each) => sum + Number(each.layout === layout), 0);
 
-export const allocationsIn = ({ allocations, shadowed }: Pool): Allocation[] => [...allocations.values(), ...shadowed];
+export const allocationsIn = ({ allocations, shadowed }: Pool): Allocation[] => [
+  ...allocations.values(),
+  ...shadowed,
+];
 
 export const listUnreadable = ({ pools }: StoredObjects): Named[] =>
   [...pools.values()].filter(({ content }) => !content);
@@ -90,7 +102,9 @@ export function listRemnants({ reservations }: StoredObjects, pools: readonly Po
   const used = new Set(
     pools.flatMap(allocationsIn).flatMap(({ layout, objects }) => (layout === 'ippool' ? objects : [])),
   );
-  return [...reservations.values()].filter((each) => !isSole(each) && !used.has(each.object.metadata)).map(addressRecordOf);
+  return [...reservations.values()]
+    .filter((each) => !isSole(each) && !used.has(each.object.metadata))
+    .map(addressRecordOf);
 }
 
 export const ownersIn = ({ content }: StoredPool): Owner[] =>

@@ -18,6 +18,7 @@ export const bytesAsIPPool = (pool: Pool): number =>
   allocationsIn(pool)
     .filter(({ layout }) => layout === 'address')
     .reduce(
-      (sum, { owner, address }) => sum + entryBytes({ ...storeOwner(owner), key: String(address.value - pool.ref.subnet.value) }),
+      (sum, { owner, address }) =>
+        sum + entryBytes({ ...storeOwner(owner), key: String(address.value - pool.ref.subnet.value) }),
       pool.bytes,
     );

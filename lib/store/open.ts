@@ -50,13 +50,15 @@ function storeOn(context: Context): Store {
     findVacancy: (source, except) => findVacancy(context, source, except),
     findAt: (pool, address) => findAt(client, pool, address),
     findOwned: (pool, wanted) => findOwned(client, pool, wanted),
-    findOnNode: (node, options) => (options?.cached ? context.listOnNode(node) : recordsOnNode(client, node, false)),
+    findOnNode: (node, options) =>
+      options?.cached ? context.listOnNode(node) : recordsOnNode(client, node, false),
     transfer: (allocation, to) => transfer(client, allocation, to),
     makeSticky: (allocation) => makeSticky(client, allocation),
     release: (request) => release(context, request),
     restore: (request) => restore(client, request),
     removeRemnant: (remnant, confirm) => removeRemnant(client, context.listPools, remnant, confirm),
-    createPoolObject: (pool) => client.changePool(pool, () => undefined, { allocates: true, onlyReads: true }),
+    createPoolObject: (pool) =>
+      client.changePool(pool, () => undefined, { allocates: true, onlyReads: true }),
     migrate: (request) => new PoolMigration(client, request).run(),
   };
 }

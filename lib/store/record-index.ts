@@ -5,7 +5,8 @@ import { isHold, readOwner } from './format/stored-owner.ts';
 import type { StoredReservation } from './objects.ts';
 import type { Owner } from './owner.ts';
 
-export const poolKeyOf = ({ object, home }: SoleRecord): string => `${object.metadata.namespace ?? ''}/${home.name}`;
+export const poolKeyOf = ({ object, home }: SoleRecord): string =>
+  `${object.metadata.namespace ?? ''}/${home.name}`;
 
 /** The allocations of the address layout among watched reservations, so that one change needs no look at them all. */
 export class RecordIndex {
@@ -46,7 +47,10 @@ export class RecordIndex {
 
   #add(record: SoleRecord): void {
     const key = poolKeyOf(record);
-    this.#byPool.set(key, (this.#byPool.get(key) ?? new Map<bigint, SoleRecord>()).set(record.address.value, record));
+    this.#byPool.set(
+      key,
+      (this.#byPool.get(key) ?? new Map<bigint, SoleRecord>()).set(record.address.value, record),
+    );
     this.#byOwner.set(record.podref, this.#byOwner.get(record.podref)?.concat(record) ?? [record]);
   }
 

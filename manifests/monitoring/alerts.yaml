@@ -55,7 +55,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Pool {{ $labels.pool }} takes {{ $value | humanize }}B of the 1.5MB that it may.
-          description: Spread the addresses over several pools, with node_slice_size or smaller ranges.
+          description: Move it to the address layout, or spread the addresses with node_slice_size or smaller ranges.
       - alert: WhereaboutsDuplicateAddress
         expr: max without (instance, pod) (whereabouts_ippool_duplicate_addresses) > 0
         for: 2m

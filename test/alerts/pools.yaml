@@ -99,7 +99,7 @@ tests:
           - exp_labels: { severity: warning, pool: large }
             exp_annotations:
               summary: Pool large takes 1.3MB of the 1.5MB that it may.
-              description: Spread the addresses over several pools, with node_slice_size or smaller ranges.
+              description: Move it to the address layout, or spread the addresses with node_slice_size or smaller ranges.
       - alertname: WhereaboutsDuplicateAddress
         eval_time: 3m
         exp_alerts:

@@ -76,9 +76,7 @@ export async function records(network: Network) {
     .flatMap(({ spec }) =>
       Object.entries(spec.allocations).map(([offset, { podref }]) => [addressAt(spec.range, offset), podref]),
     );
-  const reservations = items
-    .filter(({ kind }) => kind !== 'IPPool')
-    .map(rowOf);
+  const reservations = items.filter(({ kind }) => kind !== 'IPPool').map(rowOf);
   const sole = items.filter(isSole).map(rowOf);
   const mine = (rows: string[][]) =>
     rows

@@ -81,7 +81,8 @@ async function install(stage: Stage) {
 async function playAll(primary: Stage) {
   const { cluster } = primary;
   await step('install the chart', () => install(primary));
-  if (upgrades) await step(UPGRADE, () => upgradeMigrateAndGoBack(primary, earlier).then(() => clear(primary)));
+  if (upgrades)
+    await step(UPGRADE, () => upgradeMigrateAndGoBack(primary, earlier).then(() => clear(primary)));
   await play('primary', primary, EVERY_NETWORK);
   if (MULTUS_BIN) {
     await step('install Multus', () => prepareMultus(cluster, MULTUS_BIN));
@@ -106,7 +107,9 @@ async function restore(cluster: Cluster) {
   await kubectl(['delete', 'namespace', NAMESPACE]);
 }
 
-const cluster = await step('find a cluster', () => (E2E_KUBECONFIG ? adoptCluster() : startCluster(dir, earlier)));
+const cluster = await step('find a cluster', () =>
+  E2E_KUBECONFIG ? adoptCluster() : startCluster(dir, earlier),
+);
 try {
   await playAll({ cluster, network: primaryNetwork(cluster) });
   if (E2E_KUBECONFIG && !keep) await step('clean up', () => restore(cluster));

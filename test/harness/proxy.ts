@@ -55,7 +55,13 @@ function refuse(response: ServerResponse, code: number, retryAfterS?: number) {
   response.end(JSON.stringify({ ...status, reason: REASONS[code as keyof typeof REASONS], code }));
 }
 
-const noCounts = () => ({ requests: 0, byMethod: {} as Record<string, number>, faults: 0, bytesToServer: 0, bytesFromServer: 0 });
+const noCounts = () => ({
+  requests: 0,
+  byMethod: {} as Record<string, number>,
+  faults: 0,
+  bytesToServer: 0,
+  bytesFromServer: 0,
+});
 
 /** Bearer tokens pass through. Client certificates cannot. */
 export class ApiProxy {

@@ -19,7 +19,8 @@ import { ownNetwork, ROUTES } from './own-network.ts';
 const ADDRESS = { env: { WHEREABOUTS_LAYOUT: 'address' } };
 const SET = { apiVersion: 'apps/v1', kind: 'StatefulSet', name: 'db', uid: 'set' };
 const DUAL_STACK = { ipRanges: [{ range: '10.20.0.0/24' }, { range: 'fd00:20::/64' }] };
-const hosts = (prefix, last, length) => Array.from({ length: last }, (_, index) => `${prefix}${index + 1}/${length}`).sort();
+const hosts = (prefix, last, length) =>
+  Array.from({ length: last }, (_, index) => `${prefix}${index + 1}/${length}`).sort();
 
 let ns, proxy, nodes;
 beforeAll(async () => {
@@ -43,14 +44,27 @@ async function requestsOf(work) {
 }
 
 describe.each(ROUTES)('%s', (_, binary) => {
-  const network = (ipam) => ownNetwork(ns, nodes.map((node) => node[binary]), ipam, { outer: { cniVersion: '1.1.0' } });
+  const network = (ipam) =>
+    ownNetwork(
+      ns,
+      nodes.map((node) => node[binary]),
+      ipam,
+      { outer: { cniVersion: '1.1.0' } },
+    );
 
   test('an address has one record and no pool, from ADD through CHECK to DEL', async () => {
     const net = network(DUAL_STACK);
     const { json } = await net.call('ADD', 'web');
-    expect(json.ips).toMatchObject([{ address: /^10\.20\.0\.\d+\/24$/ }, { address: /^fd00:20:.*\/64$/ }]);
+    expect(json.ips).toMatchObject([
+      { address: expect.stringMatching(/^10\.20\.0\.\d+\/24$/) },
+      { address: expect.stringMatching(/^fd00:20:.*\/64$/) },
+    ]);
     expect((await net.stored()).pools).toEqual({});
-    const spec = { containerid: expect.stringMatching(/^hold:address:[0-9a-f]{64}$/), podref: `${net.space}/web`, ifname: 'net1' };
+    const spec = {
+      containerid: expect.stringMatching(/^hold:address:[0-9a-f]{64}$/),
+      podref: `${net.space}/web`,
+      ifname: 'net1',
+    };
     expect(await net.reservations()).toMatchObject([{ spec }, { spec }]);
 
     expect(await net.add('web')).toEqual(json.ips.map(({ address }) => address));
@@ -63,9 +77,14 @@ describe.each(ROUTES)('%s', (_, binary) => {
   test('two nodes fill a range to its last address, and STATUS and ADD then say that it is full', async () => {
     const net = network({ range: '10.20.0.0/28' });
     expect(await net.call('STATUS')).toMatchObject({ exitCode: 0 });
-    const given = await Promise.all(Array.from({ length: 14 }, (_, index) => net.add(`p${index}`, { node: index })));
+    const given = await Promise.all(
+      Array.from({ length: 14 }, (_, index) => net.add(`p${index}`, { node: index })),
+    );
     expect(given.flat().sort()).toEqual(hosts('10.20.0.', 14, 28));
-    expect((await net.call('ADD', 'more')).json).toMatchObject({ code: 11, msg: /Could not allocate IP in range/ });
+    expect((await net.call('ADD', 'more')).json).toMatchObject({
+      code: 11,
+      msg: expect.stringMatching(/Could not allocate IP in range/),
+    });
     expect((await net.call('STATUS')).json.code).toBe(50);
     await net.del('p0');
     expect(await net.add('more')).toEqual(given[0]);
@@ -77,10 +96,16 @@ describe.each(ROUTES)('%s', (_, binary) => {
     await net.createPool('10.20.0.0/29', { 1: entry('a'), 2: entry('b') });
     await net.createPool('10.20.0.0/24', { 3: entry('c') });
     await net.reserve('10.20.0.4', 'old/d');
-    await eventually(async () => (await ns.list('ippools', { resourceVersion: '0' })).some(({ metadata }) => metadata.name === `${net.space}-10.20.0.0-24`));
+    await eventually(async () =>
+      (await ns.list('ippools', { resourceVersion: '0' })).some(
+        ({ metadata }) => metadata.name === `${net.space}-10.20.0.0-24`,
+      ),
+    );
     expect([await net.add('p'), await net.add('q')].flat().sort()).toEqual(['10.20.0.5/29', '10.20.0.6/29']);
     expect((await net.call('ADD', 'r')).json.code).toBe(11);
-    expect((await net.call('ADD', 'r', { args: { IP: '10.20.0.1' } })).json.msg).toMatch(/belongs to pod old\/a/);
+    expect((await net.call('ADD', 'r', { args: { IP: '10.20.0.1' } })).json.msg).toMatch(
+      /belongs to pod old\/a/,
+    );
   });
 
   test("a pod's next sandbox takes its address over, and the old one's DEL leaves it", async () => {
@@ -96,11 +121,19 @@ describe.each(ROUTES)('%s', (_, binary) => {
     const net = network({ ...DUAL_STACK, sticky: true });
     const [member, claim] = [`${uniqueName('db')}-0`, uniqueName('vm')];
     await ns.create('ipamclaims', { metadata: { name: claim }, spec: { network: 'test', interface: '' } });
-    const annotations = { 'k8s.v1.cni.cncf.io/networks': JSON.stringify([{ name: 'test', 'ipam-claim-reference': claim }]) };
-    for (const [name, parts] of [[member, { metadata: { ownerReferences: [SET] } }], [claim, { annotations }]]) {
+    const annotations = {
+      'k8s.v1.cni.cncf.io/networks': JSON.stringify([{ name: 'test', 'ipam-claim-reference': claim }]),
+    };
+    for (const [name, parts] of [
+      [member, { metadata: { ownerReferences: [SET] } }],
+      [claim, { annotations }],
+    ]) {
       const given = [];
       for (const [node, layout] of ['address', 'address', 'ippool'].entries()) {
-        const [pod, more] = [await ns.createPod(name, parts), { node, ipam: { ...DUAL_STACK, sticky: true, layout } }];
+        const [pod, more] = [
+          await ns.createPod(name, parts),
+          { node, ipam: { ...DUAL_STACK, sticky: true, layout } },
+        ];
         given.push(await net.add(pod, more));
         await net.del(pod, more);
         await ns.delete('pods', name);
@@ -136,9 +169,14 @@ describe.each(ROUTES)('%s', (_, binary) => {
 
   test("the flat file's layout skips a network without reservations, and one that shares its pool", async () => {
     const net = network({ range: '10.20.0.0/24' });
-    expect(await net.add('bare', { ipam: { range: '10.20.0.0/24', enable_overlapping_ranges: false } })).toEqual(['10.20.0.1/24']);
+    expect(
+      await net.add('bare', { ipam: { range: '10.20.0.0/24', enable_overlapping_ranges: false } }),
+    ).toEqual(['10.20.0.1/24']);
     expect(await net.add('web')).toEqual(['10.20.0.2/24']);
-    expect(await net.stored()).toEqual({ pools: { '10.20.0.0-24': ['1', '2'] }, reservations: ['10.20.0.2'] });
+    expect(await net.stored()).toEqual({
+      pools: { '10.20.0.0-24': ['1', '2'] },
+      reservations: ['10.20.0.2'],
+    });
   });
 });
 
@@ -165,7 +203,9 @@ describe('through the agent', () => {
     const net = network({ range: '10.20.0.0/30' });
     await Promise.all([net.add('a'), net.add('b')]);
     const refuse = async (name) => expect((await net.call('ADD', name)).json.code).toBe(11);
-    const requests = await requestsOf(() => Promise.all(Array.from({ length: 10 }, (_, index) => refuse(`p${index}`))));
+    const requests = await requestsOf(() =>
+      Promise.all(Array.from({ length: 10 }, (_, index) => refuse(`p${index}`))),
+    );
     expect(new Set(writesAndLists(requests))).toEqual(new Set([`LIST ${RESERVATIONS}`]));
     expect(writesAndLists(requests).length).toBeLessThan(5);
   });
@@ -186,13 +226,33 @@ describe('through the agent', () => {
     expect(await net.reservations()).toMatchObject([{ spec: { podref: `${net.space}/lost` } }]);
   });
 
+  test("a container's create that lands after its DEL is removed, with no operator", async () => {
+    const net = network({ range: '10.20.0.0/24', owner: 'container' });
+    const late = Promise.withResolvers();
+    const faults = [
+      { kind: 'late', until: late.promise },
+      { kind: 'status', status: 403 },
+    ];
+    proxy.hook = ({ method }) => (method === 'POST' ? faults.shift() : undefined);
+    expect((await net.call('ADD', 'late')).exitCode).toBe(1);
+    await net.del('late');
+    // Holds the agent's second look until the create has landed.
+    const landed = eventually(async () => (await net.reservations()).length === 1);
+    proxy.hook = async () => void (await landed);
+    late.resolve();
+    await landed;
+    await eventually(async () => expect(await net.reservations()).toEqual([]));
+  });
+
   test('a deleted record comes back as a sole record', async () => {
     const net = network({ range: '10.20.0.0/24' });
     const pod = await ns.createPod(uniqueName('web'), { node: nodes[0].name });
     await net.add(pod);
     const [{ metadata, spec }] = await net.reservations();
     await ns.delete(RESERVATIONS, metadata.name);
-    await eventually(async () => expect(await net.reservations()).toMatchObject([{ metadata: { name: metadata.name }, spec }]));
+    await eventually(async () =>
+      expect(await net.reservations()).toMatchObject([{ metadata: { name: metadata.name }, spec }]),
+    );
     expect((await net.stored()).pools).toEqual({});
     await net.del(pod);
     expect(await net.reservations()).toEqual([]);
@@ -202,7 +262,9 @@ describe('through the agent', () => {
     await using earlier = await installNode(ns, nodeOfRelease('0.1'));
     const ipam = { range: '10.20.0.0/28' };
     const net = ownNetwork(ns, [nodes[0].binary, earlier.binary], ipam);
-    const given = await Promise.all(Array.from({ length: 14 }, (_, index) => net.add(`p${index}`, { node: index })));
+    const given = await Promise.all(
+      Array.from({ length: 14 }, (_, index) => net.add(`p${index}`, { node: index })),
+    );
     expect(given.flat().sort()).toEqual(hosts('10.20.0.', 14, 28));
     expect(await net.counts()).toEqual([7, 14]);
 

@@ -189,8 +189,13 @@ describe.each(Object.entries(SERVERS))('%s', (_, connect) => {
 
   test('a cached list that must not be older than a write shows that write', async () => {
     for (const name of ['a', 'b', 'c']) {
-      const { metadata } = await stored(api.create(RESERVATIONS, { metadata: { name, namespace }, spec: { podref: 'x/y' } }));
-      const listed = await api.list(RESERVATIONS, namespace, { cached: true, notOlderThan: metadata.resourceVersion });
+      const { metadata } = await stored(
+        api.create(RESERVATIONS, { metadata: { name, namespace }, spec: { podref: 'x/y' } }),
+      );
+      const listed = await api.list(RESERVATIONS, namespace, {
+        cached: true,
+        notOlderThan: metadata.resourceVersion,
+      });
       expect(listed.map((each) => each.metadata.name)).toContain(name);
     }
   });

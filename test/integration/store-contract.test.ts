@@ -23,11 +23,22 @@ describe.concurrent.each(['ippool', 'address'])('the %s layout', (layout) => {
     async function node(name) {
       const { store } = await new Connections().open(ns.kubeconfig);
       const files = memoryJournal();
-      const context = () => ({ store, journal: new Journal(files, store.api.clock), node: name, kubeconfig: '/k', warn() {} });
-      const attachment = (pod) => ({ containerId: `c-${pod}`, ifName: 'net1', pod: { namespace: 'apps', name: pod } });
+      const context = () => ({
+        store,
+        journal: new Journal(files, store.api.clock),
+        node: name,
+        kubeconfig: '/k',
+        warn() {},
+      });
+      const attachment = (pod) => ({
+        containerId: `c-${pod}`,
+        ifName: 'net1',
+        pod: { namespace: 'apps', name: pod },
+      });
       return {
         store,
-        add: async (pod, ...exact) => (await add(context(), network, attachment(pod), exact.map(parseAddress)))[0].address,
+        add: async (pod, ...exact) =>
+          (await add(context(), network, attachment(pod), exact.map(parseAddress)))[0].address,
         del: (pod) => del(context(), network, attachment(pod)),
       };
     }
@@ -37,7 +48,10 @@ describe.concurrent.each(['ippool', 'address'])('the %s layout', (layout) => {
       const objects = await listObjects(here.store.api, ns.name);
       const pools = listPools(objects);
       expect(listRemnants(objects, pools)).toEqual([]);
-      return pools.flatMap(allocationsIn).map(({ address, state }) => `${formatAddress(address)} ${state}`).sort();
+      return pools
+        .flatMap(allocationsIn)
+        .map(({ address, state }) => `${formatAddress(address)} ${state}`)
+        .sort();
     }
     return { ...here, ns, there, source, pool: source.pool, listed };
   }
@@ -45,7 +59,9 @@ describe.concurrent.each(['ippool', 'address'])('the %s layout', (layout) => {
 
   test('gives every address once, to nodes that ask at once, and then refuses', async () => {
     const { add, there, store, source, listed } = await open();
-    const calls = await Promise.allSettled(['a', 'b', 'c', 'd', 'e'].map((pod, index) => (index % 2 ? there.add : add)(pod)));
+    const calls = await Promise.allSettled(
+      ['a', 'b', 'c', 'd', 'e'].map((pod, index) => (index % 2 ? there.add : add)(pod)),
+    );
     const given = calls.flatMap((each) => (each.status === 'fulfilled' ? formatAddress(each.value) : []));
     expect(given.sort()).toEqual(ALL);
     expect(await listed()).toEqual(ALL.map((each) => `${each} attached`));
@@ -55,11 +71,19 @@ describe.concurrent.each(['ippool', 'address'])('the %s layout', (layout) => {
   test('finds an allocation by its address, its owner and its node', async () => {
     const { add, there, pool } = await open();
     const address = await add('a', '10.0.0.2');
-    const expected = { layout, owner: owner('a'), state: 'attached', exclusive: true, details: { node: 'here' } };
+    const expected = {
+      layout,
+      owner: owner('a'),
+      state: 'attached',
+      exclusive: true,
+      details: { node: 'here' },
+    };
     const { store } = there;
     expect(await store.findAt(pool, address)).toMatchObject(expected);
     expect(await store.findAt(pool, parseAddress('10.0.0.1'))).toBeUndefined();
-    expect(await store.findOwned(pool, { ref: 'apps/a', is: ({ ref }) => ref === 'apps/a', addresses: [] })).toMatchObject([expected]);
+    expect(
+      await store.findOwned(pool, { ref: 'apps/a', is: ({ ref }) => ref === 'apps/a', addresses: [] }),
+    ).toMatchObject([expected]);
     expect(await store.findOnNode('here')).toMatchObject([{ owner: owner('a'), poolName: pool.name }]);
     expect(await store.findOnNode('there')).toEqual([]);
   });
@@ -74,7 +98,12 @@ describe.concurrent.each(['ippool', 'address'])('the %s layout', (layout) => {
     const { add, store, pool, listed } = await open();
     const address = await add('a', '10.0.0.1');
     const release = (pod, word) =>
-      store.release({ pool, target: { kind: 'allocation', address, owner: owner(pod) }, policy: PLAIN, confirm: async () => word });
+      store.release({
+        pool,
+        target: { kind: 'allocation', address, owner: owner(pod) },
+        policy: PLAIN,
+        confirm: async () => word,
+      });
     expect([await release('b', true), await release('a', false)]).toEqual([false, false]);
     expect(await listed()).toEqual(['10.0.0.1 attached']);
     expect([await release('a', true), await release('a', true)]).toEqual([true, false]);
@@ -109,7 +138,10 @@ describe.concurrent.each(['ippool', 'address'])('the %s layout', (layout) => {
   test('transfers an allocation once', async () => {
     const { store, pool, listed } = await open();
     const address = parseAddress('10.0.0.1');
-    const claim = claimOwner({ namespace: 'apps', name: 'vm' }, { containerId: 'c', network: 'test', retain: false });
+    const claim = claimOwner(
+      { namespace: 'apps', name: 'vm' },
+      { containerId: 'c', network: 'test', retain: false },
+    );
     await store.restore({ pool, address, owner: claim, details: {}, confirm: async () => undefined });
     const allocation = await store.findAt(pool, address);
     const transfer = () => store.transfer(allocation, { ...claim, retain: true });
@@ -120,14 +152,20 @@ describe.concurrent.each(['ippool', 'address'])('the %s layout', (layout) => {
   test('restores what is lost, in its own layout, and leaves the last word on a clash to the caller', async () => {
     const { add, store, pool, ns } = await open();
     const address = await add('a', '10.0.0.1');
-    const confirm = async ({ allocation }) => (allocation && allocation.owner.ref !== 'apps/a' ? { kind: 'clash' } : undefined);
-    const restore = async () => (await store.restore({ pool, address, owner: owner('a'), details: {}, confirm })).kind;
+    const confirm = async ({ allocation }) =>
+      allocation && allocation.owner.ref !== 'apps/a' ? { kind: 'clash' } : undefined;
+    const restore = async () =>
+      (await store.restore({ pool, address, owner: owner('a'), details: {}, confirm })).kind;
     expect(await restore()).toBe('recorded');
     await ns.delete(RESERVATIONS, '10.0.0.1');
     expect(await restore()).toBe('restored');
     expect(await store.findAt(pool, address)).toMatchObject({ layout, owner: owner('a'), exclusive: true });
 
-    await store.release({ pool, target: { kind: 'allocation', address, owner: owner('a') }, policy: 'outright' });
+    await store.release({
+      pool,
+      target: { kind: 'allocation', address, owner: owner('a') },
+      policy: 'outright',
+    });
     await add('b', '10.0.0.1');
     expect(await restore()).toBe('clash');
   });
@@ -141,7 +179,9 @@ describe.concurrent.each(['ippool', 'address'])('the %s layout', (layout) => {
     const owners = (await read()).map((each) => each.owner);
     for (const to of [layout === 'ippool' ? 'address' : 'ippool', layout]) {
       expect(await store.migrate({ pool, to, addresses })).toEqual({ moved: 3, left: [] });
-      expect(await read()).toMatchObject(owners.map((each) => ({ owner: each, layout: to, exclusive: true })));
+      expect(await read()).toMatchObject(
+        owners.map((each) => ({ owner: each, layout: to, exclusive: true })),
+      );
       expect(await listed()).toEqual(['10.0.0.1 attached', '10.0.0.2 cooling', '10.0.0.3 sticky']);
     }
   });

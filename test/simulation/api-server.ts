@@ -147,10 +147,14 @@ export class ApiServer {
   }
 
   #list(request: Request, lag: number): HttpResponse {
-    const [labels, fields] = ['labelSelector', 'fieldSelector'].map((kind) => termsOf(request.query?.get(kind)));
+    const [labels, fields] = ['labelSelector', 'fieldSelector'].map((kind) =>
+      termsOf(request.query?.get(kind)),
+    );
     const selected = (object: Json) =>
       labels.every(({ key, values }) => values.includes(object.metadata.labels?.[key])) &&
-      fields.every(({ key, values }) => values.includes(key.split('.').reduce((part, field) => part?.[field], object)));
+      fields.every(({ key, values }) =>
+        values.includes(key.split('.').reduce((part, field) => part?.[field], object)),
+      );
     const items = this.all(request.plural, lag)
       .filter((object) => (request.namespace ?? object.metadata.namespace) === object.metadata.namespace)
       .filter(selected)

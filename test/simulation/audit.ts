@@ -88,7 +88,9 @@ export class Audit {
       this.#scheduler.fail(
         'leak',
         `${what} of ${id} is left after its DEL`,
-        this.#whyLeft(port, object, this.#soleBirths.get(`${what} ${id}`)) ?? this.#whyStranded(port, `${what} ${id}`) ?? this.#whyKept(object),
+        this.#whyLeft(port, object, this.#soleBirths.get(`${what} ${id}`)) ??
+          this.#whyStranded(port, `${what} ${id}`) ??
+          this.#whyKept(object),
       );
       this.#left.add(id);
     }
@@ -224,16 +226,26 @@ export class Audit {
     if (before && rests(after)) this.#ledger.mustRest.delete(`${placeOf(before)} ${idOf(before)}`);
     if ((!before || rests(before)) && !rests(after)) {
       if (this.#sender?.host === 'operator') this.#restored.add(idOf(after));
-      const late = (isSole(after) ? !before && this.#comesAfterDel(after) : !this.#entryOf(after)) ? 'create-after-entry' : undefined;
-      if (late && this.#ledger.lostAt > 0) this.#stranded.set(`reservation ${change.name} ${idOf(after)}`, this.#ledger.lostAt);
+      const late = (isSole(after) ? !before && this.#comesAfterDel(after) : !this.#entryOf(after))
+        ? 'create-after-entry'
+        : undefined;
+      if (late && this.#ledger.lostAt > 0)
+        this.#stranded.set(`reservation ${change.name} ${idOf(after)}`, this.#ledger.lostAt);
       this.#births.set(keyOf(change), { at: this.#ledger.tick(), late, unanswered: this.#unanswered });
-      if (isSole(after)) this.#soleBirths.set(`entry ${placeOf(after).split(' ')[1]} ${idOf(after)}`, this.#births.get(keyOf(change))!);
+      if (isSole(after))
+        this.#soleBirths.set(
+          `entry ${placeOf(after).split(' ')[1]} ${idOf(after)}`,
+          this.#births.get(keyOf(change))!,
+        );
     }
   }
 
   /** What a loss has stranded stays so in the other layout. */
   #noteMigration(reservation: Json): void {
-    const records = [`reservation ${reservation.metadata.name}`, `entry ${placeOf(reservation).split(' ')[1]}`];
+    const records = [
+      `reservation ${reservation.metadata.name}`,
+      `entry ${placeOf(reservation).split(' ')[1]}`,
+    ];
     const keys = records.map((what) => `${what} ${idOf(reservation)}`);
     const at = Math.max(...keys.map((key) => this.#stranded.get(key) ?? 0));
     if (at > 0) for (const key of keys) this.#stranded.set(key, at);

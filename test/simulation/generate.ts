@@ -94,7 +94,8 @@ export function generatePlan(seed: number, theme: Theme = {}): Plan {
       ...step,
     }));
   const forkRole =
-    theme.forkRole ?? (feature !== 'sticky' && feature !== 'claims' && random.chance(0.2) && storage === 'ippool');
+    theme.forkRole ??
+    (feature !== 'sticky' && feature !== 'claims' && random.chance(0.2) && storage === 'ippool');
   return {
     networks,
     nodes,

@@ -275,7 +275,9 @@ export class Ledger {
       // An address that lacks one record may lose the others to whoever finds it free.
       const excuse =
         lapsed.get(record) ??
-        (grant.shaken || this.#markedAtLoss.has(lease) || (record === 'reservation' && this.#aloneAt.has(lease))
+        (grant.shaken ||
+        this.#markedAtLoss.has(lease) ||
+        (record === 'reservation' && this.#aloneAt.has(lease))
           ? 'records-lost'
           : undefined) ??
         this.lapses.excuseFor({ ...grant, record }) ??

@@ -9,7 +9,12 @@ import { NAMESPACE } from './cluster.ts';
 import { Process, type Wire } from './wire.ts';
 
 /** One run of `whereaboutsctl migrate`. It meets the same faults as a call, and may be killed. */
-export async function migrate(wire: Wire, name: string, to: Layout, count: (event: string) => void): Promise<void> {
+export async function migrate(
+  wire: Wire,
+  name: string,
+  to: Layout,
+  count: (event: string) => void,
+): Promise<void> {
   const process = new Process(wire, 'admin', name);
   const api = new Api(process.transport, process.clock);
   const work = async () => {
@@ -21,6 +26,8 @@ export async function migrate(wire: Wire, name: string, to: Layout, count: (even
     }
   };
   wire.scheduler.log(name, `begins, to ${to}`);
-  const ended = work().catch((error) => error instanceof ApiError || wire.scheduler.fail('crash', error.stack));
+  const ended = work().catch(
+    (error) => error instanceof ApiError || wire.scheduler.fail('crash', error.stack),
+  );
   await Promise.race([ended, process.died]);
 }

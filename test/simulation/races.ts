@@ -322,8 +322,14 @@ export const RACES = {
     feature: 'claims',
     scripts: { ant: [claimed(0), start, del(), deletePod, lose()] },
   },
-  'restart-beside-del': { ...NOTED, scripts: { ant: [create(0), start, meanwhile({ ...del(), direct: true }), start] } },
-  'del-beside-a-takeover': { ...NOTED, scripts: { ant: [create(0), start, meanwhile(start), del(), pause], bee: [create(0), start] } },
+  'restart-beside-del': {
+    ...NOTED,
+    scripts: { ant: [create(0), start, meanwhile({ ...del(), direct: true }), start] },
+  },
+  'del-beside-a-takeover': {
+    ...NOTED,
+    scripts: { ant: [create(0), start, meanwhile(start), del(), pause], bee: [create(0), start] },
+  },
   'late-del-of-a-freed-address': {
     ...NOTED,
     feature: 'requested',
@@ -343,7 +349,11 @@ export const RACES = {
   },
   'del-beside-a-migration': {
     ...MIGRATING,
-    scripts: { ant: [create(0), start, del(), start, del()], bee: [create(1), start, del()], admin: toAndFro },
+    scripts: {
+      ant: [create(0), start, del(), start, del()],
+      bee: [create(1), start, del()],
+      admin: toAndFro,
+    },
   },
   'takeover-beside-a-migration': {
     ...MIGRATING,
@@ -352,7 +362,10 @@ export const RACES = {
   'sticky-pod-beside-a-migration': {
     ...MIGRATING,
     feature: 'sticky',
-    scripts: { 'db-0': [create(0), start, del(), create(1), start, del(), create(0), start], admin: toAndFro },
+    scripts: {
+      'db-0': [create(0), start, del(), create(1), start, del(), create(0), start],
+      admin: toAndFro,
+    },
   },
   'del-of-a-failed-add-after-a-migration': {
     ...MIGRATING,

@@ -9,7 +9,11 @@ import { changedHoldings } from './stored.ts';
 const MOST_ROUNDS = 9;
 
 /** Lets the restorers and the operator work undisturbed, until neither finds anything to do. */
-export async function recover({ scheduler, ledger }: Stage, restorers: readonly Restorer[], operator: Operator) {
+export async function recover(
+  { scheduler, ledger }: Stage,
+  restorers: readonly Restorer[],
+  operator: Operator,
+) {
   let hasWaited = false;
   for (let round = 1; round <= MOST_ROUNDS; round++) {
     const swept = await operator.sweep();

@@ -166,7 +166,10 @@ export class Runtime {
     if (!lease) return;
     const [address, pool] = [formatAddress(lease.address), lease.source.pool.name];
     const { pod, containerId } = port.attachment;
-    cluster.markReleased(pod?.name, lease.source.pool, { address: lease.address, scope: pod ? undefined : containerId });
+    cluster.markReleased(pod?.name, lease.source.pool, {
+      address: lease.address,
+      scope: pod ? undefined : containerId,
+    });
     Object.assign(port, { replaced: true, forced: { address, at: ledger.tick() } });
     ledger.giveUp(port);
     removeRecords(server, `${pool} ${address}`, 'address');

@@ -6,7 +6,8 @@ import type { ApiServer } from './api-server.ts';
 
 const SOLE = 'hold:address:';
 
-const annotation = ({ metadata }: Json, key: string): string => metadata.annotations[`whereabouts.cni.cncf.io/${key}`];
+const annotation = ({ metadata }: Json, key: string): string =>
+  metadata.annotations[`whereabouts.cni.cncf.io/${key}`];
 
 export const isSole = ({ spec }: Json): boolean => spec.containerid.startsWith(SOLE);
 
@@ -41,11 +42,15 @@ export function holdingsIn(server: ApiServer, lag = 0): ReadonlyMap<string, Hold
   if (lastSeen.get(server)?.state === state) return lastSeen.get(server)!.holdings;
   const holdings = new Map<string, Holding>();
   for (const pool of server.all('ippools', lag))
-    for (const entry of entriesOf(pool)) holdings.set(`${pool.metadata.name} ${formatAddress(entry.address)}`, entry);
+    for (const entry of entriesOf(pool))
+      holdings.set(`${pool.metadata.name} ${formatAddress(entry.address)}`, entry);
   for (const record of server.all(RESERVATIONS, lag).filter(isSole)) {
     const address = parseAddress(annotation(record, 'address'))!;
     // A cooldown keeps the address from nobody who has it.
-    if (!(idOf(record).startsWith('hold:rest:') && holdings.get(placeOf(record))?.id.startsWith('hold:rest:') === false))
+    if (!(
+      idOf(record).startsWith('hold:rest:') &&
+      holdings.get(placeOf(record))?.id.startsWith('hold:rest:') === false
+    ))
       holdings.set(placeOf(record), { ...record.spec, address, id: idOf(record) });
   }
   lastSeen.set(server, { state, holdings });

@@ -119,9 +119,11 @@ const OF_IPPOOLS: Record<string, Weakness> = {
 };
 
 const GROUP = 'whereabouts.cni.cncf.io';
-const withoutLines = (text: string): Weakness['files'] => ({ append }) => ({
-  append: (name, line) => line.includes(text) || append(name, line),
-});
+const withoutLines =
+  (text: string): Weakness['files'] =>
+  ({ append }) => ({
+    append: (name, line) => line.includes(text) || append(name, line),
+  });
 const dropping =
   (plural: string, annotation: string): Weakness['send'] =>
   (request) =>
@@ -130,7 +132,10 @@ const dropping =
 const OF_SOLE_RECORDS: Record<string, Weakness> = {
   'record-exists': OF_IPPOOLS['reservation-exists'],
   'record-update-version': OF_IPPOOLS['reservation-update-version'],
-  'record-delete-version': { ...OF_IPPOOLS['reservation-delete-version'], theme: RACES['restart-beside-del'] },
+  'record-delete-version': {
+    ...OF_IPPOOLS['reservation-delete-version'],
+    theme: RACES['restart-beside-del'],
+  },
   'record-delete-preconditions': { theme: RACES['late-del-of-a-freed-address'], serve: keepPreconditions() },
   'record-rewrite': { ...OF_IPPOOLS['reservation-rewrite'], theme: RACES['restart-beside-del'] },
   'record-fence': { theme: RACES['del-beside-a-takeover'], send: dropping(RESERVATIONS, 'fence') },
@@ -147,7 +152,10 @@ const OF_SOLE_RECORDS: Record<string, Weakness> = {
       // Its own record is there, but no other that the cache has only just got.
       const { items } = JSON.parse(server.handle(request).body);
       const version = request.query.get('resourceVersion');
-      return { status: 200, body: JSON.stringify({ items: items.filter((each) => each.metadata.resourceVersion === version) }) };
+      return {
+        status: 200,
+        body: JSON.stringify({ items: items.filter((each) => each.metadata.resourceVersion === version) }),
+      };
     },
   },
 };
@@ -155,7 +163,10 @@ const OF_SOLE_RECORDS: Record<string, Weakness> = {
 const OF_MIGRATIONS: Record<string, Weakness> = {
   'migration-mark': { theme: RACES['del-beside-a-migration'], send: dropping(RESERVATIONS, 'migrating') },
   'migration-pool-version': { theme: RACES['takeover-beside-a-migration'], serve: ignoreVersion('ippools') },
-  'migration-stamp': { theme: RACES['del-of-a-failed-add-after-a-migration'], send: dropping('ippools', 'migrated') },
+  'migration-stamp': {
+    theme: RACES['del-of-a-failed-add-after-a-migration'],
+    send: dropping('ippools', 'migrated'),
+  },
 };
 
 const inStorage = (storage: Theme['storage'], weaknesses: Record<string, Weakness>) =>

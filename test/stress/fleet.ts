@@ -45,7 +45,12 @@ export type Node = {
 export type Mix = { layout: string; earlierNodes: number };
 
 /** The operator can restore records only on the `defined` networks. */
-export async function startFleet(peers: Peer[], crds: string, defined: Network[], { layout, earlierNodes }: Mix) {
+export async function startFleet(
+  peers: Peer[],
+  crds: string,
+  defined: Network[],
+  { layout, earlierNodes }: Mix,
+) {
   const peerOfAccount = new Map<string, string>();
   const log = writeLog((account) => peerOfAccount.get(account));
   const controlPlane = await startControlPlane({
@@ -78,13 +83,16 @@ export async function startFleet(peers: Peer[], crds: string, defined: Network[]
   const nodes = await Promise.all(
     Array.from({ length: Math.max(NODE_COUNT, peers.length * NODES_PER_PEER + 2) }, (_, index) => {
       const peer = peers[Math.floor((index - 2) / NODES_PER_PEER)];
-      return peer ? peerNode(`node-${index}`, peer) : ourNode(`node-${index}`, index > 0, index >= NODE_COUNT - earlierNodes);
+      return peer
+        ? peerNode(`node-${index}`, peer)
+        : ourNode(`node-${index}`, index > 0, index >= NODE_COUNT - earlierNodes);
     }),
   );
   for (const { name } of nodes) await ns.create('nodes', { metadata: { name } });
 
   // Readiness can take long while the API server is down, and a replica that is up is enough.
-  const newOperator = () => startOperator(proxied, { ...OPERATOR_FLAGS, 'default-layout': layout }, { waitFor: '/healthz' });
+  const newOperator = () =>
+    startOperator(proxied, { ...OPERATOR_FLAGS, 'default-layout': layout }, { waitFor: '/healthz' });
   const operators = await Promise.all([newOperator(), newOperator()]);
   for (const { name, ipam } of [NETWORKS.sliced, ...defined]) {
     const config = JSON.stringify(networkConfig(ipam, { name }));
@@ -97,10 +105,16 @@ export async function startFleet(peers: Peer[], crds: string, defined: Network[]
 
   const records = async () => {
     // At one version, since a migration moves an address from one list to the other.
-    const { body } = await ns.request('GET', `/apis/whereabouts.cni.cncf.io/v1alpha1/namespaces/${ns.name}/ippools`);
+    const { body } = await ns.request(
+      'GET',
+      `/apis/whereabouts.cni.cncf.io/v1alpha1/namespaces/${ns.name}/ippools`,
+    );
     if (!body.items) throw new Error(`cannot list the pools: ${body.message}`);
     const { items: pools, metadata } = body;
-    const reservations = await ns.list(RESERVATIONS, { resourceVersion: metadata.resourceVersion, resourceVersionMatch: 'Exact' });
+    const reservations = await ns.list(RESERVATIONS, {
+      resourceVersion: metadata.resourceVersion,
+      resourceVersionMatch: 'Exact',
+    });
     return { pools, reservations };
   };
   const logs = new Logs(() => [

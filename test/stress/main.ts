@@ -35,9 +35,22 @@ const options = new Command('npm run stress --')
   .option('--seed <text>', 'seeds the workload, the faults and the kills (default: a random one)')
   .option('--no-kills', 'break requests only, and demand that every call succeeds')
   .option('--disasters', 'also delete records and restore etcd, and audit the recovery')
-  .addOption(new Option('--layout <name>', "in the nodes' flat files").choices(['ippool', 'address']).default('ippool'))
-  .addOption(new Option('--earlier-nodes <count>', 'how many nodes have release 0.1').argParser(asCount).default(0).conflicts(['disasters', 'migrate']))
-  .addOption(new Option('--migrate', 'move the records from one layout to the other and back, all the time').conflicts('disasters'))
+  .addOption(
+    new Option('--layout <name>', "in the nodes' flat files")
+      .choices(['ippool', 'address'])
+      .default('ippool'),
+  )
+  .addOption(
+    new Option('--earlier-nodes <count>', 'how many nodes have release 0.1')
+      .argParser(asCount)
+      .default(0)
+      .conflicts(['disasters', 'migrate']),
+  )
+  .addOption(
+    new Option('--migrate', 'move the records from one layout to the other and back, all the time').conflicts(
+      'disasters',
+    ),
+  )
   .option('--sabotage', 'strip the preconditions from pool writes, to see the audit fail')
   .parse()
   .opts();
@@ -82,7 +95,12 @@ async function keepListening() {
   }
 }
 const audited = async () => (await once(audits, 'begun'))[0];
-const background = Promise.all([keepAuditing(), keepListening(), superviseOperators(fleet, finished.signal), options.migrate && keepMigrating(fleet, new Random(`${seed} migrations`), tally, finished.signal)]);
+const background = Promise.all([
+  keepAuditing(),
+  keepListening(),
+  superviseOperators(fleet, finished.signal),
+  options.migrate && keepMigrating(fleet, new Random(`${seed} migrations`), tally, finished.signal),
+]);
 let shown = 0;
 const ticker = setInterval(() => {
   console.log(`${runtime.calls} calls, ${ledger.findings.length} findings`);

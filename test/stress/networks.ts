@@ -43,15 +43,27 @@ export function recordsOf({ ipam }: Network, text: string, node: string) {
 export function asEntry({ metadata: { annotations, uid }, spec }: Json) {
   const [, id] = /^hold:address:(.*)/.exec(spec.containerid ?? '') ?? [];
   if (id === undefined) return [];
-  const [pool, address, networkName] = ['pool', 'address', 'network-name'].map((key) => annotations[`whereabouts.cni.cncf.io/${key}`]);
+  const [pool, address, networkName] = ['pool', 'address', 'network-name'].map(
+    (key) => annotations[`whereabouts.cni.cncf.io/${key}`],
+  );
   const subnet = parseCidr(pool.replace('address:', ''))!;
-  return [{ ...spec, id, uid, pool: poolName(networkName, subnet), key: String(parseAddress(address)!.value - subnet.value) }];
+  return [
+    {
+      ...spec,
+      id,
+      uid,
+      pool: poolName(networkName, subnet),
+      key: String(parseAddress(address)!.value - subnet.value),
+    },
+  ];
 }
 
 /** The UID of a reservation that was a sole record once, by the pool, key and container of its entry. */
 export function asMigratedEntry({ metadata: { annotations, labels, uid }, spec }: Json): [string, string][] {
   if (!labels?.['whereabouts.cni.cncf.io/owner']) return [];
-  const [pool, address, name] = ['pool', 'address', 'network-name'].map((key) => annotations[`whereabouts.cni.cncf.io/${key}`]);
+  const [pool, address, name] = ['pool', 'address', 'network-name'].map(
+    (key) => annotations[`whereabouts.cni.cncf.io/${key}`],
+  );
   const home = Object.values(NETWORKS)
     .filter(({ ipam }) => ipam.network_name === name)
     .flatMap(({ ipam }) => ipam.ipRanges.map(({ range }) => parseCidr(range)))

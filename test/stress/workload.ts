@@ -17,7 +17,9 @@ export type Scene = {
 const { wide, plain, lasting } = NETWORKS;
 
 function someNode({ runtime, random }: Scene, onlyOurs = false) {
-  const nodes = runtime.fleet.nodes.filter(({ plugin, earlier }) => !onlyOurs || (plugin === OURS && !earlier));
+  const nodes = runtime.fleet.nodes.filter(
+    ({ plugin, earlier }) => !onlyOurs || (plugin === OURS && !earlier),
+  );
   return random.pick<Node>(nodes.flatMap((node) => Array(node.share).fill(node)));
 }
 

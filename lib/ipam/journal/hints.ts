@@ -18,7 +18,9 @@ export class Hints {
   }
 
   get(owner: Owner): Address[] {
-    return (this.#files.linked(this.#nameOf(owner))?.split(',') ?? []).flatMap((text) => parseAddress(text) ?? []);
+    return (this.#files.linked(this.#nameOf(owner))?.split(',') ?? []).flatMap(
+      (text) => parseAddress(text) ?? [],
+    );
   }
 
   set(owner: Owner, addresses: readonly Address[]): void {
@@ -37,7 +39,8 @@ export class Hints {
     if (this.#files.linked(marker) === boot) return;
     for (const [first, ...others] of Map.groupBy(records, ({ owner }) => this.#nameOf(owner)).values()) {
       const addresses = [first, ...others].flatMap((each) => each?.address ?? []);
-      if (first && addresses.length > 0 && this.get(first.owner).length === 0) this.set(first.owner, addresses);
+      if (first && addresses.length > 0 && this.get(first.owner).length === 0)
+        this.set(first.owner, addresses);
     }
     this.#files.link(marker, boot);
   }

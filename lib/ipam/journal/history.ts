@@ -52,7 +52,8 @@ function attemptsIn(events: readonly JournalEvent[]) {
   const open: { call: string; at: Grant; grant?: Grant }[] = [];
   const isAt = (a: Grant, b: Grant): boolean => a.pool === b.pool && sameAddress(a.address, b.address);
   for (const each of events) {
-    if (each.event === 'attempt') open.push({ call: each.call, at: { pool: each.pool, address: each.address } });
+    if (each.event === 'attempt')
+      open.push({ call: each.call, at: { pool: each.pool, address: each.address } });
     if (each.event === 'passed') {
       const index = open.findLastIndex(({ call, at }) => call === each.call && isAt(at, each));
       if (index >= 0) open.splice(index, 1);
@@ -77,7 +78,7 @@ export function summarise(events: readonly JournalEvent[]): History {
     attempts: attempts.flatMap(({ at, grant }) => (grant?.receipt ? [] : at)),
     recipient: events.findLast((each) => each.event === 'granted')?.recipient,
     policy: plans.at(-1)?.policy,
-    unsettled: 
+    unsettled:
       someLacks(callsWith(events, 'granted')) ||
       attempts.some(({ grant }) => !grant) ||
       events.some(({ event }) => event === 'restoring'),

@@ -179,7 +179,10 @@ export class Journal {
       this.#files.link(alias, fileName(subject));
     }
     if (owner.kind === 'sandbox' && places.some(({ pool }) => pool.layout === 'address'))
-      this.hints(subject.kubeconfig).set(owner, places.map(({ address }) => address));
+      this.hints(subject.kubeconfig).set(
+        owner,
+        places.map(({ address }) => address),
+      );
   }
 
   /** Adds to a journal, unless a DEL has retired it. */

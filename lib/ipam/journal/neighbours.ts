@@ -43,7 +43,10 @@ export class Neighbours implements NodeNeighbours {
     const checks = [...this.#unverified].map(async ([key, { sandbox, address }]) => {
       const liveness = await livenessOf(store.api, sandbox, address, pool);
       const isNewest = () => journal.live().some(({ call }) => call === sandbox.call);
-      this.#verified.set(key, liveness !== 'gone' && liveness !== 'released' && (!journal.isLive(sandbox) || isNewest()));
+      this.#verified.set(
+        key,
+        liveness !== 'gone' && liveness !== 'released' && (!journal.isLive(sandbox) || isNewest()),
+      );
       this.#unverified.delete(key);
     });
     await Promise.all(checks);

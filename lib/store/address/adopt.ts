@@ -16,11 +16,15 @@ export async function adoptRecord(context: AddContext, request: RangeRequest, fo
   const { pool, range } = request.source;
   const { id } = storeOwner(requester.owner);
   const { grants } = requester.operation.before;
-  const rank = (record: SoleRecord): number => (record.id === id ? 0 : 2) + (canHandOut(range, record.address) ? 0 : 1);
-  const granted = ({ address }: SoleRecord): number => grants.findLastIndex((each) => each.address.value === address.value);
+  const rank = (record: SoleRecord): number =>
+    (record.id === id ? 0 : 2) + (canHandOut(range, record.address) ? 0 : 1);
+  const granted = ({ address }: SoleRecord): number =>
+    grants.findLastIndex((each) => each.address.value === address.value);
   const candidates = found
     .flatMap((each) => soleIn(pool, [each]) ?? [])
-    .sort((a, b) => rank(a) - rank(b) || granted(b) - granted(a) || (b.writtenAtMs ?? 0) - (a.writtenAtMs ?? 0));
+    .sort(
+      (a, b) => rank(a) - rank(b) || granted(b) - granted(a) || (b.writtenAtMs ?? 0) - (a.writtenAtMs ?? 0),
+    );
   for (const record of candidates) if (await adopt(context, request, record)) return record.address;
   return undefined;
 }
@@ -28,7 +32,7 @@ export async function adoptRecord(context: AddContext, request: RangeRequest, fo
 async function adopt(context: AddContext, request: RangeRequest, first: SoleRecord): Promise<boolean> {
   const { client, requester, made } = context;
   const place = { pool: request.source.pool, address: first.address };
-  for (let record: SoleRecord | undefined = first; ; ) {
+  for (let record: SoleRecord | undefined = first; ;) {
     if (!(await mayAdopt(context, request, record))) return false;
     const isOwn = record.id === storeOwner(requester.owner).id && !isTerminating(record);
     const isInOrder = made.originOf(place, requester) === 'intact' && !made.wrote;
@@ -36,7 +40,12 @@ async function adopt(context: AddContext, request: RangeRequest, first: SoleReco
     if (requester.unseen && record.sticky) throw goneError(record.podref, record.address);
     made.markInherited(place);
     // Even one that is the requester's: a delete that a dead caller left in flight must fail.
-    const written = await writeRecord(context, place, recordContent(context, place.pool, place.address), record);
+    const written = await writeRecord(
+      context,
+      place,
+      recordContent(context, place.pool, place.address),
+      record,
+    );
     if (written.kind === 'stored') return true;
     const found: Reservation[] = await readSettled(client, place.pool, place.address);
     record = soleIn(place.pool, found);
@@ -51,7 +60,8 @@ async function mayAdopt(context: AddContext, request: RangeRequest, record: Sole
   const owner = readOwner(record);
   const relation = record.provisionalFor === undefined ? requester.relationTo(owner) : 'other';
   if (relation === 'other' || !serves(request, requester, owner, address)) return false;
-  if (record.id !== storeOwner(requester.owner).id && (await neighbourAt(context, { pool, address }))) return false;
+  if (record.id !== storeOwner(requester.owner).id && (await neighbourAt(context, { pool, address })))
+    return false;
   const details = () => Promise.resolve(soleAllocation(record).details);
   return relation === 'own' || requester.mayTakeOver({ address, owner, details });
 }

@@ -24,7 +24,11 @@ export interface KnownEntries {
 }
 
 /** `others` saves the list of pools. */
-export async function readEntries(backend: Backend, pool: PoolRef, others?: readonly string[]): Promise<KnownEntries> {
+export async function readEntries(
+  backend: Backend,
+  pool: PoolRef,
+  others?: readonly string[],
+): Promise<KnownEntries> {
   const { api, namespace } = backend;
   const readAtMs = api.clock.now();
   const read = async (name: string): Promise<ParsedPool | undefined> => {
@@ -59,12 +63,19 @@ function subnetIn({ name, annotations }: Metadata, networkName: string): Cidr | 
   if ((annotations?.[POOL_ANNOTATIONS.networkName] ?? networkName) !== networkName) return undefined;
   const front = joined(networkName, annotations?.[POOL_ANNOTATIONS.node]);
   if (front && !name.startsWith(`${front}-`)) return undefined;
-  return parseCidr(name.slice(front ? front.length + 1 : 0).replace(/-(\d+)$/, '/$1').replaceAll('-', ':'));
+  return parseCidr(
+    name
+      .slice(front ? front.length + 1 : 0)
+      .replace(/-(\d+)$/, '/$1')
+      .replaceAll('-', ':'),
+  );
 }
 
 /** Release 0.1 and the Go plugins do not say so on the pool. */
 async function lacksReservations(backend: Backend, { networkName }: PoolRef, { entries }: ParsedPool) {
   const sample = [...entries.values()].filter(({ cooldown }) => !cooldown).slice(-ENTRIES_TRIED);
-  const found = await Promise.all(sample.map(({ address }) => readReservations(backend, networkName, address)));
+  const found = await Promise.all(
+    sample.map(({ address }) => readReservations(backend, networkName, address)),
+  );
   return found.some((each) => each.length === 0);
 }

@@ -34,7 +34,9 @@ export class PoolMemory {
       // A network without reservations makes more entries at any time.
       const isVolatile = recent?.unreserved && pool.defaultLayout === undefined;
       if (recent && recent.readAtMs >= (isVolatile ? nowMs : sinceMs)) return recent;
-      const read = await this.inTurn(async () => (this.#entries = await readEntries(backend, pool, recent?.others)));
+      const read = await this.inTurn(
+        async () => (this.#entries = await readEntries(backend, pool, recent?.others)),
+      );
       if (read) return read;
     }
   }

@@ -14,20 +14,30 @@ import { soleAllocation } from './records.ts';
  * The usual DEL: one conditional delete for each address, and no read. Any change to a record since its ADD makes that
  * fail. False unless all of it is done.
  */
-export async function releaseByReceipts({ client, memory }: StoreContext, request: StoreRelease): Promise<boolean> {
+export async function releaseByReceipts(
+  { client, memory }: StoreContext,
+  request: StoreRelease,
+): Promise<boolean> {
   const { pool, target, policy, confirm, operation } = request;
   if (!pool.layout || target.kind !== 'attachment' || target.journal !== 'complete' || confirm) return false;
   if (policy !== 'outright' && (policy.sticky || policy.reuseDelayMs > 0)) return false;
   const { addresses, receipts } = target;
   if (!addresses.every(({ value }) => receipts?.has(value))) return false;
   operation?.check();
-  const deletions = [...new Map(addresses.map((each) => [each.value, each])).values()].map(async (address) => {
-    const [name] = reservationNames(pool.networkName, address);
-    const { uid, version: resourceVersion } = receipts?.get(address.value) ?? {};
-    const outcome = await client.api.delete(RESERVATIONS, { namespace: client.namespace, name, uid, resourceVersion });
-    if (outcome === 'gone' || outcome === 'absent') memory.known(pool)?.released(address.value, true);
-    return outcome === 'gone';
-  });
+  const deletions = [...new Map(addresses.map((each) => [each.value, each])).values()].map(
+    async (address) => {
+      const [name] = reservationNames(pool.networkName, address);
+      const { uid, version: resourceVersion } = receipts?.get(address.value) ?? {};
+      const outcome = await client.api.delete(RESERVATIONS, {
+        namespace: client.namespace,
+        name,
+        uid,
+        resourceVersion,
+      });
+      if (outcome === 'gone' || outcome === 'absent') memory.known(pool)?.released(address.value, true);
+      return outcome === 'gone';
+    },
+  );
   return (await allSettled(deletions)).every(Boolean);
 }
 
@@ -49,9 +59,16 @@ export async function releaseRecord(
   const content =
     successor?.kind === 'nobody'
       ? { ...coolingContent(client, allocation, successor), home: pool }
-      : successor && { ...record, ...storeOwner(successor), sticky: true, writtenAtMs: nowMs, writer: undefined };
+      : successor && {
+          ...record,
+          ...storeOwner(successor),
+          sticky: true,
+          writtenAtMs: nowMs,
+          writer: undefined,
+        };
   operation?.check();
-  if (!(await (content ? rewriteReservation(client, record, content) : deleteReservation(client, record)))) return 'conflict';
+  if (!(await (content ? rewriteReservation(client, record, content) : deleteReservation(client, record))))
+    return 'conflict';
   memory.known(pool)?.released(record.address.value, !successor);
   return 'released';
 }

@@ -1,5 +1,11 @@
 import type { Metadata } from '../../kube/resource.ts';
-import { type Backend, createReservation, deleteReservation, placeFacts, rewriteReservation } from '../common/reservations.ts';
+import {
+  type Backend,
+  createReservation,
+  deleteReservation,
+  placeFacts,
+  rewriteReservation,
+} from '../common/reservations.ts';
 import { reservationNames } from '../format/reservation-names.ts';
 import { isCooling, isSole, type Reservation } from '../format/reservation.ts';
 import { readOwner, storeOwner } from '../format/stored-owner.ts';
@@ -19,7 +25,8 @@ export async function restoreRecord(
   const record = found.find(isSole);
   const its = record && readOwner(record);
   // Where ranges overlap, the operator may have restored the address in the wrong pool.
-  const isHere = record?.home.name === pool.name || (its !== undefined && isMadeUp(its) && its.ref === owner.ref);
+  const isHere =
+    record?.home.name === pool.name || (its !== undefined && isMadeUp(its) && its.ref === owner.ref);
   if (isHere && record?.provisionalFor === undefined && isRecordOf(its, owner)) return { kind: 'recorded' };
 
   // A repeated ADD whose record was lost makes a provisional one first.
@@ -34,7 +41,9 @@ export async function restoreRecord(
   const content = { ...details, ...storeOwner(owner), ...placeFacts(backend, pool, address), home: pool };
   const [name] = reservationNames(pool.networkName, address);
   const over = found.find(({ object }) => object.metadata.name === name);
-  const stored = await (over ? rewriteReservation(backend, over, content) : createReservation(backend, pool, address, content));
+  const stored = await (over
+    ? rewriteReservation(backend, over, content)
+    : createReservation(backend, pool, address, content));
   if (!stored) return CHANGED;
   if (details.sticky || owner.kind === 'claim' || stands?.() !== false) return { kind: 'restored' };
   // A DEL has looked for the record before it existed. An ADD that relies on it rewrites it, and then this fails.

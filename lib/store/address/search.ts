@@ -35,7 +35,8 @@ export class RecordSearch {
     const { operation, preferred } = this.#context.requester;
     // A repeated ADD whose record is lost gets what the sandbox already has.
     const granted = operation.before.intact.findLast(
-      ({ pool, address }) => pool === this.#pool.name && canHandOut(source.range, address) && !spokenFor.has(address.value),
+      ({ pool, address }) =>
+        pool === this.#pool.name && canHandOut(source.range, address) && !spokenFor.has(address.value),
     );
     const wished = granted?.address ?? preferred;
     if (wished && canHandOut(source.range, wished) && this.#vacancies.mayBeFree(wished)) {
@@ -48,7 +49,8 @@ export class RecordSearch {
 
   async #takeExactly(address: Address): Promise<Address> {
     const { client, leads } = this.#context;
-    const hasEntry = ({ taken }: KnownEntries) => taken.has(address.value) && !taken.get(address.value)?.cooldown;
+    const hasEntry = ({ taken }: KnownEntries) =>
+      taken.has(address.value) && !taken.get(address.value)?.cooldown;
     const entries = (sinceMs?: number) => this.#memory.entries(client, this.#pool, sinceMs);
     const known = hasEntry(await entries()) ? await entries(client.api.clock.now()) : undefined;
     const entry = known?.taken.get(address.value);
@@ -57,7 +59,8 @@ export class RecordSearch {
         ? { owner: entry && readOwner(entry) }
         : await this.#take(address, { reads: false, early: true, wished: true });
     if (!obstacle) return address;
-    if (obstacle.owner && leads.follow({ pool: this.#pool, address }, obstacle.owner)) throw new SearchAgain();
+    if (obstacle.owner && leads.follow({ pool: this.#pool, address }, obstacle.owner))
+      throw new SearchAgain();
     throw takenError(address, obstacle.owner);
   }
 
@@ -67,23 +70,31 @@ export class RecordSearch {
     const place = { pool: this.#pool, address };
     const neighbour = await neighbourAt(this.#context, place);
     if (neighbour) return { owner: neighbour };
-    const content = (leads.isLasting ? provisionalContent : recordContent)(this.#context, this.#pool, address);
+    const content = (leads.isLasting ? provisionalContent : recordContent)(
+      this.#context,
+      this.#pool,
+      address,
+    );
     for (let { reads } = how; ; reads = true) {
       const found = reads ? await readSettled(client, this.#pool, address) : [];
       const ours = found.find((each) => isSole(each) && each.writer === requester.operation.call);
       if (ours) return void (await this.#keep(address, ours, true));
       const rival = found.find((each) => !this.#mayReplace(each, how));
       if (rival) made.forget(place);
-      if (rival && how.wished && rival.provisionalFor === requester.owner.ref) await deleteReservation(client, rival);
+      if (rival && how.wished && rival.provisionalFor === requester.owner.ref)
+        await deleteReservation(client, rival);
       else if (rival) return { owner: readOwner(rival) };
       if (rival) continue;
 
       if (requester.pauseMs > 0) await client.api.clock.sleep(requester.pauseMs);
       made.markNew(place);
       // A reservation under the fork's spelling is left to its own end.
-      const over = found.find(({ object }) => object.metadata.name === reservationNames(this.#pool.networkName, address)[0]);
+      const over = found.find(
+        ({ object }) => object.metadata.name === reservationNames(this.#pool.networkName, address)[0],
+      );
       const written = await writeRecord(this.#context, place, content, over);
-      if (written.kind === 'stored') return void (await this.#keep(address, written.record, written.unsure || !!over));
+      if (written.kind === 'stored')
+        return void (await this.#keep(address, written.record, written.unsure || !!over));
       if (written.unsure || reads || how.wished) continue;
       made.forget(place);
       return {};

@@ -34,7 +34,13 @@ export class VacancySearch {
   #collided = false;
   #width = 1;
 
-  constructor(backend: Backend, memory: PoolMemory, entries: KnownEntries, source: Source, except: Iterable<bigint>) {
+  constructor(
+    backend: Backend,
+    memory: PoolMemory,
+    entries: KnownEntries,
+    source: Source,
+    except: Iterable<bigint>,
+  ) {
     const { clock } = backend.api;
     const { range } = source;
     this.#backend = backend;
@@ -61,7 +67,8 @@ export class VacancySearch {
           this.#cursor.full = { beganMs: this.#sinceMs, endedMs: this.#backend.api.clock.now() };
         return undefined;
       }
-      if (this.#collided && !blocks.isListed(value, 0)) await this.#list(blocks.unlisted(this.#spans, value, 0, this.#width));
+      if (this.#collided && !blocks.isListed(value, 0))
+        await this.#list(blocks.unlisted(this.#spans, value, 0, this.#width));
       else if (await this.#try(value, attempt)) return this.#addressOf(value);
     }
   }
@@ -72,7 +79,8 @@ export class VacancySearch {
     for (;;) {
       const entries = new Map<bigint, { address: Address; cooldown?: Cooldown }>();
       for (const [value, entry] of this.#entries.taken) if (entry?.cooldown) entries.set(value, entry);
-      for (const [value, cooldown] of blocks.cooling) entries.set(value, { address: this.#addressOf(value), cooldown });
+      for (const [value, cooldown] of blocks.cooling)
+        entries.set(value, { address: this.#addressOf(value), cooldown });
       const avoided = (value: bigint): boolean => this.#passed.has(value) || this.#hasLiveEntry(value);
       const value = longestCooled(this.#source.range, { entries, avoided, nowMs: 0 });
       if (value === undefined) return undefined;
@@ -145,14 +153,20 @@ export class VacancySearch {
     return this.#memory.inTurn(async () => {
       const atMs = api.clock.now();
       const labelSelector = SELECTORS.blocks(networkName, subnet.family, wanted);
-      const objects = await api.list(RESERVATIONS, namespace, { labelSelector, cached: true, metadataOnly: true });
+      const objects = await api.list(RESERVATIONS, namespace, {
+        labelSelector,
+        cached: true,
+        metadataOnly: true,
+      });
       const records = new Map<bigint, Cooldown | undefined>();
       for (const { address, coolingUntilMs: untilMs, reuseDelayMs = 0 } of objects.map(factsOf))
-        if (address) records.set(address.value, untilMs ? { sinceMs: untilMs - reuseDelayMs, untilMs } : undefined);
+        if (address)
+          records.set(address.value, untilMs ? { sinceMs: untilMs - reuseDelayMs, untilMs } : undefined);
       blocks.listed(wanted, atMs, records);
       this.#width = Math.min(this.#width * 4, MOST_BLOCKS_AT_ONCE);
       this.#cursor.next =
-        blocks.anyIn(this.#spans, wanted, this.#avoided, api.clock.random()) ?? addressAt(this.#spans, api.clock.random());
+        blocks.anyIn(this.#spans, wanted, this.#avoided, api.clock.random()) ??
+        addressAt(this.#spans, api.clock.random());
       return records;
     });
   }

@@ -7,16 +7,32 @@ import { storeOwner } from '../format/stored-owner.ts';
 import type { Place } from '../allocation.ts';
 import type { PoolRef } from '../pool.ts';
 
-export function recordContent({ client, requester }: AddContext, pool: PoolRef, address: Address): ReservationContent {
+export function recordContent(
+  { client, requester }: AddContext,
+  pool: PoolRef,
+  address: Address,
+): ReservationContent {
   const { details, owner, operation } = requester;
-  return { ...details, ...storeOwner(owner), ...placeFacts(client, pool, address), home: pool, writer: operation.call };
+  return {
+    ...details,
+    ...storeOwner(owner),
+    ...placeFacts(client, pool, address),
+    home: pool,
+    writer: operation.call,
+  };
 }
 
 /** It is the sandbox's own, and not sticky, so that its DEL or the end of its pod frees one that is left behind. */
 export function provisionalContent(context: AddContext, pool: PoolRef, address: Address): ReservationContent {
   const { sandbox, owner } = context.requester;
   const content = recordContent(context, pool, address);
-  return { ...content, ...storeOwner(sandbox), sticky: false, reuseDelayMs: undefined, provisionalFor: owner.ref };
+  return {
+    ...content,
+    ...storeOwner(sandbox),
+    sticky: false,
+    reuseDelayMs: undefined,
+    provisionalFor: owner.ref,
+  };
 }
 
 /** `unsure`: a reply was lost, so the conflict may be with this very write, or a copy of it may still land. */
@@ -37,7 +53,9 @@ export async function writeRecord(
   operation.attempt(at);
   made.wrote = true;
   const { failedRequests } = client.api;
-  const record = await (over ? rewriteReservation(client, over, content) : createReservation(client, pool, address, content));
+  const record = await (over
+    ? rewriteReservation(client, over, content)
+    : createReservation(client, pool, address, content));
   const unsure = client.api.failedRequests !== failedRequests;
   if (record) return { kind: 'stored', record, unsure };
   observer?.conflict();
@@ -46,7 +64,10 @@ export async function writeRecord(
 }
 
 /** Another live sandbox of this node that has the address, whatever the records say. */
-export async function neighbourAt({ client, requester: { neighbours } }: AddContext, { pool, address }: Place) {
+export async function neighbourAt(
+  { client, requester: { neighbours } }: AddContext,
+  { pool, address }: Place,
+) {
   if (neighbours.ownerAt(pool, address) && neighbours.needsVerifying)
     await neighbours.verify((await client.readPool(pool))?.metadata);
   return neighbours.ownerAt(pool, address);

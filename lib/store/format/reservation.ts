@@ -90,7 +90,8 @@ export function readReservation(object: OverlappingRangeIPReservation): Reservat
   const { spec, metadata } = object;
   const facts = factsOf(object);
   const id = spec.containerid ?? '';
-  const home = id.startsWith(SOLE_PREFIX) && facts.address && parseHome(facts.networkName ?? '', facts.pool ?? '');
+  const home =
+    id.startsWith(SOLE_PREFIX) && facts.address && parseHome(facts.networkName ?? '', facts.pool ?? '');
   return {
     ...facts,
     object,
@@ -112,7 +113,14 @@ export function detailsOf(reservation: Reservation): Details {
 export function addressRecordOf(reservation: Reservation): AddressRecord {
   const { object, address, networkName } = reservation;
   const [owner, details] = [readOwner(reservation), detailsOf(reservation)];
-  return { metadata: object.metadata, owner, details, address, poolName: poolNameOf(reservation), networkName };
+  return {
+    metadata: object.metadata,
+    owner,
+    details,
+    address,
+    poolName: poolNameOf(reservation),
+    networkName,
+  };
 }
 
 /** The object to store. Labels, annotations and fields of `base` that are not ours stay. */
@@ -166,7 +174,10 @@ export const touchedObject = (object: OverlappingRangeIPReservation): Overlappin
   ...object,
   metadata: {
     ...object.metadata,
-    annotations: defined({ ...object.metadata.annotations, [ANNOTATIONS.fence]: object.metadata.resourceVersion }),
+    annotations: defined({
+      ...object.metadata.annotations,
+      [ANNOTATIONS.fence]: object.metadata.resourceVersion,
+    }),
   },
 });
 

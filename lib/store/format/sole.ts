@@ -18,7 +18,8 @@ export function parseHome(networkName: string, text: string): PoolRef | undefine
   const key = `${networkName} ${text}`;
   if (homes.has(key)) return homes.get(key);
   const subnet = text.startsWith(HOME_PREFIX) ? parseCidr(text.slice(HOME_PREFIX.length)) : undefined;
-  const home = subnet && poolRef({ networkName, subnet: masked(subnet), reservations: true, layout: 'address' });
+  const home =
+    subnet && poolRef({ networkName, subnet: masked(subnet), reservations: true, layout: 'address' });
   if (homes.size >= MOST_HOMES) homes.clear();
   homes.set(key, home);
   return home;

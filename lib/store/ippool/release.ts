@@ -19,7 +19,12 @@ type Reserved = ReadonlyMap<bigint, readonly Reservation[]>;
  * The reservations, and the entries as they are afterwards. Both are asked for at once, and the entries again unless
  * each reservation still names its entry's container: then no takeover has rewritten one, and the order is no matter.
  */
-export async function look(client: IPPoolClient, request: Release, addresses: readonly Address[], fence: boolean) {
+export async function look(
+  client: IPPoolClient,
+  request: Release,
+  addresses: readonly Address[],
+  fence: boolean,
+) {
   const { pool, target, operation } = request;
   const readReserved = async (address: Address) =>
     [address.value, await readSettled(client, pool, address)] as const;
@@ -43,7 +48,9 @@ export async function look(client: IPPoolClient, request: Release, addresses: re
   ]);
   // An ADD for the same container may have rewritten one.
   operation?.check();
-  const agree = reserved.every(([value, all]) => all.every((each) => isSole(each) || each.id === early.entries.get(value)?.id));
+  const agree = reserved.every(([value, all]) =>
+    all.every((each) => isSole(each) || each.id === early.entries.get(value)?.id),
+  );
   return { reserved: new Map(reserved), ...(agree ? early : await readEntries(false)) };
 }
 

@@ -70,7 +70,10 @@ export class RangeSearch {
       const rival = await this.#reserve(entry);
       if (!rival) return entry.address;
       this.#lost.add(entry.address.value);
-      if (soleIn(this.#pool, [rival]) && this.#context.leads.follow({ ...entry, pool: this.#pool }, readOwner(rival))) {
+      if (
+        soleIn(this.#pool, [rival]) &&
+        this.#context.leads.follow({ ...entry, pool: this.#pool }, readOwner(rival))
+      ) {
         await client.changePool(this.#pool, (draft) => {
           requester.operation.check();
           if (draft) this.#dropLost(draft);
@@ -89,7 +92,10 @@ export class RangeSearch {
     if (reservations) return reserve(this.#context, this.#pool, entry, !!this.#request.exact);
     if (defaultLayout !== 'address') return undefined;
     // Another network may have stored this pool's addresses without entries, before it knew of this one.
-    const record = soleIn(this.#pool, await readReservations(this.#context.client, networkName, entry.address));
+    const record = soleIn(
+      this.#pool,
+      await readReservations(this.#context.client, networkName, entry.address),
+    );
     if (!record || isCooling(record)) return undefined;
     this.#context.requester.operation.beginMove();
     return record;
@@ -143,7 +149,9 @@ export class RangeSearch {
     if (exact && (unusable(exact.value) || (occupant && !occupant.cooldown)))
       return { kind: 'refused', error: takenError(exact, occupant && readOwner(occupant)) };
     // A repeated ADD whose records are lost gets what the sandbox already has.
-    const granted = this.#granted().findLast((each) => canHandOut(source.range, each) && !spokenFor.has(each.value));
+    const granted = this.#granted().findLast(
+      (each) => canHandOut(source.range, each) && !spokenFor.has(each.value),
+    );
     let value = exact?.value ?? firstFree(source.range, occupancy, granted ?? preferred);
     if (pass === 'cooling') value ??= longestCooled(source.range, occupancy);
     const neighbour = exact && neighbours.ownerAt(this.#pool, exact);

@@ -11,7 +11,12 @@ import { POOL_LIMIT_BYTES } from '../pool.ts';
 import type { IPPoolClient } from './client.ts';
 import type { OverlapScanner, Reserved } from './overlap-scanner.ts';
 
-export async function looksFull(client: IPPoolClient, { pool, range }: Source, exact: Address | undefined, { ref }: Owner) {
+export async function looksFull(
+  client: IPPoolClient,
+  { pool, range }: Source,
+  exact: Address | undefined,
+  { ref }: Owner,
+) {
   const entries = (await client.peekPool(pool))?.entries ?? new Map<bigint, Entry>();
   if (!exact) return entries.size >= sizeOf(candidateSpans(range));
   return (entries.get(exact.value)?.podref ?? ref) !== ref;

@@ -1,6 +1,12 @@
 import type { Address } from '../../address/address.ts';
 import { inParallel } from '../../concurrency.ts';
-import { createReservation, deleteReservation, isTerminating, placeFacts, rewriteReservation } from '../common/reservations.ts';
+import {
+  createReservation,
+  deleteReservation,
+  isTerminating,
+  placeFacts,
+  rewriteReservation,
+} from '../common/reservations.ts';
 import { isSole, type SoleRecord } from '../format/reservation.ts';
 import { readOwner } from '../format/stored-owner.ts';
 import type { IPPoolClient } from '../ippool/client.ts';
@@ -42,7 +48,7 @@ export class PoolMigration {
     let open = this.#request.addresses.map((address): Item => ({ address, tries: 0, blocked: 0 }));
     while (open.length > 0) {
       const again: Item[] = [];
-      for (let next = 0; next < open.length; ) {
+      for (let next = 0; next < open.length;) {
         const batch = open.slice(next, (next += this.#size));
         again.push(...(await this.#batch(batch)));
         this.#request.onProgress?.(this.#moved);
@@ -57,8 +63,13 @@ export class PoolMigration {
   /** Returns the items that need another try. */
   async #batch(items: readonly Item[]): Promise<Item[]> {
     const [client, { pool, to }] = [this.#client, this.#request];
-    const found = await inParallel(items, REQUESTS_AT_ONCE, ({ address }) => readSettled(client, pool, address));
-    const stored = await client.changePool(pool, (draft) => draft?.stored, { onlyReads: true, allocates: to === 'ippool' });
+    const found = await inParallel(items, REQUESTS_AT_ONCE, ({ address }) =>
+      readSettled(client, pool, address),
+    );
+    const stored = await client.changePool(pool, (draft) => draft?.stored, {
+      onlyReads: true,
+      allocates: to === 'ippool',
+    });
     const draft = stored && new PoolDraft(stored);
     const plan = items.map((item, index) => {
       const step = stepFor(to, pool, item.address, found[index] ?? [], draft);
@@ -80,7 +91,11 @@ export class PoolMigration {
     if (step.kind !== 'move' || isTerminating(step.reservation)) return [];
     const { reservation, content } = step;
     const stamp = restamped(reservation, this.#client.api.clock.now());
-    const marked = await rewriteReservation(this.#client, reservation, { ...content, ...stamp, migrating: true });
+    const marked = await rewriteReservation(this.#client, reservation, {
+      ...content,
+      ...stamp,
+      migrating: true,
+    });
     return marked && isSole(marked) ? [marked] : [];
   }
 
@@ -93,13 +108,19 @@ export class PoolMigration {
       draft?.noteMigration();
       if (draft && draft.stored.metadata.resourceVersion === version) {
         if (to === 'ippool') for (const record of marked) draft.put(record.address, record);
-        else for (const entry of addresses.flatMap(({ value }) => draft.entries.get(value) ?? [])) draft.remove(entry);
+        else
+          for (const entry of addresses.flatMap(({ value }) => draft.entries.get(value) ?? []))
+            draft.remove(entry);
       }
       return new Map(addresses.map(({ value }) => [value, draft?.entries.get(value)]));
     });
-    const cleared = await inParallel(marked, REQUESTS_AT_ONCE, (record) => clearMark(client, record, entries.get(record.address.value)));
+    const cleared = await inParallel(marked, REQUESTS_AT_ONCE, (record) =>
+      clearMark(client, record, entries.get(record.address.value)),
+    );
     const moved = [
-      ...cleared.flatMap((each) => (each?.address && isSole(each) === (to === 'address') ? each.address : [])),
+      ...cleared.flatMap((each) =>
+        each?.address && isSole(each) === (to === 'address') ? each.address : [],
+      ),
       ...dropped,
     ].filter(({ value }) => to === 'ippool' || !entries.get(value));
     // In a busy pool, only a short batch gets its write in.
@@ -111,14 +132,21 @@ export class PoolMigration {
     const [client, { pool }, { address }] = [this.#client, this.#request, item];
     if (step.kind === 'delete') await deleteReservation(client, step.reservation);
     if (step.kind === 'copy')
-      await createReservation(client, pool, address, { ...step.reservation, ...placeFacts(client, pool, address) });
+      await createReservation(client, pool, address, {
+        ...step.reservation,
+        ...placeFacts(client, pool, address),
+      });
     const nowMs = client.api.clock.now();
     item.bareSinceMs = step.kind === 'reserve' ? (item.bareSinceMs ?? nowMs) : undefined;
     // Half-way through a release, an entry has no reservation either.
     if (step.kind !== 'reserve' || nowMs - (item.bareSinceMs ?? nowMs) < SLOW_RELEASE_MS) return;
     const owner = readOwner(step.entry);
     const confirm = ({ allocation }: AddressState) =>
-      Promise.resolve(allocation?.layout === 'ippool' && sameOwner(allocation.owner, owner) ? undefined : ({ kind: 'ended' } as const));
+      Promise.resolve(
+        allocation?.layout === 'ippool' && sameOwner(allocation.owner, owner)
+          ? undefined
+          : ({ kind: 'ended' } as const),
+      );
     await restore(client, { pool: { ...pool, layout: undefined }, address, owner, details: {}, confirm });
     item.bareSinceMs = undefined;
   }

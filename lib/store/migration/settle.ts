@@ -20,7 +20,10 @@ export async function readSettled(client: IPPoolClient, pool: PoolRef, address: 
     await allSettled(
       marked.map(async (record) => {
         // The migration read the pool before it made the mark, so after this write its own is stored or never will be.
-        const entry = await client.changePool(record.home, (draft) => (draft?.fence(), draft?.entries.get(address.value)));
+        const entry = await client.changePool(
+          record.home,
+          (draft) => (draft?.fence(), draft?.entries.get(address.value)),
+        );
         await clearMark(client, record, entry);
       }),
     );
@@ -28,15 +31,28 @@ export async function readSettled(client: IPPoolClient, pool: PoolRef, address: 
 }
 
 /** `entry` is what the pool has at the address, now that no write of the migration can change that. */
-export function clearMark(client: IPPoolClient, record: SoleRecord, entry: Entry | undefined): Promise<Reservation | undefined> {
+export function clearMark(
+  client: IPPoolClient,
+  record: SoleRecord,
+  entry: Entry | undefined,
+): Promise<Reservation | undefined> {
   const owner = readOwner(record);
   const cleared = { ...record, migrating: false };
   // A DEL that keeps a sticky address changes only the entry.
-  const isItsHold = owner.kind === 'sandbox' && owner.pod && isEntryOf(entry, { ...owner, kind: 'stateful-pod', pod: owner.pod });
+  const isItsHold =
+    owner.kind === 'sandbox' &&
+    owner.pod &&
+    isEntryOf(entry, { ...owner, kind: 'stateful-pod', pod: owner.pod });
   if (!isEntryOf(entry, owner) && !isItsHold) return rewriteReservation(client, record, cleared);
   const id = owner.kind === 'stateful-pod' ? owner.containerId : record.id;
   const stamp = restamped(record, client.api.clock.now());
-  return rewriteReservation(client, record, { ...cleared, ...stamp, id, home: undefined, pool: record.home.name });
+  return rewriteReservation(client, record, {
+    ...cleared,
+    ...stamp,
+    id,
+    home: undefined,
+    pool: record.home.name,
+  });
 }
 
 /** The webhook lets a spec change only together with its time. The writer stays, so that it can still roll back. */

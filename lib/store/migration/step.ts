@@ -28,7 +28,13 @@ const blockedBy = (other: Reservation | Entry): Step => ({
 });
 
 /** `found` were read before the pool. */
-export function stepFor(to: Layout, pool: PoolRef, address: Address, found: readonly Reservation[], draft?: PoolDraft): Step {
+export function stepFor(
+  to: Layout,
+  pool: PoolRef,
+  address: Address,
+  found: readonly Reservation[],
+  draft?: PoolDraft,
+): Step {
   const entry = draft?.entries.get(address.value);
   const record = soleIn(pool, found);
   const isSecond = record && entry && !entry.cooldown && entry.podref !== record.podref;
@@ -39,7 +45,8 @@ export function stepFor(to: Layout, pool: PoolRef, address: Address, found: read
   }
   if (!record) return { kind: 'done' };
   if (record.provisionalFor !== undefined) return { kind: 'delete', reservation: record };
-  if (!draft?.canRecord(pool, address)) return { kind: 'blocked', reason: 'its IPPool is malformed or being deleted' };
+  if (!draft?.canRecord(pool, address))
+    return { kind: 'blocked', reason: 'its IPPool is malformed or being deleted' };
   if (draft.bytes > POOL_LIMIT_BYTES) return { kind: 'blocked', reason: 'its IPPool is full' };
   return { kind: 'move', reservation: record, content: record };
 }
@@ -49,7 +56,8 @@ function stepToRecord(pool: PoolRef, entry: Entry, found: readonly Reservation[]
   const { reservations, rival } = recordsOf(pool.name, entry, found);
   const own = reservations.filter((each) => isCooling(each) === (cooldown !== undefined));
   const [first] = own;
-  if (cooldown && (rival ?? !first)) return own.length < reservations.length ? blockedBy(entry) : { kind: 'drop-entry' };
+  if (cooldown && (rival ?? !first))
+    return own.length < reservations.length ? blockedBy(entry) : { kind: 'drop-entry' };
   if (rival && !isCooling(rival)) return blockedBy(rival);
   if (!first) return { kind: 'reserve', entry };
 

@@ -35,8 +35,13 @@ export async function allocate<T>(
   } catch (error) {
     if (!context.made.wrote) operation.fail('refused');
     // Without an API server there is no rolling back. The DEL that follows a failed ADD clears up.
-    else if (!isApiError(error, 'unavailable') && (await rollBack(context, context.made.removable(operation)))) operation.fail('undone');
-    if (isApiError(error, 'too-large')) throw new CniError(Code.tryLater, `${error.message}: ${POOL_SIZE_REMEDY}`);
+    else if (
+      !isApiError(error, 'unavailable') &&
+      (await rollBack(context, context.made.removable(operation)))
+    )
+      operation.fail('undone');
+    if (isApiError(error, 'too-large'))
+      throw new CniError(Code.tryLater, `${error.message}: ${POOL_SIZE_REMEDY}`);
     throw error;
   }
 }
@@ -55,14 +60,19 @@ async function record(context: AddContext, requests: readonly AddressRequest[]):
     try {
       const given = await satisfyAll(searcher, requests);
       await lasting?.confirm();
-      return given.map((each) => ({ ...each, receipt: made.receiptFor({ ...each, pool: each.source.pool }) }));
+      return given.map((each) => ({
+        ...each,
+        receipt: made.receiptFor({ ...each, pool: each.source.pool }),
+      }));
     } catch (error) {
       const hasNews = error instanceof Exhausted && (await lasting?.look({ cached: false }));
       if (!(error instanceof SearchAgain) && !hasNews) throw error;
     }
     const fresh = made.removable(requester.operation);
     for (const place of fresh) leads.follow(place, requester.owner);
-    const chosen = fresh.filter(({ address }) => !requests.some(({ exact }) => exact && sameAddress(exact, address)));
+    const chosen = fresh.filter(
+      ({ address }) => !requests.some(({ exact }) => exact && sameAddress(exact, address)),
+    );
     if (await rollBack(context, chosen)) for (const place of chosen) made.forget(place);
     // Two ADDs for one claim may each have deleted the other's provisional record.
     if (round > 1) await clock.sleep(backoffMs(clock, round, 10, 500));
@@ -84,7 +94,8 @@ async function refuseUnseenClaims({ client, requester }: AddContext): Promise<vo
   const { mayClaimIn, details } = requester;
   if (mayClaimIn === undefined) return;
   const labelSelector = SELECTORS.claims(mayClaimIn, details.network ?? '');
-  for (const each of await listReservations(client, { labelSelector, cached: true })) requester.relationTo(readOwner(each));
+  for (const each of await listReservations(client, { labelSelector, cached: true }))
+    requester.relationTo(readOwner(each));
 }
 
 /** False when something is left for the DEL. */
@@ -102,7 +113,8 @@ async function rollBack(context: AddContext, places: readonly Place[]): Promise<
       policy: 'outright',
       operation: { check },
       // The journal knows only this node's calls. Any other that has answered with the address has rewritten these.
-      isOurs: (reservations) => reservations.every((each) => each.writer === operation.call || isCooling(each)),
+      isOurs: (reservations) =>
+        reservations.every((each) => each.writer === operation.call || isCooling(each)),
     }),
   );
   try {

@@ -21,7 +21,11 @@ import { entriesBesideRecords } from './search.ts';
 const reservationsAt = async (client: IPPoolClient, pool: PoolRef, address: Address) =>
   pool.reservations ? readReservations(client, pool.networkName, address) : [];
 
-export async function findAt(client: IPPoolClient, pool: PoolRef, address: Address): Promise<Allocation | undefined> {
+export async function findAt(
+  client: IPPoolClient,
+  pool: PoolRef,
+  address: Address,
+): Promise<Allocation | undefined> {
   let { entry } = await client.readEntry(pool, address);
   const found = await reservationsAt(client, pool, address);
   const record = soleIn(pool, found);
@@ -37,10 +41,15 @@ export async function findOwned(client: IPPoolClient, pool: PoolRef, wanted: Wan
     const found = await reservationsAt(client, pool, entry.address);
     const record = soleIn(pool, found);
     const moved = record?.podref === entry.podref && soleAllocation(record, pool);
-    owned.set(entry.address.value, moved || allocationOf(client.namespace, pool, recordsOf(pool.name, entry, found)));
+    owned.set(
+      entry.address.value,
+      moved || allocationOf(client.namespace, pool, recordsOf(pool.name, entry, found)),
+    );
   };
   const lookAt = async (addresses: readonly Address[]): Promise<void> => {
-    const open = new Map(addresses.filter(({ value }) => !owned.has(value)).map((each) => [each.value, each]));
+    const open = new Map(
+      addresses.filter(({ value }) => !owned.has(value)).map((each) => [each.value, each]),
+    );
     for (const found of await Promise.all(open.values().map((address) => findAt(client, pool, address))))
       if (found && wanted.is(found.owner)) owned.set(found.address.value, found);
   };
@@ -48,7 +57,10 @@ export async function findOwned(client: IPPoolClient, pool: PoolRef, wanted: Wan
   await Promise.all(entries.filter((entry) => wanted.is(readOwner(entry))).map(complete));
   if (mayHaveSoleRecords(pool)) {
     await lookAt(wanted.addresses.filter((address) => contains(pool.subnet, address)));
-    const listed = owned.size > 0 ? [] : await ifReadable(listReservations(client, { labelSelector: SELECTORS.owner(wanted.ref) }));
+    const listed =
+      owned.size > 0
+        ? []
+        : await ifReadable(listReservations(client, { labelSelector: SELECTORS.owner(wanted.ref) }));
     await lookAt((listed ?? []).flatMap((each) => (poolNameOf(each) === pool.name && each.address) || []));
   }
   return [...owned.values()].filter(({ owner }) => wanted.is(owner));
@@ -60,7 +72,13 @@ export async function findVacancy(context: StoreContext, source: Source, except:
   const entries = await entriesBesideRecords(context, pool);
   if (!entries) return findVacantEntry(client, scanner, source, except);
   const remembered = memory.of(pool, client.api.clock.now());
-  const search = new VacancySearch(client, remembered, entries, source, except.map(({ value }) => value));
+  const search = new VacancySearch(
+    client,
+    remembered,
+    entries,
+    source,
+    except.map(({ value }) => value),
+  );
   const isVacant = async (address: Address) => (await reservationsAt(client, pool, address)).every(isCooling);
   const free = await search.free(isVacant);
   if (free) remembered.released(free.value, true);

@@ -17,7 +17,9 @@ export class LastingOwner {
   readonly #pools: readonly PoolRef[];
 
   constructor(context: AddContext, requests: readonly AddressRequest[]) {
-    const pools = requests.flatMap(({ sources }) => sources.map(({ pool }) => pool)).filter(mayHaveSoleRecords);
+    const pools = requests
+      .flatMap(({ sources }) => sources.map(({ pool }) => pool))
+      .filter(mayHaveSoleRecords);
     this.#context = context;
     this.#pools = [...new Map(pools.map((pool) => [pool.name, pool])).values()];
   }
@@ -67,7 +69,10 @@ export class LastingOwner {
   /** The fork's role may not list, and cannot use the address layout either. */
   async #list(options: { cached: boolean; notOlderThan?: string }): Promise<Reservation[]> {
     const { client, requester } = this.#context;
-    const listing = listReservations(client, { ...options, labelSelector: SELECTORS.owner(requester.owner.ref) });
+    const listing = listReservations(client, {
+      ...options,
+      labelSelector: SELECTORS.owner(requester.owner.ref),
+    });
     return this.#pools.some(({ layout }) => layout) ? listing : ((await ifReadable(listing)) ?? []);
   }
 
@@ -77,13 +82,21 @@ export class LastingOwner {
 
   #isRival(provisional: Reservation): boolean {
     const { owner } = this.#context.requester;
-    return this.#poolOf(provisional) !== undefined && (owner.kind === 'claim' || provisional.ifname === owner.ifName);
+    return (
+      this.#poolOf(provisional) !== undefined &&
+      (owner.kind === 'claim' || provisional.ifname === owner.ifName)
+    );
   }
 
   #follow(listed: readonly Reservation[]): boolean {
     const news = listed.map((each) => {
       const [pool, { address }] = [this.#poolOf(each), each];
-      return pool && address && each.provisionalFor === undefined && this.#context.leads.follow({ pool, address }, readOwner(each));
+      return (
+        pool &&
+        address &&
+        each.provisionalFor === undefined &&
+        this.#context.leads.follow({ pool, address }, readOwner(each))
+      );
     });
     return news.includes(true);
   }

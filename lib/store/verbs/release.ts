@@ -3,7 +3,12 @@ import { ifReadable } from '../../kube/tables.ts';
 import { soleIn } from '../address/records.ts';
 import { isTarget, releaseByReceipts, releaseRecord } from '../address/release.ts';
 import type { StoreContext } from '../common/add-context.ts';
-import { deleteReservation, listReservations, readReservations, touchReservation } from '../common/reservations.ts';
+import {
+  deleteReservation,
+  listReservations,
+  readReservations,
+  touchReservation,
+} from '../common/reservations.ts';
 import type { ReleaseOutcome, StoreRelease } from '../common/successor.ts';
 import { SELECTORS } from '../format/labels.ts';
 import { isCooling, isSole, poolNameOf, type Reservation } from '../format/reservation.ts';
@@ -43,7 +48,11 @@ export async function release(context: StoreContext, request: StoreRelease): Pro
   }
 }
 
-function releaseSeen(context: StoreContext, request: StoreRelease, { reserved, matching, entries, lastMigration }: Seen) {
+function releaseSeen(
+  context: StoreContext,
+  request: StoreRelease,
+  { reserved, matching, entries, lastMigration }: Seen,
+) {
   const { client } = context;
   const { pool, target, confirm } = request;
   const records = [...reserved.values()].flatMap((found) => soleIn(pool, found) ?? []);
@@ -54,26 +63,48 @@ function releaseSeen(context: StoreContext, request: StoreRelease, { reserved, m
     return soleIn(pool, now) ? 'conflict' : 'left';
   };
   return Promise.all([
-    ...matching.map((entry) => releaseEntry(client, request, recordsOf(pool.name, entry, reserved.get(entry.address.value)), lastMigration)),
+    ...matching.map((entry) =>
+      releaseEntry(
+        client,
+        request,
+        recordsOf(pool.name, entry, reserved.get(entry.address.value)),
+        lastMigration,
+      ),
+    ),
     ...records.filter((each) => isTarget(target, each)).map((each) => releaseRecord(context, request, each)),
-    ...(target.kind === 'attachment' ? remnantsAmong(pool, target, reserved, entries) : []).map(removeRemnant),
+    ...(target.kind === 'attachment' ? remnantsAmong(pool, target, reserved, entries) : []).map(
+      removeRemnant,
+    ),
   ]);
 }
 
 /** An ADD's rewrite of someone else's reservation may still be on its way. A new version makes it fail. */
-async function fenceRecords({ client }: StoreContext, { pool, target }: StoreRelease, found: readonly Reservation[]) {
-  const others = found.filter((each) => (isSole(each) ? !isTarget(target, each) : pool.layout && isCooling(each)));
+async function fenceRecords(
+  { client }: StoreContext,
+  { pool, target }: StoreRelease,
+  found: readonly Reservation[],
+) {
+  const others = found.filter((each) =>
+    isSole(each) ? !isTarget(target, each) : pool.layout && isCooling(each),
+  );
   await Promise.all(others.map((each) => touchReservation(client, each)));
   return others.length > 0;
 }
 
 /** Where a sandbox that the journal does not know has sole records. One that a Go plugin added is long in the cache. */
-async function listByContainer({ client }: StoreContext, { pool, target }: StoreRelease, { lastMigration }: Seen): Promise<Address[]> {
+async function listByContainer(
+  { client }: StoreContext,
+  { pool, target }: StoreRelease,
+  { lastMigration }: Seen,
+): Promise<Address[]> {
   if (target.kind !== 'attachment' || !mayHaveSoleRecords(pool)) return [];
   // In the IPPool layout, the journal does not say where a failed ADD wrote.
   const mayHaveMoved = target.journal === 'unsettled' && lastMigration !== undefined && !pool.layout;
   if (target.journal !== 'missing' && target.journal !== 'unkept' && !mayHaveMoved) return [];
-  const options = { labelSelector: SELECTORS.container(target.containerId), cached: target.journal === 'missing' };
+  const options = {
+    labelSelector: SELECTORS.container(target.containerId),
+    cached: target.journal === 'missing',
+  };
   const listed = (await ifReadable(listReservations(client, options))) ?? [];
   return listed.flatMap((each) => (poolNameOf(each) === pool.name && each.address) || []);
 }

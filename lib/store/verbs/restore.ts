@@ -13,5 +13,7 @@ export async function restore(client: IPPoolClient, request: Restore): Promise<R
   const inUse = found.filter((each) => !isCooling(each));
   const hasEntry = entry !== undefined && !entry.cooldown;
   const asRecord = inUse.length > 0 ? inUse.some(isSole) : pool.layout !== undefined && !hasEntry;
-  return asRecord ? restoreRecord(client, request, found, metadata) : restoreEntry(client, request, { found, entry, pool: metadata });
+  return asRecord
+    ? restoreRecord(client, request, found, metadata)
+    : restoreEntry(client, request, { found, entry, pool: metadata });
 }

@@ -38,7 +38,12 @@ export class Search {
     if (held) return held;
     if (!entries) return this.#inEntries.run(pass);
     if (pass === 'held') return undefined;
-    this.#inRecords ??= new RecordSearch(this.#context, this.#request, memory.of(pool, client.api.clock.now()), entries);
+    this.#inRecords ??= new RecordSearch(
+      this.#context,
+      this.#request,
+      memory.of(pool, client.api.clock.now()),
+      entries,
+    );
     return this.#inRecords.run(pass);
   }
 
@@ -52,8 +57,10 @@ export class Search {
     const likely = entries || leads.wereSeenIn(pool) ? undefined : await this.#inEntries.run('held');
     if (likely) return likely;
     // A migration may move an address either way, so the entries count only between two equal reads of the records.
-    for (let before: string | undefined; ; ) {
-      const found = (await Promise.all(addresses.map((address) => readSettled(client, pool, address)))).flat();
+    for (let before: string | undefined; ;) {
+      const found = (
+        await Promise.all(addresses.map((address) => readSettled(client, pool, address)))
+      ).flat();
       const versions = found.map(({ object }) => object.metadata.resourceVersion).join();
       if (versions === before) return undefined;
       before = versions;

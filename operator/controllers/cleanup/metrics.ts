@@ -18,8 +18,16 @@ export function cleanupMetrics({ counter, gauge, histogram, collected }: Metrics
   const pools = new Map<string, PoolFigures>();
   const poolGauge = (name: string, figure: Exclude<keyof PoolFigures, 'name'>, help: string) =>
     collected(name, help, 'pool', () => pools.values().map((each) => [each.name, each[figure]]));
-  poolGauge('whereabouts_ippool_allocations', 'allocations', 'Addresses recorded in the pool, in either layout.');
-  poolGauge('whereabouts_ippool_address_layout_allocations', 'soleRecords', 'Those of them in the address layout.');
+  poolGauge(
+    'whereabouts_ippool_allocations',
+    'allocations',
+    'Addresses recorded in the pool, in either layout.',
+  );
+  poolGauge(
+    'whereabouts_ippool_address_layout_allocations',
+    'soleRecords',
+    'Those of them in the address layout.',
+  );
   poolGauge('whereabouts_ippool_capacity', 'capacity', "Addresses that the pool's networks can hand out.");
   poolGauge('whereabouts_ippool_size', 'capacity', 'Another name for whereabouts_ippool_capacity.');
   poolGauge(

@@ -14,7 +14,11 @@ const MOST_PODS_READ = 2000;
 const READS_AT_ONCE = 16;
 
 /** Repairs what is plain at once. A doubt is left to the look at the pool, which keeps its wait. */
-export async function repairNow({ context, rules, reporter }: Parts, allocations: readonly Allocation[], snapshot: Snapshot) {
+export async function repairNow(
+  { context, rules, reporter }: Parts,
+  allocations: readonly Allocation[],
+  snapshot: Snapshot,
+) {
   const nowMs = context.api.clock.now();
   const findings = allocations.flatMap((each) => judgeOnce(each, snapshot, rules, nowMs) ?? []);
   reporter.outcomes(await repair(context.api, findings, rules));

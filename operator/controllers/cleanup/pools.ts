@@ -80,7 +80,13 @@ export class PoolReconciler {
   #track(key: string): boolean {
     const { view, activity, metrics, rules } = this.#parts;
     if (view.heads.get(key) ?? view.records.hasPool(key)) {
-      const fresh = { lookByMs: Infinity, statusByMs: Infinity, cleaned: false, duplicates: [], unavailable: [] };
+      const fresh = {
+        lookByMs: Infinity,
+        statusByMs: Infinity,
+        cleaned: false,
+        duplicates: [],
+        unavailable: [],
+      };
       if (!this.#states.has(key)) this.#states.set(key, fresh);
       return true;
     }

@@ -68,7 +68,8 @@ export class Reporter {
     const repaired = outcomes.filter(({ result }) => result === 'repaired').map(({ finding }) => finding);
     for (const { kind, namespace, poolName: pool, message } of repaired)
       this.#context.log.info({ finding: kind, namespace, pool }, `repaired: ${message}`);
-    for (const orphans of Map.groupBy(repaired.filter(isOrphan), ({ poolName }) => poolName).values()) this.#freed(orphans);
+    for (const orphans of Map.groupBy(repaired.filter(isOrphan), ({ poolName }) => poolName).values())
+      this.#freed(orphans);
     repaired.forEach((finding, index) => this.#mended(finding, index < MOST_EVENTS));
 
     const failed = outcomes.filter(({ result }) => result === 'failed');

@@ -33,10 +33,7 @@ export function startSweeps(parts: Parts, pools: PoolReconciler): void {
     try {
       await (view.pods.state === 'loading' ? sweepWithoutPodList(parts) : sweep(parts, pools));
     } finally {
-      queue.add(
-        KEY,
-        wasReady ? flags.reconcileIntervalMs : Math.min(QUIET_MS, flags.reconcileIntervalMs),
-      );
+      queue.add(KEY, wasReady ? flags.reconcileIntervalMs : Math.min(QUIET_MS, flags.reconcileIntervalMs));
     }
   });
   queue.add(KEY, view.pods.state === 'loading' ? POD_LIST_PATIENCE_MS : 0);

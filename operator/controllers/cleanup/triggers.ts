@@ -47,12 +47,16 @@ export function watchOwners(parts: Parts, pools: PoolReconciler): void {
       else if (has(stirring)) pools.lookSoon(key);
     }
     const snapshot = view.snapshot();
-    const ofSets = leaving.sets.size > 0 ? view.records.holders().filter((each) => leaving.includes(each)) : [];
+    const ofSets =
+      leaving.sets.size > 0 ? view.records.holders().filter((each) => leaving.includes(each)) : [];
     const refs = new Set([...leaving.podrefs, ...ofSets.map(({ ref }) => ref)]);
     const owned = [...refs].flatMap((ref) => view.records.ownedBy(ref));
-    // So that a repair which fails, or must wait, is not left to the next sweep.
-    for (const { namespace, pool } of owned) pools.lookSoon(keyOf({ namespace, name: pool.name }));
-    if (snapshot) await repairNow(parts, owned, snapshot);
+    try {
+      if (snapshot) await repairNow(parts, owned, snapshot);
+    } finally {
+      // So that a repair which has failed, or must wait, is not left to the next sweep.
+      for (const { namespace, pool } of owned) pools.lookSoon(keyOf({ namespace, name: pool.name }));
+    }
   });
 
   const isLeaving = (pod: PodFacts | undefined): boolean =>

@@ -87,7 +87,11 @@ export async function enter(contender: Contender, cluster: Cluster, proxy?: ApiP
 
 async function replaceAgent(node: InstalledNode, index: number) {
   await node.stop();
-  node.daemon = new Daemon(process.execPath, [join(import.meta.dirname, 'limit-agent.ts'), node.kubeconfig, `${index}`], {});
+  node.daemon = new Daemon(
+    process.execPath,
+    [join(import.meta.dirname, 'limit-agent.ts'), node.kubeconfig, `${index}`],
+    {},
+  );
   await node.daemon.until(() => node.logs.some(({ msg }) => msg === 'ready'));
 }
 

@@ -14,7 +14,8 @@ const RESTARTS = 5;
 const NODES = 20;
 const REFUSALS = 100;
 
-const owners = (count: number) => times(count, (index) => ({ metadata: { namespace: 'a', name: `pod-${index}` } }));
+const owners = (count: number) =>
+  times(count, (index) => ({ metadata: { namespace: 'a', name: `pod-${index}` } }));
 const row = (measure: string, figure: string | number) => ({ measure, figure });
 
 export async function measureLarge(cluster: Cluster, pods: Namespace, held: number): Promise<Score[]> {
@@ -48,7 +49,10 @@ async function withManyHeld(cluster: Cluster, pods: Namespace, held: number) {
   const rows = [
     row('One ADD, empty range', duration(small)),
     row(`One ADD, ${held} held in ${range}`, `${duration(large)} (${(large / small).toFixed(2)}x)`),
-    row(`The first after a restart, slowest of ${RESTARTS}`, duration(Math.max(...many.first.adds.map(({ wallMs }) => wallMs)))),
+    row(
+      `The first after a restart, slowest of ${RESTARTS}`,
+      duration(Math.max(...many.first.adds.map(({ wallMs }) => wallMs))),
+    ),
     row("The agent's peak memory, empty range", memory(none)),
     row(`The agent's peak memory, ${held} held`, memory(many)),
   ];
@@ -77,7 +81,10 @@ async function lastPercent(cluster: Cluster, pods: Namespace) {
   let refused = 0;
   for (let attempt = 0; attempt < REFUSALS; attempt++) refused += (await refuse()).failures.length;
   const { byMethod } = proxy.reset();
-  const writes = Object.entries(byMethod).reduce((sum, [method, count]) => sum + (method === 'GET' ? 0 : count), 0);
+  const writes = Object.entries(byMethod).reduce(
+    (sum, [method, count]) => sum + (method === 'GET' ? 0 : count),
+    0,
+  );
   const rows = [
     row(`The last ${free} of a /20 from ${NODES} nodes: given`, new Set(score.adds[0].addresses).size),
     row('Requests for each of them', (requests / free).toFixed(1)),

@@ -22,10 +22,17 @@ const desk = createCallDesk({
     }
     const name = `10.${nodeIndex}.${(++count >> 8) & 255}.${count & 255}`;
     const spec = { containerid: env.CNI_CONTAINERID, podref: 'limit/pod', ifname: env.CNI_IFNAME };
-    const written = await store.api.create(RESERVATIONS, { metadata: { namespace: store.namespace, name }, spec });
+    const written = await store.api.create(RESERVATIONS, {
+      metadata: { namespace: store.namespace, name },
+      spec,
+    });
     if (written.kind !== 'stored') throw new Error(`${name} exists`);
     made.set(key, written.object.metadata);
-    return { exitCode: 0, stdout: JSON.stringify({ cniVersion: '1.0.0', ips: [{ address: `${name}/8` }] }), stderr: '' };
+    return {
+      exitCode: 0,
+      stdout: JSON.stringify({ cniVersion: '1.0.0', ips: [{ address: `${name}/8` }] }),
+      stderr: '',
+    };
   },
 });
 const log = createLogger('limit');

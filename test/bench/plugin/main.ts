@@ -24,9 +24,7 @@ const contenders = contendersOf(readPeers());
 const someOf = (flag: string, choices: string[]) =>
   new Option(`--${flag} <names...>`, `only these`).choices(choices).default(choices, 'all');
 const options = new Command('npm run bench --')
-  .description(
-    'Time whole CNI calls against a real API server. PEERS=name=path,... enters other plugins.',
-  )
+  .description('Time whole CNI calls against a real API server. PEERS=name=path,... enters other plugins.')
   .addOption(someOf('part', ['race', 'growth', 'memory', 'large']))
   .addOption(someOf('condition', Object.keys(CONDITIONS)))
   .addOption(

@@ -29,10 +29,24 @@ const SINGLE_TURNS = 25;
 const AGENT_BURSTS = 5;
 
 /** Everything timed for one entrant in one workload. */
-export type Score = { entrant: Entrant; adds: Timing[]; dels: Timing[]; requests: number; delRequests: number; bytes: number };
+export type Score = {
+  entrant: Entrant;
+  adds: Timing[];
+  dels: Timing[];
+  requests: number;
+  delRequests: number;
+  bytes: number;
+};
 export type Track = { pods: Namespace; proxy?: ApiProxy; peerDel: boolean; peerLimitMs: number };
 
-export const newScore = (entrant: Entrant): Score => ({ entrant, adds: [], dels: [], requests: 0, delRequests: 0, bytes: 0 });
+export const newScore = (entrant: Entrant): Score => ({
+  entrant,
+  adds: [],
+  dels: [],
+  requests: 0,
+  delRequests: 0,
+  bytes: 0,
+});
 
 const hasAgent = ({ kind }: Entrant) => kind === 'agent' || kind === 'limit';
 
@@ -69,7 +83,8 @@ export async function race(workload: Workload, entrants: Entrant[], track: Track
   const sitsOut = networks > 1 && entrants.some(({ kind }) => kind === 'peer');
   for (const entrant of entrants.filter(({ kind }) => kind !== 'direct' || !sitsOut)) {
     await clear(entrant.namespace);
-    if (held > 0 && entrant.kind !== 'limit') await (entrant.ipam?.layout ? holdAsRecords : hold)(entrant.namespace, ranges[0].range, holders);
+    if (held > 0 && entrant.kind !== 'limit')
+      await (entrant.ipam?.layout ? holdAsRecords : hold)(entrant.namespace, ranges[0].range, holders);
     const lanes = await entrant.lanes(pods, ranges, nodes);
     // Untimed: it creates the pools, and each agent opens its connection.
     for (const lane of lanes.slice(0, hasAgent(entrant) ? nodes : 1)) {

@@ -33,15 +33,30 @@ export async function hold(namespace: Namespace, range: string, pods: Json[], sl
 }
 
 /** The same in the address layout, for pods of other nodes. `offsets` default to the lowest. */
-export function holdAsRecords(namespace: Namespace, range: string, pods: Json[], offsets = pods.map((_, index) => index + 1)) {
+export function holdAsRecords(
+  namespace: Namespace,
+  range: string,
+  pods: Json[],
+  offsets = pods.map((_, index) => index + 1),
+) {
   const subnet = parseCidr(range)!;
   const home = poolRef({ networkName: '', subnet, reservations: true });
   return inParallel(pods, ({ metadata: { namespace: its, name, uid } }, index) => {
     const address = { family: subnet.family, value: subnet.value + BigInt(offsets[index]) };
     const owner = { id: containerIdOf(name), podref: `${its}/${name}`, ifname: 'net1', podUid: uid };
-    const facts = { address, home, networkName: '', network: 'net0', node: `other-${index % 1000}`, writtenAtMs: Date.now(), writer: name };
+    const facts = {
+      address,
+      home,
+      networkName: '',
+      network: 'net0',
+      node: `other-${index % 1000}`,
+      writtenAtMs: Date.now(),
+      writer: name,
+    };
     const base = { metadata: { name: formatAddress(address) } };
-    return namespace.create('overlappingrangeipreservations', reservationObject(base, { ...owner, ...facts })).then(() => undefined);
+    return namespace
+      .create('overlappingrangeipreservations', reservationObject(base, { ...owner, ...facts }))
+      .then(() => undefined);
   });
 }
 

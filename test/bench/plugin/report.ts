@@ -75,7 +75,11 @@ export function printRace({ title }: Workload, scores: Score[]) {
       DEL: whole(dels),
       failed: failuresOf(score).length,
       twice: duplicatesOf(score),
-      ...(requests > 0 && { 'requests/ADD': perAdd(requests), 'requests/DEL': perAdd(score.delRequests), 'kB/ADD': perAdd(bytes / 1000) }),
+      ...(requests > 0 && {
+        'requests/ADD': perAdd(requests),
+        'requests/DEL': perAdd(score.delRequests),
+        'kB/ADD': perAdd(bytes / 1000),
+      }),
     };
   });
   printTable(rival ? `${title} (speed against ${rival.entrant.name})` : title, rows);

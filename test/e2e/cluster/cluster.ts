@@ -14,7 +14,10 @@ export async function startCluster(dir: string, earlier?: string) {
   assert.deepEqual(networkInterfaces(), {}, 'not in namespaces of its own: start it with "npm run e2e"');
   await run('mount', ['--no-mtab', '-t', 'tmpfs', 'tmpfs', '/run']);
   await createLan();
-  const [images, controlPlane] = await Promise.all([buildImages(dir, earlier), startControlPlane(dir, NODE_NAMES)]);
+  const [images, controlPlane] = await Promise.all([
+    buildImages(dir, earlier),
+    startControlPlane(dir, NODE_NAMES),
+  ]);
   process.env.KUBECONFIG = controlPlane.kubeconfig;
   const nodes = new Map<string, Awaited<ReturnType<typeof startNode>>>();
   for (const name of NODE_NAMES) nodes.set(name, await startNode(dir, name, images));

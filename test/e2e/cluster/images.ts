@@ -33,5 +33,7 @@ export async function buildImages(dir: string, earlier = '') {
   mkdirSync(join(images, 'busybox'), { recursive: true });
   writeFileSync(join(images, 'busybox', 'Containerfile'), BUSYBOX);
   await run('unshare', ['--mount', 'sh', '-c', BUILD, 'sh', images, earlier]);
-  return ['busybox', 'whereabouts', ...(earlier ? ['earlier'] : [])].map((name) => join(images, `${name}.tar`));
+  return ['busybox', 'whereabouts', ...(earlier ? ['earlier'] : [])].map((name) =>
+    join(images, `${name}.tar`),
+  );
 }

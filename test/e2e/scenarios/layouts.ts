@@ -30,7 +30,10 @@ export async function upgradeMigrateAndGoBack(stage: Stage, earlier: string) {
   };
   const migrate = async (to: string, app: string) => {
     // An old pod that is still terminating is refused too.
-    await Promise.all([eventually(() => ctl('migrate', '--to', to, '--yes')), scale(stage, 'Deployment', app, 6)]);
+    await Promise.all([
+      eventually(() => ctl('migrate', '--to', to, '--yes')),
+      scale(stage, 'Deployment', app, 6),
+    ]);
     await audit(network);
     await assertAllAre(to);
   };
