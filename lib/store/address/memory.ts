@@ -43,7 +43,7 @@ export class PoolMemory {
 
   /** Runs a read, unless another call's is under way. Then it waits for that, which may make this one needless. */
   async inTurn<T>(read: () => Promise<T>): Promise<T | undefined> {
-    if (this.#reading) return void (await this.#reading);
+    if (this.#reading) return this.#reading.then(() => undefined);
     const reading = read().finally(() => (this.#reading = undefined));
     this.#reading = reading.catch(() => undefined);
     return reading;

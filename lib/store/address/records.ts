@@ -1,10 +1,18 @@
-import { type Allocation, stateOf } from '../allocation.ts';
+import { type Allocation, type Place, stateOf } from '../allocation.ts';
+import { reservationNames } from '../format/reservation-names.ts';
 import { detailsOf, isSole, type Reservation, type SoleRecord } from '../format/reservation.ts';
 import { readOwner } from '../format/stored-owner.ts';
 import type { PoolRef } from '../pool.ts';
 
 export const soleIn = (pool: PoolRef, found: readonly Reservation[] = []): SoleRecord | undefined =>
   found.filter(isSole).find(({ home }) => home.name === pool.name);
+
+/** The one that a write must replace. A cooling reservation under the fork's spelling is left to end by itself. */
+export const underOurName = (
+  found: readonly Reservation[],
+  { pool, address }: Place,
+): Reservation | undefined =>
+  found.find(({ object }) => object.metadata.name === reservationNames(pool.networkName, address)[0]);
 
 export function soleAllocation(record: SoleRecord, pool: PoolRef = record.home): Allocation {
   const { metadata } = record.object;

@@ -1,17 +1,22 @@
 import type { Address } from '../../address/address.ts';
 import { canHandOut } from '../../config/ranges.ts';
+import type { Place } from '../allocation.ts';
 import { type AddContext, SearchAgain } from '../common/add-context.ts';
 import { deleteReservation, isTerminating, withdrawIfCancelled } from '../common/reservations.ts';
 import { type RangeRequest, type SearchPass, takenError } from '../common/satisfy.ts';
 import { isCooling, isSole, poolNameOf, type Reservation } from '../format/reservation.ts';
-import { reservationNames } from '../format/reservation-names.ts';
 import { readOwner } from '../format/stored-owner.ts';
 import { readSettled } from '../migration/settle.ts';
+import type { Owner } from '../owner.ts';
 import type { PoolRef } from '../pool.ts';
 import type { KnownEntries } from './entries.ts';
 import type { PoolMemory } from './memory.ts';
+import { underOurName } from './records.ts';
 import { type TryAddress, VacancySearch } from './vacancies.ts';
-import { neighbourAt, provisionalContent, recordContent, writeRecord } from './write.ts';
+import { neighbourAt, provisionalContent, recordContent, type RecordWrite, writeRecord } from './write.ts';
+
+/** `wished`: the pod wants this very address. */
+type Attempt = Parameters<TryAddress>[1] & { readonly wished?: boolean };
 
 /** The search for one new address in one range of the address layout. */
 export class RecordSearch {
@@ -65,43 +70,41 @@ export class RecordSearch {
   }
 
   /** Undefined once the address is recorded for the requester. Otherwise who has it, as far as that was read. */
-  async #take(address: Address, how: { reads: boolean; early: boolean; wished?: boolean }) {
-    const { client, requester, made, leads } = this.#context;
+  async #take(address: Address, how: Attempt): Promise<{ owner?: Owner } | undefined> {
+    const { client, requester, made } = this.#context;
     const place = { pool: this.#pool, address };
     const neighbour = await neighbourAt(this.#context, place);
     if (neighbour) return { owner: neighbour };
-    const content = (leads.isLasting ? provisionalContent : recordContent)(
-      this.#context,
-      this.#pool,
-      address,
-    );
     for (let { reads } = how; ; reads = true) {
       const found = reads ? await readSettled(client, this.#pool, address) : [];
       const ours = found.find((each) => isSole(each) && each.writer === requester.operation.call);
-      if (ours) return void (await this.#keep(address, ours, true));
+      if (ours) return this.#keep(address, ours, false);
       const rival = found.find((each) => !this.#mayReplace(each, how));
-      if (rival) made.forget(place);
-      if (rival && how.wished && rival.provisionalFor === requester.owner.ref)
+      if (rival) {
+        made.forget(place);
+        if (!how.wished || rival.provisionalFor !== requester.owner.ref) return { owner: readOwner(rival) };
         await deleteReservation(client, rival);
-      else if (rival) return { owner: readOwner(rival) };
-      if (rival) continue;
-
-      if (requester.pauseMs > 0) await client.api.clock.sleep(requester.pauseMs);
-      made.markNew(place);
-      // A reservation under the fork's spelling is left to its own end.
-      const over = found.find(
-        ({ object }) => object.metadata.name === reservationNames(this.#pool.networkName, address)[0],
-      );
-      const written = await writeRecord(this.#context, place, content, over);
-      if (written.kind === 'stored')
-        return void (await this.#keep(address, written.record, written.unsure || !!over));
+        continue;
+      }
+      const over = underOurName(found, place);
+      const written = await this.#write(place, over);
+      if (written.kind === 'stored') return this.#keep(address, written.record, !written.unsure && !over);
+      // The list that follows a plain conflict tells more than a read would.
       if (written.unsure || reads || how.wished) continue;
       made.forget(place);
       return {};
     }
   }
 
-  #mayReplace(reservation: Reservation, { early, wished }: { early: boolean; wished?: boolean }): boolean {
+  async #write(place: Place, over: Reservation | undefined): Promise<RecordWrite> {
+    const { client, requester, made, leads } = this.#context;
+    if (requester.pauseMs > 0) await client.api.clock.sleep(requester.pauseMs);
+    const content = leads.isLasting ? provisionalContent : recordContent;
+    made.markNew(place);
+    return writeRecord(this.#context, place, content(this.#context, place.pool, place.address), over);
+  }
+
+  #mayReplace(reservation: Reservation, { early, wished }: Attempt): boolean {
     const { coolingUntilMs = Infinity } = reservation;
     if (!isCooling(reservation) || isTerminating(reservation)) return false;
     if (coolingUntilMs <= this.#context.client.api.clock.now()) return true;
@@ -109,11 +112,12 @@ export class RecordSearch {
     return early && (wished === true || poolNameOf(reservation) === this.#pool.name);
   }
 
-  /** `rewritten`: a receipt is no proof then, since an etcd restore can give its version to other content. */
-  async #keep(address: Address, record: Reservation, rewritten: boolean): Promise<void> {
+  /** Only a record that was `created`, once, gets a receipt: a restore of etcd can repeat the version of a rewrite. */
+  async #keep(address: Address, record: Reservation, created: boolean): Promise<undefined> {
     const { client, requester, made } = this.#context;
     this.#memory.blocks.take(address.value);
-    made.stored({ pool: this.#pool, address }, record, !rewritten);
+    made.stored({ pool: this.#pool, address }, record, created);
     await withdrawIfCancelled(client, requester, [record]);
+    return undefined;
   }
 }
