@@ -102,6 +102,7 @@ export function generatePlan(seed: number, theme: Theme = {}): Plan {
     attempts: random.pick([1, 2, 12, 12]),
     ...(forkRole && { forkRole }),
     ...(random.chance(0.2) && feature !== 'containers' && { nodesDie: true }),
+    salt: seed,
     steps,
     fates: {},
   };

@@ -317,9 +317,17 @@ export class Ledger {
     const entry = this.#entryOf(lease);
     // The operator does not know the container ID of what it restores.
     const anyId = kept || port.claim || entry?.id.startsWith('restored-');
-    if (!entry || !names(entry, port) || (!anyId && entry.id !== port.attachment.containerId))
+    if (
+      !entry ||
+      entry.provisional ||
+      !names(entry, port) ||
+      (!anyId && entry.id !== port.attachment.containerId)
+    )
       missing.push('entry');
-    if (lease.source.pool.reservations && !this.#reservationsOf(lease).some((each) => names(each, port)))
+    if (
+      lease.source.pool.reservations &&
+      (entry?.provisional || !this.#reservationsOf(lease).some((each) => names(each, port)))
+    )
       missing.push('reservation');
     const claim = port.claim && this.#cluster.claim(port.claim);
     if (

@@ -11,6 +11,8 @@ export interface Plan {
   readonly forkRole?: boolean;
   /** The last sandboxes get no DEL, so the operator must free everything. */
   readonly nodesDie?: boolean;
+  /** Seeds what each process leaves to chance, such as where it starts in a range. */
+  readonly salt?: number;
   readonly steps: readonly Step[];
   /** By process, request and count. A request that is not listed takes a millisecond each way. */
   readonly fates: Record<string, Fate>;

@@ -29,6 +29,7 @@ const NOTED = { ...PLAIN, journal: true } as const;
 const CONTAINERS = { ...NOTED, feature: 'containers' } as const;
 const MIGRATING = { ...PLAIN, storage: 'mixed' } as const;
 const toAndFro = ['address', 'ippool', 'address', 'ippool'].map((to) => ({ do: 'migrate', to }) as Action);
+const setLayout = (to: 'ippool' | 'address'): Action => ({ do: 'set-layout', to });
 const claimed = (node: number) => create(node, { claim: 'vm' });
 
 /**
@@ -321,6 +322,28 @@ export const RACES = {
     ...NOTED,
     feature: 'claims',
     scripts: { ant: [claimed(0), start, del(), deletePod, lose()] },
+  },
+  'repeated-add-after-a-change-of-layout': {
+    ...NOTED,
+    storage: 'mixed',
+    scripts: {
+      ant: [
+        create(0),
+        setLayout('address'),
+        start,
+        setLayout('ippool'),
+        start,
+        setLayout('address'),
+        add(),
+        setLayout('ippool'),
+        add(),
+      ],
+    },
+  },
+  'dual-stack-takeover-beside-a-migration': {
+    ...MIGRATING,
+    layout: 'dual-stack',
+    scripts: { ant: [create(0, { networks: ['a', 'a'] }), start, start, del()], admin: toAndFro },
   },
   'restart-beside-del': {
     ...NOTED,

@@ -24,6 +24,8 @@ export interface Holding {
   readonly id: string;
   readonly podref: string;
   readonly ifname?: string;
+  /** It keeps the address from others, but records it for nobody. */
+  readonly provisional?: boolean;
 }
 
 export function entriesOf(pool: Json): (Holding & { key: string })[] {
@@ -51,7 +53,12 @@ export function holdingsIn(server: ApiServer, lag = 0): ReadonlyMap<string, Hold
       idOf(record).startsWith('hold:rest:') &&
       holdings.get(placeOf(record))?.id.startsWith('hold:rest:') === false
     ))
-      holdings.set(placeOf(record), { ...record.spec, address, id: idOf(record) });
+      holdings.set(placeOf(record), {
+        ...record.spec,
+        address,
+        id: idOf(record),
+        provisional: annotation(record, 'provisional-for') !== undefined,
+      });
   }
   lastSeen.set(server, { state, holdings });
   return holdings;

@@ -8,6 +8,7 @@ import type { Scheduler } from './scheduler.ts';
 export interface Wire {
   readonly scheduler: Scheduler;
   readonly server: ApiServer;
+  readonly salt?: number;
   /** A process does not learn that an idle connection has closed. */
   readonly hidesClosings?: boolean;
   fateOf(key: string, request: Request): Fate;
@@ -31,7 +32,7 @@ export class Process {
     this.host = host;
     this.name = name;
     const { scheduler } = wire;
-    const random = new Random(name);
+    const random = new Random(`${name} ${wire.salt}`);
     this.clock = {
       now: () => Math.floor(scheduler.nowMs),
       sleep: (ms) => new Promise((resolve) => scheduler.after(ms, () => this.alive && resolve())),

@@ -59,6 +59,7 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
   const wire: Wire = {
     scheduler,
     server,
+    salt: plan.salt,
     hidesClosings: weakness?.hidesClosings,
     fateOf(key, { method }) {
       const fate = calm ? undefined : draw ? draw(method !== 'GET') : plan.fates[key];

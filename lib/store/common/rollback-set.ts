@@ -24,7 +24,7 @@ export class RollbackSet {
   /** Whether the call has tried to write anything, new or not. */
   wrote = false;
   readonly #new = new Map<string, Place>();
-  readonly #inherited = new Set<string>();
+  readonly #inherited = new Map<string, Place>();
   readonly #stored = new Map<string, { readonly reservation: Reservation; readonly created: boolean }>();
 
   markNew(place: Place): void {
@@ -33,7 +33,7 @@ export class RollbackSet {
 
   /** For good: after a migration the address may look free for a moment. */
   markInherited(place: Place): void {
-    this.#inherited.add(keyFor(place));
+    this.#inherited.set(keyFor(place), place);
     this.#new.delete(keyFor(place));
   }
 
@@ -51,6 +51,11 @@ export class RollbackSet {
   /** The reservations as this call wrote them last. */
   get reservations(): Reservation[] {
     return [...this.#stored.values()].map(({ reservation }) => reservation);
+  }
+
+  /** Every address that the call has taken, new or not. */
+  get places(): Place[] {
+    return [...this.#new.values(), ...this.#inherited.values()];
   }
 
   /** Only for a sole record that a DEL would simply delete. */

@@ -70,6 +70,9 @@ export class RangeSearch {
       const rival = await this.#reserve(entry);
       if (!rival) return entry.address;
       this.#lost.add(entry.address.value);
+      // A migration has moved what this call wrote, where only the journal leads a DEL.
+      if (rival.home && rival.id === entry.id)
+        requester.operation.attempt({ pool: this.#pool.name, address: entry.address });
       if (
         soleIn(this.#pool, [rival]) &&
         this.#context.leads.follow({ ...entry, pool: this.#pool }, readOwner(rival))

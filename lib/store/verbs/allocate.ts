@@ -68,11 +68,14 @@ async function record(context: AddContext, requests: readonly AddressRequest[]):
       const hasNews = error instanceof Exhausted && (await lasting?.look({ cached: false }));
       if (!(error instanceof SearchAgain) && !hasNews) throw error;
     }
-    const fresh = made.removable(requester.operation);
-    for (const place of fresh) leads.follow(place, requester.owner);
-    const chosen = fresh.filter(
-      ({ address }) => !requests.some(({ exact }) => exact && sameAddress(exact, address)),
-    );
+    for (const place of made.places) {
+      leads.follow(place, requester.owner);
+      // The next round may pass it over, and a migration take it out of the IPPool where a DEL would see it.
+      requester.operation.attempt({ pool: place.pool.name, address: place.address });
+    }
+    const chosen = made
+      .removable(requester.operation)
+      .filter(({ address }) => !requests.some(({ exact }) => exact && sameAddress(exact, address)));
     if (await rollBack(context, chosen)) for (const place of chosen) made.forget(place);
     // Two ADDs for one claim may each have deleted the other's provisional record.
     if (round > 1) await clock.sleep(backoffMs(clock, round, 10, 500));

@@ -4,6 +4,7 @@ import type { KnownEntries } from '../address/entries.ts';
 import { RecordSearch } from '../address/search.ts';
 import type { AddContext, StoreContext } from '../common/add-context.ts';
 import type { RangeRequest, SearchPass } from '../common/satisfy.ts';
+import { isSole, type Reservation } from '../format/reservation.ts';
 import { RangeSearch } from '../ippool/search.ts';
 import { readSettled } from '../migration/settle.ts';
 import type { PoolRef } from '../pool.ts';
@@ -51,10 +52,14 @@ export class Search {
   async #held(entries: KnownEntries | undefined): Promise<Address | undefined> {
     const { client, requester, leads } = this.#context;
     const { operation, owner } = requester;
-    const { pool } = this.#request.source;
+    const { spokenFor, source } = this.#request;
+    const { pool } = source;
     const addresses = leads.in(pool);
     if (addresses.length === 0 && !entries?.refs.has(owner.ref)) return undefined;
-    const likely = entries || leads.wereSeenIn(pool) ? undefined : await this.#inEntries.run('held');
+    const { grants, attempts } = operation.before;
+    const hadRecords = attempts.length > 0 || grants.some(({ receipt }) => receipt);
+    const likely =
+      entries || hadRecords || leads.wereSeenIn(pool) ? undefined : await this.#inEntries.run('held');
     if (likely) return likely;
     // A migration may move an address either way, so the entries count only between two equal reads of the records.
     for (let before: string | undefined; ;) {
@@ -64,7 +69,17 @@ export class Search {
       const versions = found.map(({ object }) => object.metadata.resourceVersion).join();
       if (versions === before) return undefined;
       before = versions;
-      const adopted = await adoptRecord(this.#context, this.#request, found);
+      // An entry that this very sandbox was given comes before its predecessor's record.
+      const isGranted = (each: Reservation) =>
+        each.id === owner.containerId && grants.some(({ address }) => address.value === each.address?.value);
+      const hasEntry = found.some(
+        (each) => !isSole(each) && isGranted(each) && !spokenFor.has(each.address?.value ?? -1n),
+      );
+      const adopted = await adoptRecord(
+        this.#context,
+        this.#request,
+        hasEntry ? found.filter(isGranted) : found,
+      );
       if (adopted) return adopted;
       if (entries && !operation.isAlone()) operation.beginMove();
       const inEntries = await this.#inEntries.run('held');
