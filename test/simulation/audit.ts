@@ -126,7 +126,7 @@ export class Audit {
   /** Runs a change that is not the product's. */
   during(loss: () => void): void {
     const state = ({ what, id, object }: StoredRecord) =>
-      `${what} ${id} ${object && this.#entryAt(object)?.id}`;
+      `${what} ${id} ${object && this.#entryAt(object)?.id} ${object && this.#wasMigrated(object)}`;
     const before = new Set(this.#records().map(state));
     this.#losing = true;
     loss();
@@ -193,6 +193,18 @@ export class Audit {
     if (rests(reservation))
       return isRetainedId(this.#entryAt(reservation)?.id) ? 'resting-under-retained' : undefined;
     return isRetainedId(id) ? this.#birthOf(reservation)?.late : undefined;
+  }
+
+  /** That stands in for the entry in leading a DEL to what a failed ADD has left. */
+  #wasMigrated(reservation: Json): boolean {
+    const pool = this.#server.find({
+      plural: 'ippools',
+      namespace: NAMESPACE,
+      name: placeOf(reservation).split(' ')[0],
+    });
+    return (
+      isSole(reservation) && pool?.metadata.annotations?.['whereabouts.cni.cncf.io/migrated'] !== undefined
+    );
   }
 
   #birthOf({ metadata }: Json) {

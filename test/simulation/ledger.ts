@@ -1,6 +1,7 @@
 import { type Address, formatAddress } from '../../lib/address/address.ts';
 import type { AllocatedAddress } from '../../lib/allocation/requests.ts';
 import { canHandOut } from '../../lib/config/ranges.ts';
+import { poolName } from '../../lib/records/names.ts';
 import { reservationNames } from '../../lib/store/format/reservation-names.ts';
 import { RESERVATIONS } from '../harness/client.ts';
 import type { ApiServer } from './api-server.ts';
@@ -9,7 +10,7 @@ import type { Excuse } from './excuses.ts';
 import { Lapses, type RecordKind } from './lapses.ts';
 import { type CallRecord, describePort, podrefOf, type Port, sameSlot } from './sandbox.ts';
 import type { Scheduler } from './scheduler.ts';
-import { holdingsIn, isMarked } from './stored.ts';
+import { holdingsIn, isMarked, placeOf } from './stored.ts';
 
 interface Grant {
   readonly port: Port;
@@ -133,6 +134,7 @@ export class Ledger {
         `${describePort(port)} had ${listOf(earlier)} and got ${listOf(grant)}`,
         excuseOf(earlier) ?? (earlier.disputed ? 'duplicate-after-loss' : undefined),
       );
+    if (earlier?.disputed && listOf(earlier) === listOf(grant)) grant.disputed = true;
     if (!this.#inUse.has(port)) this.#checkNeighbours(grant);
     this.#inUse.set(port, grant);
     if (!grant.shaken && port.network.reuseDelayMs > 0)
@@ -140,7 +142,8 @@ export class Ledger {
         const id = port.claim ? this.#entryOf(lease)?.id : port.attachment.containerId;
         this.mustRest.set(`${lease.source.pool.name} ${formatAddress(lease.address)} ${id}`, port);
       }
-    if (lasts && this.#isWanted(port, add)) this.#kept.set(owner, grantOf(true));
+    if (lasts && this.#isWanted(port, add))
+      this.#kept.set(owner, { ...grantOf(true), disputed: grant.disputed });
   }
 
   /** A claim is deleted, or a pod name is scaled away. */
@@ -200,7 +203,14 @@ export class Ledger {
           (each) => records.get(each) === 'records-lost',
         );
         const holders = [this.#entryOf(lease), ...this.#reservationsOf(lease)].flatMap((each) => each ?? []);
-        const rival = holders.some((each) => !each.podref.includes('resting:') && !names(each, port));
+        // The operator cannot tell through which of a network's overlapping ranges a pod got its address.
+        const elsewhere = port.network.ranges.flatMap(
+          ({ subnet }) =>
+            holdingsIn(this.#server).get(`${poolName('', subnet)} ${formatAddress(lease.address)}`) ?? [],
+        );
+        const rival = [...holders, ...elsewhere].some(
+          (each) => !each.podref.includes('resting:') && !names(each, port),
+        );
         const underItsName =
           holders.filter((each) => names(each, port)).length === (lease.source.pool.reservations ? 2 : 1);
         return missing ? [{ port, kept, address: lease.address, missing, rival, underItsName }] : [];
@@ -305,16 +315,28 @@ export class Ledger {
   #reservationsOf({
     address,
     source: { pool },
-  }: AllocatedAddress): { podref: string; ifname?: string; version: string; marked: boolean }[] {
+  }: AllocatedAddress): {
+    podref: string;
+    ifname?: string;
+    version: string;
+    marked: boolean;
+    place: string;
+  }[] {
     const names = pool.reservations ? reservationNames(pool.networkName, address) : [];
     return names
       .flatMap((name) => this.#server.find({ plural: RESERVATIONS, namespace: NAMESPACE, name }) ?? [])
-      .map((each) => ({ ...each.spec, version: each.metadata.resourceVersion, marked: isMarked(each) }));
+      .map((each) => ({
+        ...each.spec,
+        version: each.metadata.resourceVersion,
+        marked: isMarked(each),
+        place: placeOf(each),
+      }));
   }
 
   #missingRecords({ port, kept }: Grant, lease: AllocatedAddress): RecordKind[] {
     const missing: RecordKind[] = [];
     const entry = this.#entryOf(lease);
+    const isIts = (each) => names(each, port) && each.place.startsWith(`${lease.source.pool.name} `);
     // The operator does not know the container ID of what it restores.
     const anyId = kept || port.claim || entry?.id.startsWith('restored-');
     if (
@@ -324,10 +346,7 @@ export class Ledger {
       (!anyId && entry.id !== port.attachment.containerId)
     )
       missing.push('entry');
-    if (
-      lease.source.pool.reservations &&
-      (entry?.provisional || !this.#reservationsOf(lease).some((each) => names(each, port)))
-    )
+    if (lease.source.pool.reservations && (entry?.provisional || !this.#reservationsOf(lease).some(isIts)))
       missing.push('reservation');
     const claim = port.claim && this.#cluster.claim(port.claim);
     if (

@@ -345,6 +345,14 @@ export const RACES = {
     layout: 'dual-stack',
     scripts: { ant: [create(0, { networks: ['a', 'a'] }), start, start, del()], admin: toAndFro },
   },
+  'shared-claim-after-a-loss': {
+    ...NOTED,
+    feature: 'claims',
+    scripts: {
+      bee: [claimed(0), start],
+      ant: [...idle(3), claimed(0), start, del(), create(0), pause, lose(), start],
+    },
+  },
   'restart-beside-del': {
     ...NOTED,
     scripts: { ant: [create(0), start, meanwhile({ ...del(), direct: true }), start] },

@@ -168,7 +168,7 @@ export class Runtime {
     const { pod, containerId } = port.attachment;
     cluster.markReleased(pod?.name, lease.source.pool, {
       address: lease.address,
-      scope: pod ? undefined : containerId,
+      scope: containerId,
     });
     Object.assign(port, { replaced: true, forced: { address, at: ledger.tick() } });
     ledger.giveUp(port);

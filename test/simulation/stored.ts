@@ -48,6 +48,8 @@ export function holdingsIn(server: ApiServer, lag = 0): ReadonlyMap<string, Hold
       holdings.set(`${pool.metadata.name} ${formatAddress(entry.address)}`, entry);
   for (const record of server.all(RESERVATIONS, lag).filter(isSole)) {
     const address = parseAddress(annotation(record, 'address'))!;
+    // While it is marked, the entry decides, which a DEL may have made a hold.
+    if (isMarked(record) && holdings.get(placeOf(record))?.id === `hold:sticky:${idOf(record)}`) continue;
     // A cooldown keeps the address from nobody who has it.
     if (!(
       idOf(record).startsWith('hold:rest:') &&

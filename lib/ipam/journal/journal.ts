@@ -68,17 +68,16 @@ export class Journal {
     );
   }
 
-  /** The live sandbox that was last given this address, through this pool or one that must not share it. */
-  liveSandboxAt(kubeconfig: string, pool: PoolRef, address: Address): LiveSandbox | undefined {
+  /** The live sandboxes that were last given this address, through this pool or one that must not share it. */
+  liveSandboxesAt(kubeconfig: string, pool: PoolRef, address: Address): LiveSandbox[] {
     const conflicts = (place: Place): boolean =>
       sameAddress(place.address, address) &&
       (place.pool.name === pool.name || (place.pool.reservations && pool.reservations));
     return [true, false]
-      .flatMap(
-        (reservations) =>
-          this.#liveAs(aliasOf(kubeconfig, { pool: { ...pool, reservations }, address })) ?? [],
+      .flatMap((reservations) =>
+        this.#sharersOf(aliasOf(kubeconfig, { pool: { ...pool, reservations }, address })),
       )
-      .find(({ addresses }) => addresses.some(conflicts));
+      .filter(({ addresses }) => addresses.some(conflicts));
   }
 
   /** Whether no DEL has begun, and no other ADD has succeeded, since the sandbox was read. */
@@ -121,7 +120,9 @@ export class Journal {
       const pool = pools.findLast((each) => each.name === name);
       const alias = pool && aliasOf(subject.kubeconfig, { pool, address });
       if (!alias || this.#files.linked(alias) !== fileName(key)) continue;
-      this.#files.unlink(alias);
+      const [heir] = recipient?.owner.kind === 'claim' ? this.#liveWith(alias) : [];
+      if (heir) this.#files.link(alias, fileName(heir.subject));
+      else this.#files.unlink(alias);
       if (recipient) this.hints(subject.kubeconfig).forget(recipient.owner);
     }
   }
@@ -164,6 +165,21 @@ export class Journal {
   #liveAs(alias: string): LiveSandbox | undefined {
     const name = this.#files.linked(alias);
     return name === undefined ? undefined : this.#liveIn(name);
+  }
+
+  /** An alias leads to one journal, but several sandboxes may use one claim. */
+  #sharersOf(alias: string): LiveSandbox[] {
+    const name = this.#files.linked(alias);
+    if (name === undefined) return [];
+    if (summarise(this.#read(name)).recipient?.owner.kind === 'claim') return this.#liveWith(alias);
+    return [this.#liveIn(name)].filter((each) => each !== undefined);
+  }
+
+  #liveWith(alias: string): LiveSandbox[] {
+    const all = this.#files.names().flatMap((name) => this.#liveIn(name) ?? []);
+    return all.filter(({ subject, addresses }) =>
+      addresses.some((place) => aliasOf(subject.kubeconfig, place) === alias),
+    );
   }
 
   #index(subject: JournalSubject, places: readonly Place[], { owner }: Pick<Recipient, 'owner'>): void {

@@ -9,7 +9,7 @@ import { livenessOf } from './liveness.ts';
 
 /**
  * The addresses that this node's journal shows with another live sandbox. Their records may be lost, so an ADD passes
- * them over unless the sandbox's pod turns out to be gone, or to have a newer sandbox.
+ * them over unless the sandbox's pod turns out to be gone.
  */
 export class Neighbours implements NodeNeighbours {
   readonly #context: Context;
@@ -25,13 +25,14 @@ export class Neighbours implements NodeNeighbours {
 
   ownerAt(pool: PoolRef, address: Address): Owner | undefined {
     const { journal, kubeconfig } = this.#context;
-    const sandbox = journal.liveSandboxAt(kubeconfig, pool, address);
-    const owner = sandbox?.recipient?.owner;
-    if (!sandbox || !owner) return undefined;
-    if (owner.ref === this.#own.ref && owner.ifName === this.#own.ifName) return undefined;
-    const key = `${sandbox.call} ${formatAddress(address)}`;
-    if (!this.#verified.has(key)) this.#unverified.set(key, { sandbox, address });
-    return this.#verified.get(key) === false ? undefined : owner;
+    for (const sandbox of journal.liveSandboxesAt(kubeconfig, pool, address)) {
+      const owner = sandbox.recipient?.owner;
+      if (!owner || (owner.ref === this.#own.ref && owner.ifName === this.#own.ifName)) continue;
+      const key = `${sandbox.call} ${formatAddress(address)}`;
+      if (!this.#verified.has(key)) this.#unverified.set(key, { sandbox, address });
+      if (this.#verified.get(key) !== false) return owner;
+    }
+    return undefined;
   }
 
   get needsVerifying(): boolean {
@@ -39,14 +40,9 @@ export class Neighbours implements NodeNeighbours {
   }
 
   async verify(pool?: Metadata): Promise<void> {
-    const { store, journal } = this.#context;
     const checks = [...this.#unverified].map(async ([key, { sandbox, address }]) => {
-      const liveness = await livenessOf(store.api, sandbox, address, pool);
-      const isNewest = () => journal.live().some(({ call }) => call === sandbox.call);
-      this.#verified.set(
-        key,
-        liveness !== 'gone' && liveness !== 'released' && (!journal.isLive(sandbox) || isNewest()),
-      );
+      const liveness = await livenessOf(this.#context.store.api, sandbox, address, pool);
+      this.#verified.set(key, liveness !== 'gone' && liveness !== 'released');
       this.#unverified.delete(key);
     });
     await Promise.all(checks);

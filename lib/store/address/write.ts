@@ -68,7 +68,7 @@ export async function neighbourAt(
   { client, requester: { neighbours } }: AddContext,
   { pool, address }: Place,
 ) {
-  if (neighbours.ownerAt(pool, address) && neighbours.needsVerifying)
+  while (neighbours.ownerAt(pool, address) && neighbours.needsVerifying)
     await neighbours.verify((await client.readPool(pool))?.metadata);
   return neighbours.ownerAt(pool, address);
 }
