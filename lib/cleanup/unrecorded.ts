@@ -100,6 +100,7 @@ function isSuperseded(
   });
   const isNewer = (each: Allocation): boolean =>
     isPod(witness) &&
+    each.state === 'attached' &&
     each.pool.name === pool.name &&
     each.owner.ifName === ifName &&
     // An ADD never answers with an address that another pool's owner has reserved.

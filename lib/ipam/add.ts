@@ -34,7 +34,11 @@ export async function add(
     identify(store.api, network, attachment, context.watchedPods),
     sourcesFor(store, network, node, SLICE_WAIT_MS),
   ]);
-  const { owner, claim, sticky } = identity;
+  const { owner, claim } = identity;
+  // A repeated ADD that can no longer see its pod must not make a lost sticky address a plain one.
+  const sticky =
+    identity.sticky ||
+    (identity.unseen && operation.before.intact.length > 0 && !!operation.before.policy?.sticky);
   const additional = requested.flatMap((exact): AddressRequest[] => {
     const source = additionalSource(network, exact);
     return source ? [{ sources: [source], exact }] : [];
@@ -59,6 +63,7 @@ export async function add(
   const requester: Requester = {
     owner,
     sandbox: identity.sandbox,
+    claimed,
     hints: usesHints ? hints.get(owner) : [],
     mayClaimIn: identity.mayClaimOn && attachment.pod?.namespace,
     details: {

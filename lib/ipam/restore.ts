@@ -60,7 +60,8 @@ async function restoreAddress(context: Context, sandbox: KnownSandbox, place: Pl
     terminating = liveness === 'terminating';
     if (liveness === 'unknown') return { kind: 'postponed', reason: 'its pod cannot be read' };
     if (liveness === 'released') journal.cede(sandbox, place.address);
-    if (liveness === 'gone' || liveness === 'released' || !journal.isLive(sandbox)) return ENDED;
+    if (liveness === 'gone' || liveness === 'released' || !journal.stillHas(sandbox, place.address))
+      return ENDED;
     const objection = allocation && objectionTo(context, sandbox, allocation);
     if (objection || journal.beginRestore(sandbox)) return objection;
     return rival
@@ -80,7 +81,7 @@ async function restoreAddress(context: Context, sandbox: KnownSandbox, place: Pl
     owner,
     details,
     confirm,
-    stands: () => journal.isLive(sandbox),
+    stands: () => journal.stillHas(sandbox, place.address),
   });
   return { outcome, terminating };
 }

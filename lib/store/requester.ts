@@ -13,6 +13,8 @@ export interface Requester {
   readonly details: Details;
   /** What this node last gave to a sandbox of the same name and interface. */
   readonly hints: readonly Address[];
+  /** What its claim lists. Other pods may use these, so a record that was made again for one is never taken back. */
+  readonly claimed: readonly Address[];
   /** The pod cannot be read, so it may use a claim of this namespace. */
   readonly mayClaimIn?: string;
   readonly preferred?: Address;

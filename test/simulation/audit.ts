@@ -7,7 +7,7 @@ import type { Ledger } from './ledger.ts';
 import type { Fate } from './plan.ts';
 import { hasFailedAdd, overlap, type Port } from './sandbox.ts';
 import type { Scheduler } from './scheduler.ts';
-import { changedHoldings, entriesOf, holdingsIn, idOf, isSole, placeOf } from './stored.ts';
+import { changedHoldings, entriesOf, holdingsIn, idOf, isMarked, isSole, placeOf } from './stored.ts';
 import type { Process } from './wire.ts';
 
 const FOREIGN = { annotation: 'example.test/owner', key: 'not-an-offset' };
@@ -55,6 +55,8 @@ export class Audit {
   #losing = false;
   /** When a rollback brought each record back, or a deletion left it without its entry. */
   readonly #stranded = new Map<string, number>();
+  /** Those of them that a migration has taken out of their pool, where a DEL would have met them. */
+  readonly #strandedAndMoved = new Set<string>();
   /** The container IDs of what was left after the DELs. */
   readonly #left = new Set<string>();
 
@@ -181,7 +183,11 @@ export class Audit {
     const at = this.#stranded.get(record);
     if (at === undefined) return undefined;
     const early = port.calls.some(({ verb, began }) => verb === 'DEL' && began < at);
-    return early || port.collected || !port.pod.node.plan.journal || hasFailedAdd(port)
+    return early ||
+      this.#strandedAndMoved.has(record) ||
+      port.collected ||
+      !port.pod.node.plan.journal ||
+      hasFailedAdd(port)
       ? 'left-after-loss'
       : undefined;
   }
@@ -202,9 +208,8 @@ export class Audit {
       namespace: NAMESPACE,
       name: placeOf(reservation).split(' ')[0],
     });
-    return (
-      isSole(reservation) && pool?.metadata.annotations?.['whereabouts.cni.cncf.io/migrated'] !== undefined
-    );
+    const stamp = pool?.metadata.annotations?.['whereabouts.cni.cncf.io/migrated'];
+    return isSole(reservation) && pool !== undefined && (stamp !== undefined || isMarked(reservation));
   }
 
   #birthOf({ metadata }: Json) {
@@ -234,7 +239,7 @@ export class Audit {
   #observeReservation(change: Change): void {
     const { before, after } = change;
     if (!after) return;
-    if (before && (isSole(before) || isSole(after))) this.#noteMigration(after);
+    if (before && (isMarked(before) || isMarked(after))) this.#noteMigration(after);
     if (before && rests(after)) this.#ledger.mustRest.delete(`${placeOf(before)} ${idOf(before)}`);
     if ((!before || rests(before)) && !rests(after)) {
       if (this.#sender?.host === 'operator') this.#restored.add(idOf(after));
@@ -260,7 +265,10 @@ export class Audit {
     ];
     const keys = records.map((what) => `${what} ${idOf(reservation)}`);
     const at = Math.max(...keys.map((key) => this.#stranded.get(key) ?? 0));
-    if (at > 0) for (const key of keys) this.#stranded.set(key, at);
+    for (const key of at > 0 ? keys : []) {
+      this.#stranded.set(key, at);
+      this.#strandedAndMoved.add(key);
+    }
   }
 
   /** A sole record has no entry to come after, but the DEL or GC that would have removed that. */

@@ -24,6 +24,8 @@ interface Grant {
   shaken: boolean;
   /** After a loss someone else has got one of its addresses too, whose node will not give it out again. */
   disputed?: boolean;
+  /** When it last lacked a record, and why. */
+  lastLapse?: { readonly at: number; readonly excuse: Excuse };
 }
 
 interface Ownership {
@@ -55,6 +57,7 @@ export class Ledger {
   lostAt = 0;
   /** By pool, address and container ID: what was given out on a network with `reuse_delay`. */
   readonly mustRest = new Map<string, Port>();
+  readonly #forkRole: boolean;
   readonly #scheduler: Scheduler;
   readonly #server: ApiServer;
   readonly #cluster: Cluster;
@@ -74,6 +77,7 @@ export class Ledger {
 
   constructor(scheduler: Scheduler, server: ApiServer, cluster: Cluster, forkRole = false) {
     this.lapses = new Lapses(this.ports, forkRole);
+    this.#forkRole = forkRole;
     this.#scheduler = scheduler;
     this.#server = server;
     this.#cluster = cluster;
@@ -132,7 +136,9 @@ export class Ledger {
       this.#scheduler.fail(
         'changed',
         `${describePort(port)} had ${listOf(earlier)} and got ${listOf(grant)}`,
-        excuseOf(earlier) ?? (earlier.disputed ? 'duplicate-after-loss' : undefined),
+        excuseOf(earlier) ??
+          (earlier.lastLapse && earlier.lastLapse.at >= add.began ? earlier.lastLapse.excuse : undefined) ??
+          (earlier.disputed ? 'duplicate-after-loss' : undefined),
       );
     if (earlier?.disputed && listOf(earlier) === listOf(grant)) grant.disputed = true;
     if (!this.#inUse.has(port)) this.#checkNeighbours(grant);
@@ -194,7 +200,7 @@ export class Ledger {
 
   /**
    * The addresses that a loss has left without an entry or a reservation. `rival`: someone else has one of those.
-   * `underItsName`: an earlier sandbox of the pod name has both.
+   * `underItsName`: another sandbox of the pod name has both, or has the address in an overlapping pool.
    */
   lostRecords() {
     return [...this.#inUse.values(), ...this.#kept.values()].flatMap(({ port, kept, lapsed }) =>
@@ -211,7 +217,11 @@ export class Ledger {
         const rival = [...holders, ...elsewhere].some(
           (each) => !each.podref.includes('resting:') && !names(each, port),
         );
+        const inAnotherPool = this.#reservationsOf(lease).some(
+          (each) => names(each, port) && !each.place.startsWith(`${lease.source.pool.name} `),
+        );
         const underItsName =
+          inAnotherPool ||
           holders.filter((each) => names(each, port)).length === (lease.source.pool.reservations ? 2 : 1);
         return missing ? [{ port, kept, address: lease.address, missing, rival, underItsName }] : [];
       }),
@@ -251,7 +261,8 @@ export class Ledger {
   /** Whatever became of the records, a node's journal says what its own sandboxes have. */
   #checkNeighbours({ port, leases }: Grant): void {
     if (!port.pod.node.plan.journal) return;
-    for (const { port: other, leases: theirs } of this.#inUse.values()) {
+    for (const its of this.#inUse.values()) {
+      const { port: other, leases: theirs } = its;
       if (other.pod.node !== port.pod.node || !mayRely(other) || other.forgotten || sameOwner(port, other))
         continue;
       const shared = leases.map(spaceOf).find((each) => theirs.map(spaceOf).includes(each));
@@ -259,6 +270,7 @@ export class Ledger {
         this.#scheduler.fail(
           'own-address',
           `${describePort(port)} gets ${shared}, which ${describePort(other)} has on the same node`,
+          excuseOf(its) === 'old-add-takes-over' ? 'duplicate-while-unrecorded' : undefined,
         );
     }
   }
@@ -293,6 +305,7 @@ export class Ledger {
         this.lapses.excuseFor({ ...grant, record }) ??
         [...lapsed.values()][0];
       if (excuse) lapsed.set(record, excuse);
+      if (excuse) grant.lastLapse = { at: this.#events, excuse };
       const message = `${describePort(port)} has ${formatAddress(lease.address)} without its ${record}`;
       this.#scheduler.fail('unrecorded', message, excuse);
     }
@@ -300,10 +313,12 @@ export class Ledger {
     const isRemaking = port.calls.some(({ verb, ended }) => verb === 'ADD' && ended === Infinity);
     for (const [record, excuse] of lapsed)
       if (!missing.includes(record) && !(isRemaking && excuse === 'records-lost')) lapsed.delete(record);
-    const { version, marked } = this.#reservationsOf(lease)[0] ?? {};
+    const { version, marked, containerid } = this.#reservationsOf(lease)[0] ?? {};
     if (marked && grant.shaken) this.#markedAtLoss.add(lease);
     else if (!marked) this.#markedAtLoss.delete(lease);
-    if (version && lapsed.get('entry') === 'records-lost') this.#aloneAt.set(lease, version);
+    // The fork's role can renew an earlier sandbox's reservation, which a rollback has brought back, only by deleting it.
+    const isOutdated = this.#forkRole && grant.shaken && containerid !== port.attachment.containerId;
+    if (version && (isOutdated || lapsed.get('entry') === 'records-lost')) this.#aloneAt.set(lease, version);
     else if (version && version !== this.#aloneAt.get(lease)) this.#aloneAt.delete(lease);
   }
 
@@ -312,16 +327,7 @@ export class Ledger {
     return holdingsIn(this.#server).get(`${source.pool.name} ${formatAddress(address)}`);
   }
 
-  #reservationsOf({
-    address,
-    source: { pool },
-  }: AllocatedAddress): {
-    podref: string;
-    ifname?: string;
-    version: string;
-    marked: boolean;
-    place: string;
-  }[] {
+  #reservationsOf({ address, source: { pool } }: AllocatedAddress) {
     const names = pool.reservations ? reservationNames(pool.networkName, address) : [];
     return names
       .flatMap((name) => this.#server.find({ plural: RESERVATIONS, namespace: NAMESPACE, name }) ?? [])
@@ -329,6 +335,7 @@ export class Ledger {
         ...each.spec,
         version: each.metadata.resourceVersion,
         marked: isMarked(each),
+        plain: each.metadata.annotations['whereabouts.cni.cncf.io/sticky'] === 'false',
         place: placeOf(each),
       }));
   }
@@ -336,17 +343,23 @@ export class Ledger {
   #missingRecords({ port, kept }: Grant, lease: AllocatedAddress): RecordKind[] {
     const missing: RecordKind[] = [];
     const entry = this.#entryOf(lease);
+    // After a loss, the late ADD of a deleted pod may store a plain record where a sticky one was.
+    const isPlain = kept && !port.claim && this.#reservationsOf(lease).some(({ plain }) => plain);
     const isIts = (each) => names(each, port) && each.place.startsWith(`${lease.source.pool.name} `);
     // The operator does not know the container ID of what it restores.
     const anyId = kept || port.claim || entry?.id.startsWith('restored-');
     if (
       !entry ||
       entry.provisional ||
+      isPlain ||
       !names(entry, port) ||
       (!anyId && entry.id !== port.attachment.containerId)
     )
       missing.push('entry');
-    if (lease.source.pool.reservations && (entry?.provisional || !this.#reservationsOf(lease).some(isIts)))
+    if (
+      lease.source.pool.reservations &&
+      (entry?.provisional || isPlain || !this.#reservationsOf(lease).some(isIts))
+    )
       missing.push('reservation');
     const claim = port.claim && this.#cluster.claim(port.claim);
     if (

@@ -353,6 +353,12 @@ export const RACES = {
       ant: [...idle(3), claimed(0), start, del(), create(0), pause, lose(), start],
     },
   },
+  'restore-beside-a-repeated-add': {
+    ...NOTED,
+    scripts: {
+      ant: [create(0), start, lose('reservation'), meanwhile(restore()), { ...add(), direct: true }],
+    },
+  },
   'restart-beside-del': {
     ...NOTED,
     scripts: { ant: [create(0), start, meanwhile({ ...del(), direct: true }), start] },

@@ -32,6 +32,10 @@ export async function recover(
 export function checkRecovered({ scheduler, ledger, cluster, nodes }: Stage, restorers: readonly Restorer[]) {
   for (const { port, kept, address, missing, rival, underItsName } of ledger.lostRecords()) {
     const what = `${describePort(port)} still has ${formatAddress(address)} without its ${missing}`;
+    // The operator cannot tell for which of a pod's sandboxes a mark was left.
+    const wasForced = ledger.ports.some(
+      ({ pod, forced }) => pod === port.pod && forced?.address === formatAddress(address),
+    );
     if (!kept && port.pod.node.plan.journal && !port.forgotten) {
       const said = restorers[nodes.indexOf(port.pod.node)].reports
         .get(port)
@@ -41,6 +45,7 @@ export function checkRecovered({ scheduler, ledger, cluster, nodes }: Stage, res
     } else if (
       !rival &&
       !underItsName &&
+      !wasForced &&
       (port.claim ? cluster.lists(port.claim, address) : !kept && cluster.reports(port.pod.name, [address]))
     ) {
       scheduler.fail('unrestored', `${what}, although its ${port.claim ? 'claim' : 'pod'} lists it`);

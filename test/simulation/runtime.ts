@@ -76,6 +76,9 @@ export class Runtime {
   followStore(): void {
     const uid = this.#stage.cluster.runningUid(this.#name);
     for (const port of this.#sandboxes.flat()) port.replaced ||= !port.pod.runs;
+    // A runtime forgets only a sandbox whose pod reports its addresses, and that report may be gone now.
+    for (const port of this.#sandboxes.flat().filter(({ forgotten }) => forgotten))
+      port.replaced ||= !this.#stage.cluster.reports(this.#name, this.#stage.ledger.addressesOf(port) ?? []);
     for (const pod of this.#pods) pod.runs = pod.uid === uid;
     this.#pod = this.#pods.find(({ runs }) => runs) ?? this.#pod;
   }

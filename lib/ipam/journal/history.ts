@@ -47,6 +47,10 @@ function sinceLastDel(events: readonly JournalEvent[]): readonly JournalEvent[] 
   return events.slice(events.findLastIndex(({ call, event }) => event === 'del' && !spared.has(call)) + 1);
 }
 
+/** Whether that ADD has succeeded, and no DEL has begun since. */
+export const isIntact = (events: readonly JournalEvent[], call: string): boolean =>
+  callsWith(sinceLastDel(events), 'granted').has(call);
+
 /** Each attempt that was not refused, with the grant that came of it. */
 function attemptsIn(events: readonly JournalEvent[]) {
   const open: { call: string; at: Grant; grant?: Grant }[] = [];

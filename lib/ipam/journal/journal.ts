@@ -14,7 +14,7 @@ import {
 } from './events.ts';
 import type { JournalFiles } from './files.ts';
 import { Hints } from './hints.ts';
-import { type History, type LiveSandbox, liveSandboxIn, summarise } from './history.ts';
+import { type History, isIntact, type LiveSandbox, liveSandboxIn, summarise } from './history.ts';
 import { JournalOperation } from './operation.ts';
 
 type Key = Pick<JournalSubject, 'containerId' | 'ifName'>;
@@ -80,9 +80,11 @@ export class Journal {
       .filter(({ addresses }) => addresses.some(conflicts));
   }
 
-  /** Whether no DEL has begun, and no other ADD has succeeded, since the sandbox was read. */
-  isLive({ subject, call }: LiveSandbox): boolean {
-    return this.liveSandbox(subject)?.call === call;
+  /** Whether no DEL has begun since the sandbox was read, and no later ADD has given it another address. */
+  stillHas({ subject, call }: LiveSandbox, address: Address): boolean {
+    const events = this.#read(fileName(subject));
+    const now = liveSandboxIn(events, this.#files.boot())?.addresses ?? [];
+    return isIntact(events, call) && now.some((each) => sameAddress(each.address, address));
   }
 
   /** Ends an ADD that has succeeded. */

@@ -37,13 +37,14 @@ export class RecordSearch {
   async run(pass: Exclude<SearchPass, 'held'>): Promise<Address | undefined> {
     const { exact, source, spokenFor } = this.#request;
     if (exact) return this.#takeExactly(exact);
-    const { operation, preferred } = this.#context.requester;
-    // A repeated ADD whose record is lost gets what the sandbox already has.
+    const { operation, preferred, details, hints } = this.#context.requester;
+    // A repeated ADD whose record is lost gets what the sandbox already has, and a sticky pod what it last had here.
     const granted = operation.before.intact.findLast(
       ({ pool, address }) =>
         pool === this.#pool.name && canHandOut(source.range, address) && !spokenFor.has(address.value),
     );
-    const wished = granted?.address ?? preferred;
+    const earlier = details.sticky ? hints.find((each) => canHandOut(source.range, each)) : undefined;
+    const wished = granted?.address ?? earlier ?? preferred;
     if (wished && canHandOut(source.range, wished) && this.#vacancies.mayBeFree(wished)) {
       if (!(await this.#take(wished, { reads: false, early: false, wished: true }))) return wished;
     }

@@ -1,7 +1,7 @@
 import { sameAddress } from '../../address/address.ts';
 import type { Place } from '../allocation.ts';
 import type { Reservation } from '../format/reservation.ts';
-import type { Grant, Operation, Receipt, Requester } from '../requester.ts';
+import type { Grant, Receipt, Requester } from '../requester.ts';
 
 /**
  * Where an address's records come from, as far as one ADD can tell. This decides what the ADD does with them:
@@ -79,8 +79,12 @@ export class RollbackSet {
   }
 
   /** What a rollback may remove: the sandbox may still use what an earlier ADD gave it. */
-  removable({ before }: Operation): Place[] {
-    return [...this.#new.values()].filter((place) => !isAmong(before.grants, place));
+  removable({ operation, claimed }: Requester): Place[] {
+    const isClaimed = (place: Place): boolean =>
+      this.#stored.has(keyFor(place)) && claimed.some((each) => sameAddress(each, place.address));
+    return [...this.#new.values()].filter(
+      (place) => !isAmong(operation.before.grants, place) && !isClaimed(place),
+    );
   }
 }
 

@@ -18,6 +18,11 @@ import type { Reserved } from './overlap-scanner.ts';
 import { allocationOf, recordsOf } from './records.ts';
 import { reserve } from './reserve.ts';
 
+/** `own`: only an entry of this very sandbox, and not its predecessor's. */
+type Pass = SearchPass | 'own';
+
+const takesNew = (pass: Pass): boolean => pass === 'free' || pass === 'cooling';
+
 type Decision =
   | { readonly kind: 'placed'; readonly entry: Entry; readonly warnings: readonly string[] }
   | { readonly kind: 'related'; readonly entry: Entry }
@@ -47,12 +52,12 @@ export class RangeSearch {
     this.#own = storeOwner(context.requester.owner);
   }
 
-  async run(pass: SearchPass): Promise<Address | undefined> {
+  async run(pass: Pass): Promise<Address | undefined> {
     const { client, scanner, requester } = this.#context;
     const { exact, source } = this.#request;
     // The agent's memory of the pool may be older than the grant, whose entry would then pass for a new one.
     if (this.#granted().length > 0) await client.changePool(this.#pool, () => undefined, { onlyReads: true });
-    const options = { allocates: pass !== 'held', pauseMs: requester.pauseMs };
+    const options = { allocates: takesNew(pass), pauseMs: requester.pauseMs };
     for (;;) {
       const decision = await client.changePool(this.#pool, (draft) => this.#decide(draft, pass), options);
       if (decision.kind === 'none') return undefined;
@@ -113,21 +118,22 @@ export class RangeSearch {
     }
   }
 
-  #decide(draft: PoolDraft | undefined, pass: SearchPass): Decision {
+  #decide(draft: PoolDraft | undefined, pass: Pass): Decision {
     const { requester, made } = this.#context;
     requester.operation.check();
-    if (!draft && pass === 'held') return { kind: 'none' };
+    if (!draft && !takesNew(pass)) return { kind: 'none' };
     assertUsable(draft, this.#pool);
     this.#dropLost(draft);
-    const held = this.#held(draft);
+    const best = this.#held(draft);
+    const held = pass === 'own' && best?.id !== this.#own.id ? undefined : best;
     if (requester.neighbours.needsVerifying) return { kind: 'unverified', pool: draft.stored.metadata };
-    if (!held) return pass === 'held' ? { kind: 'none' } : this.#allocate(draft, pass);
+    if (!held) return takesNew(pass) ? this.#allocate(draft, pass) : { kind: 'none' };
     if (this.#standing(held) === 'related') return { kind: 'related', entry: held };
     if (held.id !== this.#own.id) made.markInherited({ pool: this.#pool, address: held.address });
     return this.#put(draft, held.address);
   }
 
-  #allocate(draft: PoolDraft, pass: SearchPass): Decision {
+  #allocate(draft: PoolDraft, pass: Pass): Decision {
     const { client, requester, made } = this.#context;
     const { neighbours, preferred } = requester;
     const { exact, source, spokenFor } = this.#request;

@@ -63,6 +63,7 @@ export class PoolMigration {
   /** Returns the items that need another try. */
   async #batch(items: readonly Item[]): Promise<Item[]> {
     const [client, { pool, to }] = [this.#client, this.#request];
+    const { interruptions } = client.api;
     const found = await inParallel(items, REQUESTS_AT_ONCE, ({ address }) =>
       readSettled(client, pool, address),
     );
@@ -79,7 +80,11 @@ export class PoolMigration {
     });
     const marks = await inParallel(plan, REQUESTS_AT_ONCE, ({ step }) => this.#mark(step));
     const dropped = plan.flatMap(({ item, step }) => (step.kind === 'drop-entry' ? item.address : []));
-    const moved = await this.#commit(stored?.metadata.resourceVersion, marks.flat(), dropped);
+    // After a broken request etcd may have been restored: without the marks, but with the pool at that same version.
+    const isUnchanged = ({ stored: now }: PoolDraft): boolean =>
+      now.metadata.resourceVersion === stored?.metadata.resourceVersion &&
+      client.api.interruptions === interruptions;
+    const moved = await this.#commit(isUnchanged, marks.flat(), dropped);
     this.#moved += moved.size;
 
     const open = plan.filter(({ item, step }) => step.kind !== 'done' && !moved.has(item.address.value));
@@ -99,14 +104,18 @@ export class PoolMigration {
     return marked && isSole(marked) ? [marked] : [];
   }
 
-  /** Writes the pool if it is still at `version`, clears the marks, and returns the addresses that have moved. */
-  async #commit(version: string | undefined, marked: readonly SoleRecord[], dropped: readonly Address[]) {
+  /** Writes the pool if it is unchanged, clears the marks, and returns the addresses that have moved. */
+  async #commit(
+    isUnchanged: (draft: PoolDraft) => boolean,
+    marked: readonly SoleRecord[],
+    dropped: readonly Address[],
+  ) {
     const [client, { pool, to }] = [this.#client, this.#request];
     const addresses = [...marked.map(({ address }) => address), ...dropped];
     if (addresses.length === 0) return new Set<bigint>();
     const entries = await client.changePool(pool, (draft) => {
       draft?.noteMigration();
-      if (draft && draft.stored.metadata.resourceVersion === version) {
+      if (draft && isUnchanged(draft)) {
         if (to === 'ippool') for (const record of marked) draft.put(record.address, record);
         else
           for (const entry of addresses.flatMap(({ value }) => draft.entries.get(value) ?? []))

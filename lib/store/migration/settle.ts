@@ -22,7 +22,7 @@ export async function readSettled(client: IPPoolClient, pool: PoolRef, address: 
         // The migration read the pool before it made the mark, so after this write its own is stored or never will be.
         const entry = await client.changePool(
           record.home,
-          (draft) => (draft?.fence(), draft?.entries.get(address.value)),
+          (draft) => (draft?.noteMigration(), draft?.entries.get(address.value)),
         );
         await clearMark(client, record, entry);
       }),

@@ -37,7 +37,7 @@ export async function allocate<T>(
     // Without an API server there is no rolling back. The DEL that follows a failed ADD clears up.
     else if (
       !isApiError(error, 'unavailable') &&
-      (await rollBack(context, context.made.removable(operation)))
+      (await rollBack(context, context.made.removable(requester)))
     )
       operation.fail('undone');
     if (isApiError(error, 'too-large'))
@@ -74,7 +74,7 @@ async function record(context: AddContext, requests: readonly AddressRequest[]):
       requester.operation.attempt({ pool: place.pool.name, address: place.address });
     }
     const chosen = made
-      .removable(requester.operation)
+      .removable(requester)
       .filter(({ address }) => !requests.some(({ exact }) => exact && sameAddress(exact, address)));
     if (await rollBack(context, chosen)) for (const place of chosen) made.forget(place);
     // Two ADDs for one claim may each have deleted the other's provisional record.

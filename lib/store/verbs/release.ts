@@ -3,12 +3,7 @@ import { ifReadable } from '../../kube/tables.ts';
 import { soleIn } from '../address/records.ts';
 import { isTarget, releaseByReceipts, releaseRecord } from '../address/release.ts';
 import type { StoreContext } from '../common/add-context.ts';
-import {
-  deleteReservation,
-  listReservations,
-  readReservations,
-  touchReservation,
-} from '../common/reservations.ts';
+import { deleteReservation, listReservations, touchReservation } from '../common/reservations.ts';
 import type { ReleaseOutcome, StoreRelease } from '../common/successor.ts';
 import { SELECTORS } from '../format/labels.ts';
 import { isCooling, isSole, poolNameOf, type Reservation } from '../format/reservation.ts';
@@ -27,6 +22,7 @@ export async function release(context: StoreContext, request: StoreRelease): Pro
   const expected = target.kind === 'allocation' ? [target.address] : target.addresses;
   const addresses = new Map(expected.map((address) => [address.value, address]));
   let released = false;
+  let lastMigration: string | undefined;
   for (let first = true; ; first = false) {
     const fences = first && target.kind === 'attachment' && target.journal === 'unsettled';
     const seen = await look(client, request, [...addresses.values()], fences);
@@ -35,7 +31,10 @@ export async function release(context: StoreContext, request: StoreRelease): Pro
     const inEntries = pool.reservations ? seen.matching.map(({ address }) => address) : [];
     const unread = [...inEntries, ...listed].filter(({ value }) => !addresses.has(value));
     for (const address of unread) addresses.set(address.value, address);
-    if (touched || unread.length > 0) continue;
+    // An address that a migration moves between the two reads is in neither.
+    const mayBeMissed = seen.lastMigration !== lastMigration && !findsAll(request, seen);
+    ({ lastMigration } = seen);
+    if (touched || unread.length > 0 || mayBeMissed) continue;
 
     const startedMs = client.api.clock.now();
     const outcomes = await releaseSeen(context, request, seen);
@@ -48,6 +47,9 @@ export async function release(context: StoreContext, request: StoreRelease): Pro
   }
 }
 
+const findsAll = ({ pool }: StoreRelease, { reserved, entries }: Seen): boolean =>
+  reserved.entries().every(([value, found]) => entries.get(value) ?? soleIn(pool, found));
+
 function releaseSeen(
   context: StoreContext,
   request: StoreRelease,
@@ -56,12 +58,8 @@ function releaseSeen(
   const { client } = context;
   const { pool, target, confirm } = request;
   const records = [...reserved.values()].flatMap((found) => soleIn(pool, found) ?? []);
-  const removeRemnant = async (remnant: Reservation): Promise<ReleaseOutcome> => {
-    if (!confirm) return (await deleteReservation(client, remnant)) ? 'left' : 'conflict';
-    // It stays, unless it only looks like a remnant because a migration has moved it.
-    const now = remnant.address && (await readReservations(client, pool.networkName, remnant.address));
-    return soleIn(pool, now) ? 'conflict' : 'left';
-  };
+  const removeRemnant = async (remnant: Reservation): Promise<ReleaseOutcome> =>
+    (await deleteReservation(client, remnant)) ? 'left' : 'conflict';
   return Promise.all([
     ...matching.map((entry) =>
       releaseEntry(
@@ -72,7 +70,7 @@ function releaseSeen(
       ),
     ),
     ...records.filter((each) => isTarget(target, each)).map((each) => releaseRecord(context, request, each)),
-    ...(target.kind === 'attachment' ? remnantsAmong(pool, target, reserved, entries) : []).map(
+    ...(target.kind === 'attachment' && !confirm ? remnantsAmong(pool, target, reserved, entries) : []).map(
       removeRemnant,
     ),
   ]);

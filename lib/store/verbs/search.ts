@@ -59,7 +59,7 @@ export class Search {
     const { grants, attempts } = operation.before;
     const hadRecords = attempts.length > 0 || grants.some(({ receipt }) => receipt);
     const likely =
-      entries || hadRecords || leads.wereSeenIn(pool) ? undefined : await this.#inEntries.run('held');
+      entries || hadRecords || leads.wereSeenIn(pool) ? undefined : await this.#inEntries.run('own');
     if (likely) return likely;
     // A migration may move an address either way, so the entries count only between two equal reads of the records.
     for (let before: string | undefined; ;) {
