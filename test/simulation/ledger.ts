@@ -309,8 +309,10 @@ export class Ledger {
       const message = `${describePort(port)} has ${formatAddress(lease.address)} without its ${record}`;
       this.#scheduler.fail('unrecorded', message, excuse);
     }
-    // A repeated ADD that makes a lost record again may yet fail, and then rolls it back.
-    const isRemaking = port.calls.some(({ verb, ended }) => verb === 'ADD' && ended === Infinity);
+    // An ADD of the same sandbox or claim that makes a lost record again may yet fail, and then rolls it back.
+    const isRemaking = [...this.ports]
+      .filter((each) => each === port || (port.claim && each.claim === port.claim))
+      .some(({ calls }) => calls.some(({ verb, ended }) => verb === 'ADD' && ended === Infinity));
     for (const [record, excuse] of lapsed)
       if (!missing.includes(record) && !(isRemaking && excuse === 'records-lost')) lapsed.delete(record);
     const { version, marked, containerid } = this.#reservationsOf(lease)[0] ?? {};

@@ -17,7 +17,9 @@ export async function adoptRecord(context: AddContext, request: RangeRequest, fo
   const { id } = storeOwner(requester.owner);
   const { grants } = requester.operation.before;
   const rank = (record: SoleRecord): number =>
-    (record.id === id ? 0 : 4) + (canHandOut(range, record.address) ? 0 : 2) + Number(record.restoredBy === 'pod');
+    (record.id === id ? 0 : 4) +
+    (canHandOut(range, record.address) ? 0 : 2) +
+    Number(record.restoredBy === 'pod');
   const granted = ({ address }: SoleRecord): number =>
     grants.findLastIndex((each) => each.address.value === address.value);
   const candidates = found

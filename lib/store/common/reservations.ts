@@ -80,7 +80,9 @@ export async function rewriteReservation(backend: Backend, old: Reservation, con
 
 /** The same, with no other change. A conflict does as well. */
 export async function touchReservation({ api }: Backend, { object }: Reservation): Promise<void> {
-  await api.update(RESERVATIONS, touchedObject(object));
+  await api.update(RESERVATIONS, touchedObject(object)).catch((error: unknown) => {
+    if (!forbidsOnlyUpdates(error)) throw error;
+  });
 }
 
 /** The fork's role has no `update`, and its webhook lets only its own accounts change a spec. */

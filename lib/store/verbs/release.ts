@@ -6,7 +6,8 @@ import type { StoreContext } from '../common/add-context.ts';
 import { deleteReservation, listReservations, touchReservation } from '../common/reservations.ts';
 import type { ReleaseOutcome, StoreRelease } from '../common/successor.ts';
 import { SELECTORS } from '../format/labels.ts';
-import { isCooling, isSole, poolNameOf, type Reservation } from '../format/reservation.ts';
+import { belongsTo, isCooling, isSole, poolNameOf, type Reservation } from '../format/reservation.ts';
+import { readOwner } from '../format/stored-owner.ts';
 import { recordsOf } from '../ippool/records.ts';
 import { look, releaseEntry, remnantsAmong } from '../ippool/release.ts';
 import { mayHaveSoleRecords } from '../pool.ts';
@@ -26,7 +27,11 @@ export async function release(context: StoreContext, request: StoreRelease): Pro
   for (let first = true; ; first = false) {
     const fences = first && target.kind === 'attachment' && target.journal === 'unsettled';
     const seen = await look(client, request, [...addresses.values()], fences);
-    const touched = fences && (await fenceRecords(context, request, [...seen.reserved.values()].flat()));
+    const stale = [
+      ...(fences ? rewritable(request, seen) : []),
+      ...(first ? halfTakenOver(request, seen) : []),
+    ];
+    await Promise.all(stale.map((each) => touchReservation(client, each)));
     const listed = first ? await listByContainer(context, request, seen) : [];
     const inEntries = pool.reservations ? seen.matching.map(({ address }) => address) : [];
     const unread = [...inEntries, ...listed].filter(({ value }) => !addresses.has(value));
@@ -34,7 +39,7 @@ export async function release(context: StoreContext, request: StoreRelease): Pro
     // An address that a migration moves between the two reads is in neither.
     const mayBeMissed = seen.lastMigration !== lastMigration && !findsAll(request, seen);
     ({ lastMigration } = seen);
-    if (touched || unread.length > 0 || mayBeMissed) continue;
+    if (stale.length > 0 || unread.length > 0 || mayBeMissed) continue;
 
     const startedMs = client.api.clock.now();
     const outcomes = await releaseSeen(context, request, seen);
@@ -77,17 +82,22 @@ function releaseSeen(
 }
 
 /** An ADD's rewrite of someone else's reservation may still be on its way. A new version makes it fail. */
-async function fenceRecords(
-  { client }: StoreContext,
+const rewritable = ({ pool, target }: StoreRelease, { reserved }: Seen): Reservation[] =>
+  [...reserved.values()]
+    .flat()
+    .filter((each) => (isSole(each) ? !isTarget(target, each) : pool.layout && isCooling(each)));
+
+/** A later sandbox has the entry, but not yet the reservation. A migration may be about to mark that for the earlier one. */
+const halfTakenOver = (
   { pool, target }: StoreRelease,
-  found: readonly Reservation[],
-) {
-  const others = found.filter((each) =>
-    isSole(each) ? !isTarget(target, each) : pool.layout && isCooling(each),
-  );
-  await Promise.all(others.map((each) => touchReservation(client, each)));
-  return others.length > 0;
-}
+  { reserved, entries, matching }: Seen,
+): Reservation[] =>
+  [...reserved].flatMap(([value, found]) => {
+    const entry = entries.get(value);
+    if (target.kind !== 'attachment' || !entry || matching.includes(entry)) return [];
+    if (!mayHaveSoleRecords(pool) || readOwner(entry).kind !== 'sandbox') return [];
+    return found.filter((each) => !isSole(each) && each.id !== entry.id && belongsTo(each, pool.name, entry));
+  });
 
 /** Where a sandbox that the journal does not know has sole records. One that a Go plugin added is long in the cache. */
 async function listByContainer(
