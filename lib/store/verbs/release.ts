@@ -22,16 +22,16 @@ export async function release(context: StoreContext, request: StoreRelease): Pro
   const { pool, target } = request;
   const expected = target.kind === 'allocation' ? [target.address] : target.addresses;
   const addresses = new Map(expected.map((address) => [address.value, address]));
+  const fenced = new Set<bigint | undefined>();
   let released = false;
   let lastMigration: string | undefined;
   for (let first = true; ; first = false) {
     const fences = first && target.kind === 'attachment' && target.journal === 'unsettled';
     const seen = await look(client, request, [...addresses.values()], fences);
-    const stale = [
-      ...(fences ? rewritable(request, seen) : []),
-      ...(first ? halfTakenOver(request, seen) : []),
-    ];
-    await Promise.all(stale.map((each) => touchReservation(client, each)));
+    const exposed = [...(fences ? rewritable(request, seen) : []), ...halfTakenOver(request, seen)];
+    const unfenced = exposed.filter(({ address }) => !fenced.has(address?.value));
+    await Promise.all(unfenced.map((each) => touchReservation(client, each)));
+    for (const { address } of unfenced) fenced.add(address?.value);
     const listed = first ? await listByContainer(context, request, seen) : [];
     const inEntries = pool.reservations ? seen.matching.map(({ address }) => address) : [];
     const unread = [...inEntries, ...listed].filter(({ value }) => !addresses.has(value));
@@ -39,17 +39,26 @@ export async function release(context: StoreContext, request: StoreRelease): Pro
     // An address that a migration moves between the two reads is in neither.
     const mayBeMissed = seen.lastMigration !== lastMigration && !findsAll(request, seen);
     ({ lastMigration } = seen);
-    if (stale.length > 0 || unread.length > 0 || mayBeMissed) continue;
+    if (unfenced.length > 0 || unread.length > 0 || mayBeMissed) continue;
 
     const startedMs = client.api.clock.now();
     const outcomes = await releaseSeen(context, request, seen);
-    const acted = outcomes.includes('released') || outcomes.includes('vanished');
-    released ||= acted;
-    const slow = client.api.clock.now() - startedMs >= SLOW_RELEASE_MS;
-    const mayBeRestored = slow && target.kind === 'attachment' && acted;
-    const mayHaveMoved = outcomes.includes('vanished') && mayHaveSoleRecords(pool);
-    if (!outcomes.includes('conflict') && !mayBeRestored && !mayHaveMoved) return released;
+    released ||= hasActed(outcomes);
+    if (!needsAnotherLook(request, outcomes, client.api.clock.now() - startedMs)) return released;
   }
+}
+
+const hasActed = (outcomes: readonly ReleaseOutcome[]): boolean =>
+  outcomes.includes('released') || outcomes.includes('vanished');
+
+function needsAnotherLook(
+  { pool, target }: StoreRelease,
+  outcomes: readonly ReleaseOutcome[],
+  tookMs: number,
+) {
+  const mayBeRestored = tookMs >= SLOW_RELEASE_MS && target.kind === 'attachment' && hasActed(outcomes);
+  const mayHaveMoved = outcomes.includes('vanished') && mayHaveSoleRecords(pool);
+  return outcomes.includes('conflict') || mayBeRestored || mayHaveMoved;
 }
 
 const findsAll = ({ pool }: StoreRelease, { reserved, entries }: Seen): boolean =>
