@@ -113,6 +113,12 @@ export const RACES = {
       bee: [create(1, { networks: ['b'] }), start, del()],
     },
   },
+  'add-beside-a-slow-add': {
+    ...NOTED,
+    scripts: {
+      ant: [create(0), meanwhile({ ...start, direct: true }), ...idle(3), { ...add(), direct: true }],
+    },
+  },
   'two-pods-request-one-address': {
     layout: 'overlapping',
     feature: 'requested',

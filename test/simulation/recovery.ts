@@ -1,10 +1,11 @@
 import { formatAddress, sameAddress } from '../../lib/address/address.ts';
+import { RESERVATIONS } from '../harness/client.ts';
 import type { Change } from './api-server.ts';
 import type { Operator } from './operator.ts';
 import type { Restorer } from './restorer.ts';
 import type { Stage } from './runtime.ts';
 import { describePort, hasFailedAdd, podrefOf, sameSlot } from './sandbox.ts';
-import { changedHoldings } from './stored.ts';
+import { annotation, changedHoldings, isSole } from './stored.ts';
 
 const MOST_ROUNDS = 9;
 
@@ -54,7 +55,13 @@ export function checkRecovered({ scheduler, ledger, cluster, nodes }: Stage, res
 }
 
 /** Judges each entry that is written with no ADD to account for it. */
-export function checkRestoredEntries({ scheduler, ledger, server }: Stage, { plural }: Change): void {
+export function checkRestoredEntries(
+  { scheduler, ledger, server }: Stage,
+  { plural, before, after }: Change,
+): void {
+  // An ADD's create that lands late. The audit judges what it leaves.
+  if (plural === RESERVATIONS && !before && after && isSole(after) && !annotation(after, 'restored-by'))
+    return;
   for (const { old, now: entry } of changedHoldings(server, plural)) {
     if (!entry || old?.id === entry.id || entry.id.startsWith('hold:')) continue;
     const port = ledger.portOf(entry.id, entry.ifname);

@@ -6,7 +6,7 @@ import type { ApiServer } from './api-server.ts';
 
 const SOLE = 'hold:address:';
 
-const annotation = ({ metadata }: Json, key: string): string =>
+export const annotation = ({ metadata }: Json, key: string): string =>
   metadata.annotations[`whereabouts.cni.cncf.io/${key}`];
 
 export const isSole = ({ spec }: Json): boolean => spec.containerid.startsWith(SOLE);

@@ -7,6 +7,7 @@ import {
   placeFacts,
   rewriteReservation,
 } from '../common/reservations.ts';
+import type { Entry } from '../format/ippool.ts';
 import { isSole, type SoleRecord } from '../format/reservation.ts';
 import { readOwner } from '../format/stored-owner.ts';
 import type { IPPoolClient } from '../ippool/client.ts';
@@ -27,8 +28,8 @@ interface Item {
   readonly address: Address;
   tries: number;
   blocked: number;
-  /** When its entry was first seen without a reservation. */
-  bareSinceMs?: number;
+  /** The entry that was seen without a reservation, and when first. */
+  bare?: { readonly id: string; readonly sinceMs: number };
 }
 
 /** Moves addresses in batches, each with one write to the pool. `settle.ts` says why that is safe. */
@@ -53,7 +54,7 @@ export class PoolMigration {
         again.push(...(await this.#batch(batch)));
         this.#request.onProgress?.(this.#moved);
       }
-      if (again.some(({ blocked, bareSinceMs }) => blocked > 0 || bareSinceMs !== undefined))
+      if (again.some(({ blocked, bare }) => blocked > 0 || bare))
         await this.#client.api.clock.sleep(SLOW_RELEASE_MS);
       open = again;
     }
@@ -145,11 +146,18 @@ export class PoolMigration {
         ...step.reservation,
         ...placeFacts(client, pool, address),
       });
-    const nowMs = client.api.clock.now();
-    item.bareSinceMs = step.kind === 'reserve' ? (item.bareSinceMs ?? nowMs) : undefined;
-    // Half-way through a release, an entry has no reservation either.
-    if (step.kind !== 'reserve' || nowMs - (item.bareSinceMs ?? nowMs) < SLOW_RELEASE_MS) return;
-    const owner = readOwner(step.entry);
+    const { bare } = item;
+    item.bare = undefined;
+    if (step.kind !== 'reserve') return;
+    // Half-way through an ADD or a release, an entry has no reservation either.
+    const [nowMs, { id }] = [client.api.clock.now(), step.entry];
+    const sinceMs = bare?.id === id ? bare.sinceMs : nowMs;
+    if (nowMs - sinceMs < SLOW_RELEASE_MS) item.bare = { id, sinceMs };
+    else await this.#reserve(step.entry);
+  }
+
+  async #reserve(entry: Entry): Promise<void> {
+    const [client, { pool }, { address }, owner] = [this.#client, this.#request, entry, readOwner(entry)];
     const confirm = ({ allocation }: AddressState) =>
       Promise.resolve(
         allocation?.layout === 'ippool' && sameOwner(allocation.owner, owner)
@@ -157,7 +165,12 @@ export class PoolMigration {
           : ({ kind: 'ended' } as const),
       );
     await restore(client, { pool: { ...pool, layout: undefined }, address, owner, details: {}, confirm });
-    item.bareSinceMs = undefined;
+    // A release may have been under way all the same. After this long it has removed the entry, or will look again.
+    await client.api.clock.sleep(SLOW_RELEASE_MS);
+    const found = await readSettled(client, pool, address);
+    if ((await client.readEntry(pool, address)).entry) return;
+    const made = found.filter((each) => !isSole(each) && each.pool === pool.name && each.id === entry.id);
+    await Promise.all(made.map((each) => deleteReservation(client, each)));
   }
 
   #givesUp(item: Item, step: Step): boolean {

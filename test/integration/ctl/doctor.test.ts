@@ -63,6 +63,7 @@ test("an empty cluster lacks everything, and another project's installer does no
     'go-programs': like(/^ok/),
     networks: like(/^note: There is no NetworkAttachmentDefinition CRD/),
     pools: like(/^note: Not checked/),
+    layout: like(/^note: Not checked/),
   });
 });
 
@@ -257,5 +258,5 @@ test("pools are completed from the installer's namespace, unless another is aske
 
 test('what the caller may not read is reported as not checked', async () => {
   const findings = await diagnose(await system.createServiceAccount());
-  expect(Object.values(findings)).toEqual(Array(8).fill(like(/^warning: Not checked: .*forbidden/)));
+  expect(Object.values(findings)).toEqual(Array(9).fill(like(/^warning: Not checked: .*forbidden/)));
 });
