@@ -108,7 +108,8 @@ export async function releaseEntry(
     operation?.check();
     const current = draft?.entries.get(entry.address.value);
     if (!draft || !current) return 'vanished';
-    if (isShadow && draft.lastMigration !== lastMigration) return 'conflict';
+    // A migration may have made the entry the true one, or taken up a reservation that came after the look.
+    if ((isShadow || reservations.length === 0) && draft.lastMigration !== lastMigration) return 'conflict';
     if (!sameStoredOwner(current, entry)) return 'released';
     if (successor) draft.put(entry.address, storeOwner(successor));
     else draft.remove(current);
