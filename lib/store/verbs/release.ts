@@ -27,6 +27,7 @@ export async function release(context: StoreContext, request: StoreRelease): Pro
   let lastMigration: string | undefined;
   for (let first = true; ; first = false) {
     const fences = first && target.kind === 'attachment' && target.journal === 'unsettled';
+    const startedMs = client.api.clock.now();
     const seen = await look(client, request, [...addresses.values()], fences);
     const exposed = [...(fences ? rewritable(request, seen) : []), ...halfTakenOver(request, seen)];
     const unfenced = exposed.filter(({ address }) => !fenced.has(address?.value));
@@ -41,7 +42,6 @@ export async function release(context: StoreContext, request: StoreRelease): Pro
     ({ lastMigration } = seen);
     if (unfenced.length > 0 || unread.length > 0 || mayBeMissed) continue;
 
-    const startedMs = client.api.clock.now();
     const outcomes = await releaseSeen(context, request, seen);
     released ||= hasActed(outcomes);
     if (!needsAnotherLook(request, outcomes, client.api.clock.now() - startedMs)) return released;
