@@ -203,7 +203,11 @@ export class Ledger {
    * `underItsName`: another sandbox of the pod name has both, or has the address in an overlapping pool.
    */
   lostRecords() {
-    return [...this.#inUse.values(), ...this.#kept.values()].flatMap(({ port, kept, lapsed }) =>
+    // A node restores nothing for a sandbox that it takes to be replaced.
+    const standing = [...this.#inUse.values()].filter(
+      (grant) => this.lapses.excuseFor({ ...grant, record: 'entry' }) !== 'old-add-takes-over',
+    );
+    return [...standing, ...this.#kept.values()].flatMap(({ port, kept, lapsed }) =>
       [...lapsed].flatMap(([lease, records]) => {
         const missing = (['entry', 'reservation'] as const).find(
           (each) => records.get(each) === 'records-lost',
@@ -309,10 +313,12 @@ export class Ledger {
       const message = `${describePort(port)} has ${formatAddress(lease.address)} without its ${record}`;
       this.#scheduler.fail('unrecorded', message, excuse);
     }
-    // An ADD of the same sandbox or claim that makes a lost record again may yet fail, and then rolls it back.
-    const isRemaking = [...this.ports]
-      .filter((each) => each === port || (port.claim && each.claim === port.claim))
-      .some(({ calls }) => calls.some(({ verb, ended }) => verb === 'ADD' && ended === Infinity));
+    // A restore, or an ADD of the same sandbox or claim, that makes a lost record again may yet take it back.
+    const isRemaking =
+      port.isBeingRestored ||
+      this.ports
+        .filter((each) => each === port || (port.claim && each.claim === port.claim))
+        .some(({ calls }) => calls.some(({ verb, ended }) => verb === 'ADD' && ended === Infinity));
     for (const [record, excuse] of lapsed)
       if (!missing.includes(record) && !(isRemaking && excuse === 'records-lost')) lapsed.delete(record);
     const { version, marked, containerid } = this.#reservationsOf(lease)[0] ?? {};

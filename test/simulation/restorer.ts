@@ -36,9 +36,11 @@ export class Restorer {
         scheduler.log(this.#node.name, `restore of ${describePort(port)} begins`);
         [began, wasGone] = [ledger.tick(), !port.pod.runs];
         port.openRestores++;
+        port.isBeingRestored = true;
         return restoreAttachment(context, port.attachment);
       },
     });
+    port.isBeingRestored = false;
     if (!outcome.ok) {
       scheduler.log(this.#node.name, `restore of ${describePort(port)} fails: ${outcome.why}`);
       return false;

@@ -34,6 +34,7 @@ export interface Port {
   forgotten?: boolean;
   /** The restores of its records that are running, were killed or gave up. */
   openRestores: number;
+  isBeingRestored?: boolean;
   readonly calls: CallRecord[];
 }
 
