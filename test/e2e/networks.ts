@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { BlockList, isIPv6 } from 'node:net';
+import { BlockList, isIPv6, SocketAddress } from 'node:net';
 import { readManifests } from '../harness/client.ts';
 import type { Cluster } from './cluster/cluster.ts';
 import { SUBNET } from './cluster/lan.ts';
@@ -86,10 +86,13 @@ export async function records(network: Network) {
   return { entries: mine([...entries, ...sole]), reservations: mine(reservations) };
 }
 
-// Good for the ranges used here: IPv6 ones end in "::" and hold few addresses.
+// Good for the ranges used here: IPv6 ones end in "::" and are /64 or smaller.
 function addressAt(range: string, offset: string) {
   const [base] = range.split('/');
-  if (isIPv6(base)) return base + Number(offset).toString(16);
+  if (isIPv6(base)) {
+    const groups = BigInt(offset).toString(16).padStart(16, '0').match(/.{4}/g)!;
+    return new SocketAddress({ address: base + groups.join(':'), family: 'ipv6' }).address;
+  }
   const bytes = Buffer.from(base.split('.').map(Number));
   bytes.writeUInt32BE(bytes.readUInt32BE() + Number(offset));
   return bytes.join('.');
