@@ -56,7 +56,7 @@ export async function add(
   const policy = { sticky, reuseDelayMs: network.reuseDelayMs };
   operation.plan([...pools.values()], policy);
 
-  const neighbours = new Neighbours(context, owner);
+  const neighbours = new Neighbours(context, identity);
   const hints = journal.hints(kubeconfig);
   const usesHints = network.layout === 'address' && operation.kept;
   if (usesHints) await hints.complete(() => store.findOnNode(node, { cached: true }));

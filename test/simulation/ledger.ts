@@ -203,11 +203,7 @@ export class Ledger {
    * `underItsName`: another sandbox of the pod name has both, or has the address in an overlapping pool.
    */
   lostRecords() {
-    // A node restores nothing for a sandbox that it takes to be replaced.
-    const standing = [...this.#inUse.values()].filter(
-      (grant) => this.lapses.excuseFor({ ...grant, record: 'entry' }) !== 'old-add-takes-over',
-    );
-    return [...standing, ...this.#kept.values()].flatMap(({ port, kept, lapsed }) =>
+    return [...this.#inUse.values(), ...this.#kept.values()].flatMap(({ port, kept, lapsed }) =>
       [...lapsed].flatMap(([lease, records]) => {
         const missing = (['entry', 'reservation'] as const).find(
           (each) => records.get(each) === 'records-lost',

@@ -4,6 +4,7 @@ import type { Owner } from '../../store/owner.ts';
 import type { PoolRef } from '../../store/pool.ts';
 import type { NodeNeighbours } from '../../store/requester.ts';
 import type { Context } from '../context.ts';
+import type { Identity } from '../requester/identity.ts';
 import type { LiveSandbox } from './history.ts';
 import { livenessOf } from './liveness.ts';
 
@@ -13,26 +14,33 @@ import { livenessOf } from './liveness.ts';
  */
 export class Neighbours implements NodeNeighbours {
   readonly #context: Context;
-  readonly #own: Owner;
+  readonly #caller: Identity;
   readonly #unverified = new Map<string, { sandbox: LiveSandbox; address: Address }>();
   /** Whether each sandbox that was asked about still has its address. */
   readonly #verified = new Map<string, boolean>();
 
-  constructor(context: Context, own: Owner) {
+  constructor(context: Context, caller: Identity) {
     this.#context = context;
-    this.#own = own;
+    this.#caller = caller;
   }
 
   ownerAt(pool: PoolRef, address: Address): Owner | undefined {
     const { journal, kubeconfig } = this.#context;
     for (const sandbox of journal.liveSandboxesAt(kubeconfig, pool, address)) {
       const owner = sandbox.recipient?.owner;
-      if (!owner || (owner.ref === this.#own.ref && owner.ifName === this.#own.ifName)) continue;
+      if (!owner || this.#isCallers(sandbox, owner)) continue;
       const key = `${sandbox.call} ${formatAddress(address)}`;
       if (!this.#verified.has(key)) this.#unverified.set(key, { sandbox, address });
       if (this.#verified.get(key) !== false) return owner;
     }
     return undefined;
+  }
+
+  /** A pod may have what its name had before, but not what its successor has. */
+  #isCallers({ subject }: LiveSandbox, { ref, ifName }: Owner): boolean {
+    const { owner, attachment, replaced } = this.#caller;
+    const isSameName = ref === owner.ref && ifName === owner.ifName;
+    return isSameName && (!replaced || subject.containerId === attachment.containerId);
   }
 
   get needsVerifying(): boolean {

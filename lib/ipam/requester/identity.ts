@@ -21,6 +21,8 @@ export interface Identity extends Pick<Requester, 'owner' | 'sandbox' | 'unseen'
   readonly claim?: IPAMClaim;
   /** Its addresses are kept when the sandbox goes. */
   readonly sticky: boolean;
+  /** Another pod has taken its pod's name. */
+  readonly replaced?: boolean;
   /** Set when we may not read the pod, which may then have a claim on the network of this name. */
   readonly mayClaimOn?: string;
 }
@@ -41,7 +43,7 @@ export async function identify(
   const claimName = await selectedClaim(api, network, pod, ifName);
   const sticky = network.sticky && inStatefulSet(pod);
   if (named.uid && !hasUid(pod, named.uid)) {
-    if (!sticky && !claimName) return plain;
+    if (!sticky && !claimName) return { ...plain, replaced: true };
     throw new CniError(
       Code.tryLater,
       `pod ${owner.ref} has been replaced: its UID is no longer ${named.uid}`,
