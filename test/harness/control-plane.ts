@@ -135,7 +135,7 @@ export async function startControlPlane({ crds = [CRDS], apiServerArgs = [], int
     await stop();
     throw error;
   }
-  return { cluster, etcd, apiServer, snapshot, restore, stop, [Symbol.asyncDispose]: stop };
+  return { cluster, etcd, etcdUrl, apiServer, snapshot, restore, stop, [Symbol.asyncDispose]: stop };
 }
 
 export type ControlPlane = Awaited<ReturnType<typeof startControlPlane>>;

@@ -28,6 +28,16 @@ describe.concurrent('a call', () => {
     expect(await net.call('ADD', '', request)).toMatchObject(failure(11, '/live'));
     expect(await net.add('', { pod: live })).toEqual(['10.20.0.1/24']);
   });
+
+  test("of a deleted pod does not get what its successor's sandbox has", async () => {
+    const net = await directNetwork({ range: '10.20.0.0/24', ...UNRESERVED });
+    const old = await net.ns.createPod('web');
+    await net.ns.delete('pods', 'web');
+    const successor = await net.ns.createPod('web');
+    expect(await net.add('', { pod: successor, containerId: 'new' })).toEqual(['10.20.0.1/24']);
+    await net.ns.delete('ippools', '10.20.0.0-24');
+    expect(await net.add('', { pod: old, containerId: 'old' })).toEqual(['10.20.0.2/24']);
+  });
 });
 
 describe.concurrent('an installer', () => {

@@ -1,12 +1,15 @@
 // The address layout in large and in full ranges.
-import type { Cluster, Namespace } from '../../harness/cluster.ts';
+import { RESERVATIONS } from '../../harness/client.ts';
+import type { Namespace } from '../../harness/cluster.ts';
+import type { ControlPlane } from '../../harness/control-plane.ts';
 import { memoryMiB } from '../../harness/processes.ts';
 import { startProxy } from '../../harness/proxy.ts';
 import { times } from '../in-bulk.ts';
+import { preload } from '../preload.ts';
 import { ADDRESS, enter, type Entrant } from './entrants.ts';
 import { runLanes } from './lanes.ts';
 import { newScore, type Score, takeTurn } from './race.ts';
-import { createPods, holdAsRecords } from './records.ts';
+import { createPods, soleRecordOf } from './records.ts';
 import { duration, medianMs, printTable } from './report.ts';
 
 const TURNS = 101;
@@ -14,23 +17,27 @@ const RESTARTS = 5;
 const NODES = 20;
 const REFUSALS = 100;
 
-const owners = (count: number) =>
-  times(count, (index) => ({ metadata: { namespace: 'a', name: `pod-${index}` } }));
 const row = (measure: string, figure: string | number) => ({ measure, figure });
 
-export async function measureLarge(cluster: Cluster, pods: Namespace, held: number): Promise<Score[]> {
-  const crowded = await lastPercent(cluster, pods);
-  const large = await withManyHeld(cluster, pods, held);
+async function holdLowest(plane: ControlPlane, namespace: Namespace, range: string, count: number) {
+  const make = (index: number) => soleRecordOf(range, index, { namespace: 'a', name: `pod-${index}` });
+  const model = await namespace.create(RESERVATIONS, make(0));
+  await preload(plane, namespace, model, count - 1, (index) => make(index + 1));
+}
+
+export async function measureLarge(plane: ControlPlane, pods: Namespace, held: number): Promise<Score[]> {
+  const crowded = await lastPercent(plane, pods);
+  const large = await withManyHeld(plane, pods, held);
   printTable('The address layout in large and full ranges', [...crowded.rows, ...large.rows]);
   return [crowded.score, ...large.scores];
 }
 
-async function withManyHeld(cluster: Cluster, pods: Namespace, held: number) {
+async function withManyHeld(plane: ControlPlane, pods: Namespace, held: number) {
   // The smallest range that holds them.
   const range = `10.0.0.0/${32 - Math.ceil(Math.log2(held + 3))}`;
-  await using empty = await enter(ADDRESS, cluster);
-  await using full = await enter(ADDRESS, cluster);
-  await holdAsRecords(full.namespace, range, owners(held));
+  await using empty = await enter(ADDRESS, plane.cluster);
+  await using full = await enter(ADDRESS, plane.cluster);
+  await holdLowest(plane, full.namespace, range, held);
   const pod = await createPods(pods, 'large', 1);
   const runnerOf = async (entrant: Entrant) => ({
     node: () => entrant.installed[0],
@@ -60,12 +67,12 @@ async function withManyHeld(cluster: Cluster, pods: Namespace, held: number) {
 }
 
 /** The free addresses are side by side, which makes them hardest to find, and no agent has seen the range before. */
-async function lastPercent(cluster: Cluster, pods: Namespace) {
+async function lastPercent(plane: ControlPlane, pods: Namespace) {
   const [range, size] = ['10.0.0.0/20', 4094];
   const free = Math.ceil(size / 100);
-  await using proxy = await startProxy(cluster.access);
-  await using entrant = await enter(ADDRESS, cluster, proxy);
-  await holdAsRecords(entrant.namespace, range, owners(size - free));
+  await using proxy = await startProxy(plane.cluster.access);
+  await using entrant = await enter(ADDRESS, plane.cluster, proxy);
+  await holdLowest(plane, entrant.namespace, range, size - free);
   const all = await createPods(pods, 'last', free + 1, NODES);
   for (const lane of await entrant.lanes(all.slice(0, NODES), [{ range: '10.1.0.0/16' }], NODES))
     await takeTurn(newScore(entrant), [lane]);

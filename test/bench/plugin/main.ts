@@ -93,7 +93,7 @@ if (options.part.some((part: string) => part !== 'race')) {
     scores.push(...(await measureGrowth(plane.cluster, await pods.createPod('pod'))));
   if (options.part.includes('memory'))
     scores.push(...(await measureMemory(plane.cluster, pods, options.calls)));
-  if (options.part.includes('large')) scores.push(...(await measureLarge(plane.cluster, pods, options.held)));
+  if (options.part.includes('large')) scores.push(...(await measureLarge(plane, pods, options.held)));
 }
 for (const fault of new Set(faultsOf(scores))) {
   console.error(fault);

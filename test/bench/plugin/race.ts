@@ -26,7 +26,7 @@ export const WORKLOADS: Workload[] = [
 
 const SINGLE_TURNS = 25;
 /** The agent's bursts are short, and so at the mercy of noise. */
-const AGENT_BURSTS = 5;
+const AGENT_BURSTS = 3;
 
 /** Everything timed for one entrant in one workload. */
 export type Score = {

@@ -32,33 +32,28 @@ export async function hold(namespace: Namespace, range: string, pods: Json[], sl
   );
 }
 
-/** The same in the address layout, for pods of other nodes. `offsets` default to the lowest. */
-export function holdAsRecords(
-  namespace: Namespace,
-  range: string,
-  pods: Json[],
-  offsets = pods.map((_, index) => index + 1),
-) {
+/** The sole record of a range's `index`th address, for a pod of another node. */
+export function soleRecordOf(range: string, index: number, { namespace, name, uid }: Json) {
   const subnet = parseCidr(range)!;
-  const home = poolRef({ networkName: '', subnet, reservations: true });
-  return inParallel(pods, ({ metadata: { namespace: its, name, uid } }, index) => {
-    const address = { family: subnet.family, value: subnet.value + BigInt(offsets[index]) };
-    const owner = { id: containerIdOf(name), podref: `${its}/${name}`, ifname: 'net1', podUid: uid };
-    const facts = {
-      address,
-      home,
-      networkName: '',
-      network: 'net0',
-      node: `other-${index % 1000}`,
-      writtenAtMs: Date.now(),
-      writer: name,
-    };
-    const base = { metadata: { name: formatAddress(address) } };
-    return namespace
-      .create('overlappingrangeipreservations', reservationObject(base, { ...owner, ...facts }))
-      .then(() => undefined);
-  });
+  const address = { family: subnet.family, value: subnet.value + BigInt(index + 1) };
+  const owner = { id: containerIdOf(name), podref: `${namespace}/${name}`, ifname: 'net1', podUid: uid };
+  const facts = {
+    address,
+    home: poolRef({ networkName: '', subnet, reservations: true }),
+    networkName: '',
+    network: 'net0',
+    node: `other-${index % 1000}`,
+    writtenAtMs: Date.now(),
+    writer: name,
+  };
+  return reservationObject({ metadata: { name: formatAddress(address) } }, { ...owner, ...facts });
 }
+
+/** As `hold`, in the address layout. */
+export const holdAsRecords = (namespace: Namespace, range: string, pods: Json[]) =>
+  inParallel(pods, ({ metadata }, index) =>
+    namespace.create('overlappingrangeipreservations', soleRecordOf(range, index, metadata)),
+  );
 
 /** Removes every pool and reservation, so that what one workload leaves costs the next one nothing. */
 export async function clear(namespace: Namespace) {
