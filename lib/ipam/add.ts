@@ -8,6 +8,7 @@ import { preferredAddress } from '../records/pod.ts';
 import type { Requester } from '../store/requester.ts';
 import type { Context } from './context.ts';
 import { Neighbours } from './journal/neighbours.ts';
+import { refuseToMove } from './journal/repeated-add.ts';
 import { confirmSlice, SLICE_WAIT_MS, sourcesFor } from './node-ranges.ts';
 import { claimedAddresses, recordInClaim } from './requester/claims.ts';
 import { identify, relationOf } from './requester/identity.ts';
@@ -84,6 +85,9 @@ export async function add(
   };
   return store.allocate(requester, [...additional, ...requests], async (recorded) => {
     const given = recorded.slice(additional.length);
+    const isRepeated = operation.before.intact.length > 0 && !identity.replaced;
+    if (isRepeated && !claim && requested.length === 0)
+      refuseToMove(journal.liveSandbox(attachment), sources, given);
     await Promise.all(given.map(({ source }) => confirmSlice(store, network, source.pool)));
     const addresses = given.map(({ address }) => address);
     if (claim && attachment.pod) await recordInClaim(store.api, claim, attachment.pod.name, addresses);

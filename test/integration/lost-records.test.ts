@@ -29,6 +29,18 @@ describe.concurrent('a call', () => {
     expect(await net.add('', { pod: live })).toEqual(['10.20.0.1/24']);
   });
 
+  test('that is repeated fails if another node has given out its address', async () => {
+    const net = await directNetwork({ range: '10.20.0.0/24', ...UNRESERVED });
+    const pod = await net.ns.createPod('web');
+    await net.add('', { pod });
+    const rival = { id: 'elsewhere', podref: 'other/pod', ifname: 'net1' };
+    await net.ns.patch('ippools', '10.20.0.0-24', { spec: { allocations: { 1: rival } } });
+    expect(await net.call('ADD', '', { pod })).toMatchObject(failure(11, 'was given 10.20.0.1'));
+    expect((await net.stored()).pools).toEqual({ '10.20.0.0-24': ['1'] });
+    await net.call('DEL', '', { pod });
+    expect(await net.add('', { pod })).toEqual(['10.20.0.2/24']);
+  });
+
   test("of a deleted pod does not get what its successor's sandbox has", async () => {
     const net = await directNetwork({ range: '10.20.0.0/24', ...UNRESERVED });
     const old = await net.ns.createPod('web');
