@@ -3,7 +3,7 @@ import { testimonyFor } from '../inventory/reported-addresses.ts';
 import type { Api } from '../kube/api.ts';
 import type { Allocation } from '../store/allocation.ts';
 import { openStore } from '../store/open.ts';
-import { sameOwner } from '../store/owner.ts';
+import { isMadeUp, sameOwner } from '../store/owner.ts';
 import { type AddressState, SLOW_RELEASE_MS, type Store } from '../store/store.ts';
 import { graceKey } from './audit-pool.ts';
 import { Evidence } from './evidence.ts';
@@ -86,10 +86,12 @@ const hasLasted = ({ gracePeriod }: Finding, key: string | undefined): boolean =
 /** It takes an address from nobody: at worst it keeps one until its pod goes. */
 async function restoreRecord(store: Store, evidence: Evidence, finding: LostRecord): Promise<boolean> {
   const { kind, pool, address, owner, details, witness } = finding;
-  const confirm = async ({ allocation, rival }: AddressState) => {
+  // Its container was copied from a remnant. A DEL removes that, and a watch may show the entry's removal first.
+  const needsRemnant = owner.kind === 'sandbox' && !isMadeUp(owner);
+  const confirm = async ({ allocation, rival, hasRemnant }: AddressState) => {
     const isAsFound =
       kind === 'missing-entry'
-        ? !allocation || allocation.state === 'cooling'
+        ? (!allocation || allocation.state === 'cooling') && (hasRemnant === true || !needsRemnant)
         : allocation && sameOwner(allocation.owner, owner) && !allocation.exclusive;
     const isBorneOut = isAsFound && !rival && testimonyFor(await evidence.again(witness), owner, address);
     return isBorneOut ? undefined : ({ kind: 'ended' } as const);

@@ -155,6 +155,8 @@ export interface AddressState {
   readonly allocation?: Allocation;
   /** Whoever else keeps it from being given out. */
   readonly rival?: Owner;
+  /** Whether a record of the owner is left, although it has no allocation. */
+  readonly hasRemnant?: boolean;
   readonly pool?: Metadata;
 }
 

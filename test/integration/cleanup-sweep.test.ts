@@ -44,6 +44,15 @@ async function network(ipam = {}) {
 }
 
 describe('a sweep', { concurrent: true }, () => {
+  test("does not bring back a container's entry from a reservation that its DEL has removed since", async () => {
+    const net = await network();
+    await net.run('web');
+    await net.ns.patch('ippools', '10.20.0.0-24', { spec: { allocations: { 1: null } } });
+    net.before(/^GET .*reservations\/10\.20\.0\.1$/, () => net.ns.delete(RESERVATIONS, '10.20.0.1'));
+    expect(await net.sweep()).toEqual(['missing-entry left']);
+    expect(await net.held()).toEqual(EMPTY);
+  });
+
   test("frees only the old one of a pod's two entries, and only after the wait", async () => {
     const net = await network();
     await net.run('db-0');

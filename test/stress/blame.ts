@@ -56,8 +56,8 @@ function changesIn({ objectRef: { resource, name }, requestObject: body }: Json)
 }
 
 /** The writes to the records of a finding's addresses, from the first ADD until it was found. */
-export function historyOf({ tenures, entry, atMs }: Finding, writes: Write[]) {
-  if (entry) return writes.filter((write) => write.record === entry && write.atMs <= atMs);
+export function historyOf({ tenures, leaked, atMs }: Finding, writes: Write[]) {
+  if (leaked) return writes.filter((write) => leaked.includes(write.record) && write.atMs <= atMs);
   const records = tenures.flatMap(({ pool, key, reservations }) => [`${pool} ${key}`, ...reservations]);
   const fromMs = Math.min(...tenures.map(({ askedMs }) => askedMs));
   return writes.filter(

@@ -30,8 +30,8 @@ export type Finding = {
   tenures: Tenure[];
   /** Set where it is plain who is at fault. */
   culprit?: string;
-  /** The leaked entry, as `<pool> <key>`. */
-  entry?: string;
+  /** The leaked entry, as `<pool> <key>`, and the names of its reservations. */
+  leaked?: string[];
 };
 
 export type Records = { pools: Json[]; reservations: Json[] };
@@ -199,7 +199,7 @@ export class Ledger {
       if (deletion && uid && (this.#soleSince.get(uid) ?? Infinity) >= deletion.askedMs) continue;
       const text = `entry ${key} of ${pool} outlived the DEL of ${podref}, container ${id.slice(0, 8)}`;
       if (deletion && !this.windows.mayUndo(deletion))
-        this.#report('leaked', text, [], deletion.plugin, `${pool} ${key}`);
+        this.#report('leaked', text, [], deletion.plugin, this.#recordsAt(pool, key));
     }
   }
 
@@ -208,9 +208,14 @@ export class Ledger {
     for (const text of leftovers(records)) this.#report('leaked', text, [], OURS);
   }
 
-  #report(kind: Finding['kind'], text: string, tenures: Tenure[], culprit?: string, entry?: string) {
+  #recordsAt(pool: string, key: string) {
+    const last = [...this.#byAddress.values()].flat().find((each) => each.pool === pool && each.key === key);
+    return [`${pool} ${key}`, ...(last?.reservations ?? [])];
+  }
+
+  #report(kind: Finding['kind'], text: string, tenures: Tenure[], culprit?: string, leaked?: string[]) {
     if (this.findings.some((each) => each.text === text)) return;
-    this.findings.push({ kind, text, atMs: Date.now(), tenures, culprit, entry });
+    this.findings.push({ kind, text, atMs: Date.now(), tenures, culprit, leaked });
   }
 }
 

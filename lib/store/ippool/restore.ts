@@ -29,11 +29,11 @@ export async function restoreEntry(
   const { pool } = request;
   const rival = rivalAmong(found, request);
   const hasEntry = isFor(entry, request);
-  const isReserved = !pool.reservations || (!rival && found.some((each) => isFor(each, request)));
-  if (hasEntry && isReserved) return { kind: 'recorded' };
+  const isReserved = !rival && found.some((each) => isFor(each, request));
+  if (hasEntry && (isReserved || !pool.reservations)) return { kind: 'recorded' };
 
   const allocation = entry && allocationOf(client.namespace, pool, recordsOf(pool.name, entry, found));
-  const refusal = await request.confirm({ allocation, rival, pool: metadata });
+  const refusal = await request.confirm({ allocation, rival, hasRemnant: isReserved, pool: metadata });
   if (refusal) return refusal;
   if (hasEntry && rival) return { kind: 'clash', owner: rival };
   const failure = await putEntry(client, request, entry);
