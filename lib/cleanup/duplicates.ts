@@ -18,18 +18,21 @@ import type { Finding } from './finding.ts';
 export function duplicates(index: AllocationIndex, verdicts: Verdicts, snapshot: Snapshot): Finding[] {
   // A pod on its way out still lists what its DEL has freed.
   const present = index.unexplained.flatMap((each) =>
-    each.pod.terminating ? [] : { ...each, witness: each.pod },
+    each.pod.terminating || !index.byAddress.has(addressKey(each.address))
+      ? []
+      : { ...each, witness: each.pod },
   );
   const strangers = Map.groupBy([...present, ...index.unrecordedClaims], ({ address }) =>
     addressKey(address),
   );
-  return [...index.byAddress].flatMap(([key, all]) => {
+  const found = index.byAddress.entries().flatMap(([key, all]) => {
     const others = strangers.get(key) ?? [];
     if (all.length + others.length < 2) return [];
     const live = all.filter((each) => verdicts.get(each)?.kind !== 'free' && isLive(each, snapshot));
     const spaces = Map.groupBy(live, (each) => addressSpaceOf(each, index, snapshot));
     return [...spaces.values()].flatMap((same) => duplicateAmong(same, others, snapshot));
   });
+  return [...found];
 }
 
 /** Pools whose allocations are not exclusive may overlap on purpose. */

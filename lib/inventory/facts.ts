@@ -1,5 +1,6 @@
 // What we keep of other people's objects. The operator keeps one for each in the cluster, so they are small.
 import { type Address, parseAddress } from '../address/address.ts';
+import { fitted, shared } from '../compact.ts';
 import type { Network } from '../config/network.ts';
 import { type IPAMClaim, isRetained } from '../records/claim.ts';
 import { type NetworkAttachmentDefinition, networksOf } from '../records/definition.ts';
@@ -39,7 +40,7 @@ export interface PodFacts extends Named {
 }
 
 const addressesIn = (texts: readonly string[]): Address[] =>
-  texts.flatMap((text) => parseAddress(text.split('/')[0] ?? '') ?? []);
+  fitted(texts.flatMap((text) => parseAddress(text.split('/')[0] ?? '') ?? []));
 
 const unlessEmpty = <T>(items: T[]): T[] | undefined => (items.length > 0 ? items : undefined);
 
@@ -52,11 +53,11 @@ export function podFacts(pod: Pod): PodFacts {
   );
   const started = status.phase !== undefined && status.phase !== 'Pending';
   return {
-    namespace: metadata.namespace ?? '',
+    namespace: shared(metadata.namespace ?? ''),
     name: metadata.name,
     uid: metadata.uid,
     staticUid: metadata.annotations?.[POD_ANNOTATIONS.mirror],
-    node: spec?.nodeName,
+    node: shared(spec?.nodeName),
     phase: isFinished(pod) ? 'finished' : started ? 'running' : 'pending',
     terminating: metadata.deletionTimestamp !== undefined,
     disrupted: evicted === true || (status.phase === 'Unknown' && status.reason === 'NodeLost'),
@@ -64,7 +65,11 @@ export function podFacts(pod: Pod): PodFacts {
       (each) => each.type === 'PodReadyToStartContainers' && each.status === 'False',
     ),
     inStatefulSet: inStatefulSet(pod),
-    interfaces: reportedInterfaces(pod),
+    interfaces: reportedInterfaces(pod).map(({ network, ifName, addresses }) => ({
+      network: shared(network),
+      ifName,
+      addresses: fitted(addresses),
+    })),
     primary: addressesIn(status.podIPs?.map(({ ip }) => ip) ?? []),
     claims: claims.size > 0 ? claims : undefined,
     released: unlessEmpty(releaseMarks(metadata).map(({ address }) => address)),

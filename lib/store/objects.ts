@@ -1,4 +1,5 @@
 // The API objects that allocations are kept in, as a list or a watch brings them. Only `listing.ts` looks inside.
+import { shared } from '../compact.ts';
 import type { Api } from '../kube/api.ts';
 import { ifReadable, listTable, type Table } from '../kube/tables.ts';
 import {
@@ -36,11 +37,18 @@ const [NO_SPEC, NO_STATUS] = [{}, {}];
 export function storedReservation(object: OverlappingRangeIPReservation): StoredReservation {
   const { name, namespace, uid, resourceVersion, creationTimestamp } = object.metadata;
   const ready = object.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
-  const metadata = { name, namespace, uid, resourceVersion, creationTimestamp };
+  const metadata = { name, namespace: shared(namespace), uid, resourceVersion, creationTimestamp };
   const reservation = readReservation(object);
   // A sole record gets no status, which would double its writes and make its DEL's delete fail.
   const status = ready || reservation.home ? undefined : (object.status ?? NO_STATUS);
-  return Object.assign(reservation, { writer: undefined, object: { metadata, spec: NO_SPEC, status } });
+  return Object.assign(reservation, {
+    pool: shared(reservation.pool),
+    networkName: shared(reservation.networkName),
+    network: shared(reservation.network),
+    node: shared(reservation.node),
+    writer: undefined,
+    object: { metadata, spec: NO_SPEC, status },
+  });
 }
 
 const listReservations = (api: Api, namespace: string, labelSelector?: string) =>

@@ -44,6 +44,15 @@ async function network(ipam = {}) {
 }
 
 describe('a sweep', { concurrent: true }, () => {
+  test('does not count a sole record as freed that another repair has deleted first', async () => {
+    const net = await network({ layout: 'address' });
+    const { ips } = await net.run('web');
+    await net.ns.delete('pods', 'web', { gracePeriodSeconds: 0 });
+    net.before(/^DELETE /, () => net.ns.delete(RESERVATIONS, ips[0]));
+    expect(await net.sweep()).toEqual(['orphan left']);
+    expect(await net.held()).toEqual(EMPTY);
+  });
+
   test("does not bring back a container's entry from a reservation that its DEL has removed since", async () => {
     const net = await network();
     await net.run('web');

@@ -49,7 +49,7 @@ export function isTarget(target: ReleaseTarget, record: SoleRecord): boolean {
 /** One write, at the version that was read. */
 export async function releaseRecord(
   { client, memory }: StoreContext,
-  { pool, policy, confirm, isOurs, operation }: StoreRelease,
+  { pool, target, policy, confirm, isOurs, operation }: StoreRelease,
   record: SoleRecord,
 ): Promise<ReleaseOutcome> {
   const allocation = soleAllocation(record, pool);
@@ -67,8 +67,14 @@ export async function releaseRecord(
           writer: undefined,
         };
   operation?.check();
-  if (!(await (content ? rewriteReservation(client, record, content) : deleteReservation(client, record))))
-    return 'conflict';
+  const { failedRequests } = client.api;
+  const done = await (content
+    ? rewriteReservation(client, record, content)
+    : deleteReservation(client, record));
+  if (!done) return 'conflict';
   memory.known(pool)?.released(record.address.value, !successor);
-  return 'released';
+  // Of two repairs at once only one counts. After a lost reply, it may have been this one.
+  const wasAnother =
+    done === 'absent' && target.kind === 'allocation' && client.api.failedRequests === failedRequests;
+  return wasAnother ? 'left' : 'released';
 }

@@ -97,10 +97,10 @@ const forbidsOnlyUpdates = (error: unknown): boolean =>
 export async function deleteReservation(
   backend: Backend,
   reservation: { object: KubeObject },
-): Promise<boolean> {
+): Promise<'gone' | 'absent' | false> {
   const outcome = await backend.api.delete(RESERVATIONS, reservation.object.metadata);
   if (outcome === 'draining') throw terminatingError(reservation);
-  return outcome !== 'conflict';
+  return outcome !== 'conflict' && outcome;
 }
 
 function terminatingError({ object: { metadata } }: { object: KubeObject }): ApiError {

@@ -18,7 +18,7 @@ export async function removeRemnant(
   confirm: Parameters<Store['removeRemnant']>[1],
 ): Promise<boolean> {
   const { api, namespace } = backend;
-  if (!confirm) return deleteReservation(backend, { object: remnant });
+  if (!confirm) return (await deleteReservation(backend, { object: remnant })) !== false;
   const object = await api.get(RESERVATIONS, namespace, remnant.metadata.name);
   if (!object || object.metadata.uid !== remnant.metadata.uid) return false;
   const reservation = readReservation(object);
@@ -34,5 +34,5 @@ export async function removeRemnant(
       if (entry.podref === reservation.podref) others.push(readOwner(entry));
     }
   }
-  return (await confirm(now, others)) && deleteReservation(backend, reservation);
+  return (await confirm(now, others)) && (await deleteReservation(backend, reservation)) !== false;
 }

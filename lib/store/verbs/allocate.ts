@@ -121,7 +121,7 @@ async function rollBack(context: AddContext, places: readonly Place[]): Promise<
     }),
   );
   try {
-    await allSettled([...provisional.map((each) => deleteReservation(client, each)), ...undo]);
+    await allSettled<unknown>([...provisional.map((each) => deleteReservation(client, each)), ...undo]);
     return true;
   } catch (error) {
     requester.warn(`what this call made is left for its DEL: ${messageOf(error)}`);
