@@ -3,7 +3,7 @@ import { defineConfig } from 'eslint/config';
 import tseslint from 'typescript-eslint';
 
 const PROGRAMS = ['cni', 'install-cni', 'operator', 'ctl'];
-const PURE = ['address', 'config', 'allocation', 'records'];
+const PURE = ['address', 'config', 'allocation', 'pools', 'records'];
 
 const outOfTree = (folders) => ({
   regex: `^(\\.\\./)+(${[...folders, 'test'].join('|')})/`,

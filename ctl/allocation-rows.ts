@@ -43,6 +43,7 @@ export interface AllocationRow {
   readonly node?: string;
   readonly network?: string;
   readonly pool?: string;
+  readonly addressPool?: string;
   readonly reservation?: string;
   readonly containerId?: string;
   readonly since?: string;
@@ -141,9 +142,10 @@ export class AllocationRows {
   }
 }
 
-const recorded = ({ node, network, writtenAtMs }: Details = {}, object?: Metadata) => ({
+const recorded = ({ node, network, addressPool, writtenAtMs }: Details = {}, object?: Metadata) => ({
   node,
   network,
+  addressPool,
   reservation: object?.name,
   since: timeText(writtenAtMs) ?? object?.creationTimestamp,
 });

@@ -25,3 +25,14 @@ export function asSubject(text: string): Subject {
     'Expected an IP address, such as 10.0.0.5, or a pod, such as default/web-0.',
   );
 }
+
+export function asNetworkName(text: string): Named {
+  const [namespace = '', name = '', ...more] = text.trim().split('/');
+  if (more.length === 0 && isLegalName(namespace) && isLegalName(name)) return { namespace, name };
+  throw new InvalidArgumentError('Expected a NetworkAttachmentDefinition, such as default/storage.');
+}
+
+export function asName(text: string): string {
+  if (isLegalName(text)) return text;
+  throw new InvalidArgumentError('Expected a Kubernetes name: lower-case letters, digits, "-" and ".".');
+}

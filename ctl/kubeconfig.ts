@@ -5,7 +5,7 @@ import type { Credentials } from '../lib/kube/credentials.ts';
 import { credentialsIn, parseKubeconfig } from '../lib/kube/kubeconfig.ts';
 import { serviceAccountCredentials } from '../lib/kube/service-account.ts';
 import { isObject, messageOf } from '../lib/unknown.ts';
-import { some } from './output/words.ts';
+import { some } from '../lib/words.ts';
 
 type Section = Record<string, unknown>;
 

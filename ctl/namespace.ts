@@ -1,6 +1,6 @@
 import { ifReadable } from '../lib/kube/tables.ts';
 import { IP_POOLS, RESERVATIONS } from '../lib/records/kinds.ts';
-import { some } from './output/words.ts';
+import { some } from '../lib/words.ts';
 import type { Session } from './session.ts';
 import { findWorkloads } from './workloads.ts';
 

@@ -2,15 +2,20 @@ import { basename } from 'node:path';
 import { Argument, Command, Option } from 'commander';
 import type { Address } from '../lib/address/address.ts';
 import { LAYOUTS } from '../lib/config/network.ts';
+import type { Named } from '../lib/records/names.ts';
 import { VERSION } from '../lib/version.ts';
-import { asAddress, asSubject, type Subject } from './arguments.ts';
+import { asAddress, asName, asNetworkName, asSubject, type Subject } from './arguments.ts';
 import { check, type CheckFlags } from './check/check.ts';
 import { complete, SCRIPTS } from './completion.ts';
 import { doctor } from './doctor/doctor.ts';
 import { Exit } from './exit.ts';
+import { history } from './history/history.ts';
+import { asPastTime } from './history/time.ts';
+import { whoAt } from './history/who-at.ts';
 import { migrate, type MigrateFlags } from './layout/migrate.ts';
 import { locateRecords } from './namespace.ts';
 import { type Format, FORMATS, Terminal } from './output/terminal.ts';
+import { convert } from './pools/convert.ts';
 import { listPools, listPoolsOfNetwork } from './pools/list.ts';
 import { showPool } from './pools/show.ts';
 import { releaseAddress, type ReleaseFlags } from './release.ts';
@@ -64,7 +69,7 @@ export async function runCommandLine(invokedAs: string, args: readonly string[])
     '% pools 10.0.0.0-24 -o wide',
     '% pools shop/storage',
   ])
-    .argument('[pool]', "a pool's name or range, or a network as NAMESPACE/NAME")
+    .argument('[pool]', "an AddressPool, a pool's name or range, or a network as NAMESPACE/NAME")
     .action((pool?: string) =>
       online((session) => {
         if (!pool) return listPools(session);
@@ -72,9 +77,23 @@ export async function runCommandLine(invokedAs: string, args: readonly string[])
       }),
     );
 
-  command('who', "show who has an address, or a pod's addresses", ['% who 10.0.0.5', '% who shop/web-0'])
+  command('who', "show who has an address, or a pod's addresses", [
+    '% who 10.0.0.5',
+    '% who shop/web-0',
+    '% who 10.0.0.5 --at "2h ago"',
+  ])
     .argument('<subject>', 'an address, or NAMESPACE/POD', asSubject)
-    .action((subject: Subject) => online((session) => who(session, subject)));
+    .option('--at <time>', 'at a time in the past, from the history', (text) => asPastTime(text))
+    .action((subject: Subject, { at }: { at?: Date }) =>
+      online((session) => (at ? whoAt(session, subject, at) : who(session, subject))),
+    );
+
+  command('history', 'show who has had an address, or which addresses a pod has had', [
+    '% history 10.0.0.5',
+    '% history shop/web-0',
+  ])
+    .argument('<subject>', 'an address, or NAMESPACE/POD', asSubject)
+    .action((subject: Subject) => online((session) => history(session, subject)));
 
   command('check', 'audit the records against the pods, and repair them', [
     '% check',
@@ -114,7 +133,17 @@ export async function runCommandLine(invokedAs: string, args: readonly string[])
       online((session) => migrate(session, pool, flags)),
     );
 
-  command('validate', 'check network configs, without a cluster', [
+  command('convert', "print the AddressPool and the new config for a network's ranges", [
+    '% convert shop/storage',
+    '% convert shop/storage --name storage | kubectl apply -f -',
+  ])
+    .argument('<network>', 'a NetworkAttachmentDefinition, as NAMESPACE/NAME', asNetworkName)
+    .option('--name <name>', "the pool's name, if not NAMESPACE-NAME", asName)
+    .action((network: Named, flags: { name?: string }) =>
+      online((session) => convert(session, network, flags)),
+    );
+
+  command('validate', 'check network configs and AddressPools, without a cluster', [
     '% validate 10-macvlan.conflist networks.yaml',
     'kubectl get net-attach-def -A -o yaml | % validate -',
   ])

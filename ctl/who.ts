@@ -1,6 +1,8 @@
 import { type Address, formatAddress, sameAddress } from '../lib/address/address.ts';
 import { contains } from '../lib/address/cidr.ts';
+import { isBetweenBounds } from '../lib/inventory/address-pool-usage.ts';
 import { addressKey } from '../lib/inventory/allocation-index.ts';
+import { isUsable, reservedAt } from '../lib/pools/pool.ts';
 import { keyOf, type Named } from '../lib/records/names.ts';
 import { isAt } from '../lib/store/allocation.ts';
 import { describeOwner, formatOwnerRef } from '../lib/store/owner-ref.ts';
@@ -10,22 +12,43 @@ import type { Subject } from './arguments.ts';
 import { Exit } from './exit.ts';
 import { type Inventory, takeInventory } from './inventory.ts';
 import type { Page } from './output/page.ts';
-import { shortDuration, some } from './output/words.ts';
+import { shortDuration, some } from '../lib/words.ts';
 import type { Session } from './session.ts';
 
 export async function who(session: Session, subject: Subject): Promise<Exit> {
   const inventory = await takeInventory(session, subject);
   const addresses =
     'address' in subject ? atAddress(inventory, subject.address) : ofPod(inventory, subject.pod);
+  const reserved = 'address' in subject ? reservationsOf(inventory, subject.address) : [];
   session.terminal.show({
-    data: { namespace: session.namespace, addresses },
+    data: { namespace: session.namespace, addresses, ...(reserved.length > 0 && { reserved }) },
     draw(page) {
       for (const each of addresses) draw(page, each, inventory.nowMs);
-      if (addresses.length === 0) page.paragraph(nothingFor(inventory, subject));
+      for (const { address, addressPool, description } of reserved) {
+        page.gap();
+        page.fields({
+          Address: { text: address, tone: 'strong' },
+          State: { text: 'reserved', tone: 'strong' },
+          AddressPool: addressPool,
+          Description: description,
+        });
+      }
+      if (addresses.length + reserved.length === 0) page.paragraph(nothingFor(inventory, subject));
     },
   });
-  return addresses.length > 0 ? Exit.healthy : Exit.problems;
+  return addresses.length + reserved.length > 0 ? Exit.healthy : Exit.problems;
 }
+
+const usablePools = ({ snapshot }: Inventory) =>
+  [...(snapshot.addressPools?.values() ?? [])].filter(isUsable);
+
+const reservationsOf = (inventory: Inventory, address: Address) =>
+  usablePools(inventory).flatMap((pool) => {
+    const reserved = reservedAt(pool, address);
+    return reserved
+      ? { address: formatAddress(address), addressPool: pool.name, description: reserved.description }
+      : [];
+  });
 
 function atAddress(inventory: Inventory, address: Address): AllocationRow[] {
   const { byAddress, remnants, unexplained } = inventory.index;
@@ -58,7 +81,8 @@ function ofPod(inventory: Inventory, name: Named): AllocationRow[] {
   ];
 }
 
-function nothingFor({ snapshot, index }: Inventory, subject: Subject): string {
+function nothingFor(inventory: Inventory, subject: Subject): string {
+  const { snapshot, index } = inventory;
   if ('pod' in subject) {
     const name = keyOf(subject.pod);
     return snapshot.pods.get(name)
@@ -69,7 +93,8 @@ function nothingFor({ snapshot, index }: Inventory, subject: Subject): string {
   const pools = index.pools.filter(({ ref }) => contains(ref.subnet, address));
   const blocked = pools.find((pool) => pool.blocked.has(address.value));
   if (blocked) return `${formatAddress(address)} has a malformed entry in pool ${blocked.name}: run "check".`;
-  const where = some(pools.map(({ name }) => name));
+  const named = usablePools(inventory).filter((pool) => isBetweenBounds(pool, address));
+  const where = some((named.length > 0 ? named : pools).map(({ name }) => name));
   return `Nobody has ${formatAddress(address)}. It lies in ${where ? `pool ${where}` : 'no pool'}.`;
 }
 
@@ -86,6 +111,7 @@ function draw(page: Page, row: AllocationRow, nowMs: number): void {
     Node: row.node,
     Network: row.network,
     Pool: row.pool,
+    AddressPool: row.addressPool,
     Age: since && shortDuration(nowMs - Date.parse(since)) + (wide ? ` (${since})` : ''),
     Until: until,
     Reservation: wide || state === 'reservation-only' ? row.reservation : undefined,

@@ -8,6 +8,7 @@ import { VERSION } from '../lib/version.ts';
 import { startAgent } from './agent/agent.ts';
 import { hostView } from './agent/host-view.ts';
 import { NodePods } from './agent/node-pods.ts';
+import { PoolWatches } from './agent/pool-watches.ts';
 import { startStandIn } from './agent/stand-in.ts';
 import { watchCredentials } from './credential-watch.ts';
 import { type Credentials, readCa, readToken } from './credentials.ts';
@@ -26,9 +27,17 @@ export async function install(settings: Settings, stopped: Promise<unknown>, log
   const wroteJournal = (directory: string, failure?: unknown) => health.disk.wroteJournal(directory, failure);
   const kubeconfig = join(settings.configDir, KUBECONFIG_FILE);
   const connect = () => connections.open(kubeconfig);
-  const pods = new NodePods({ node: settings.nodeName ?? hostname().toLowerCase(), connect, log });
-  const watchedPods = (hostPath: string) => (hostPath === hostPathOf(kubeconfig) ? pods : undefined);
-  const plugin = createPlugin({ ...hostView(settings), wroteJournal, watchedPods }, connections);
+  const ending = new AbortController();
+  const watching = {
+    node: settings.nodeName ?? hostname().toLowerCase(),
+    connect,
+    log,
+    signal: ending.signal,
+  };
+  const [pods, watchedPools] = [new NodePods(watching), new PoolWatches(watching)];
+  const watches = (hostPath: string) =>
+    hostPath === hostPathOf(kubeconfig) ? { watchedPods: pods, watchedPools } : undefined;
+  const plugin = createPlugin({ ...hostView(settings), wroteJournal, watches }, connections);
   const recovery = new Recovery({ plugin, kubeconfig: hostPathOf(kubeconfig), connect, log });
 
   // The agent listens before the relay is in place, so that the first calls already take the fast path.
@@ -55,5 +64,6 @@ export async function install(settings: Settings, stopped: Promise<unknown>, log
   await stopped;
   recovery.stop();
   await Promise.all([watch.close(), holder.stop()]);
+  ending.abort();
   log.info('stopped');
 }

@@ -1,6 +1,8 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
+  - crds/addresshistories.yaml
+  - crds/addresspools.yaml
   - crds/ippools.yaml
   - crds/nodeslicepools.yaml
   - crds/overlappingrangeipreservations.yaml

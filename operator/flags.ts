@@ -26,6 +26,9 @@ function asDurationMs(text: string): number {
 
 const asPort = (text: string): number => parsePort(text) ?? expected('a port from 0 to 65535');
 
+const asMebibytes = (text: string): number =>
+  /^\d+$/.test(text) && Number(text) <= 256 ? Number(text) : expected('a whole number from 0 to 256');
+
 /** False when turned off. */
 function asBindAddress(text: string): ListenAddress | false {
   if (text === '0' || text === '') return false;
@@ -61,6 +64,7 @@ const address = flagsOfType('<address>', asBindAddress);
 const duration = flagsOfType('<duration>', asDurationMs);
 const toggle = flagsOfType('[boolean]', asBoolean);
 const port = flagsOfType('<port>', asPort);
+const mebibytes = flagsOfType('<MiB>', asMebibytes);
 const path = flagsOfType('<path>', String);
 
 /** A flag without a default. */
@@ -147,6 +151,7 @@ const FLAGS = {
   )
     .choices(LAYOUTS)
     .default('ippool', 'ippool') as Flag<Layout>,
+  historySizeMiB: mebibytes('history-size', '16', 'how much history to store; 0 for only its log lines'),
   serviceCidrs: optional(
     '--service-cidr <cidrs>',
     'warn of pools that overlap these, separated by commas',

@@ -41,7 +41,15 @@ async function serve(flags: Flags, controllers: readonly Controller[], log: Logg
   const api = new Api(httpsTransport(() => credentials.access()));
   const registry = new Registry();
   const namespace = flags.leaderElectNamespace || credentials.namespace;
-  const runtime = { flags, log, credentials, registry, leaseNamespace: namespace };
+  const annotations = new Map<string, string>();
+  const runtime = {
+    flags,
+    log,
+    credentials,
+    registry,
+    leaseNamespace: namespace,
+    leaseAnnotations: annotations,
+  };
   const { lead, leads, onRollback } = controllerManager(runtime, controllers);
 
   const metrics = metricsIn(registry);
@@ -66,7 +74,7 @@ async function serve(flags: Flags, controllers: readonly Controller[], log: Logg
   log.info({ version: VERSION, namespace: flags.namespace }, 'started');
 
   if (flags.leaderElect) {
-    await new LeaderElector({ api, namespace, flags, log, stop, lead, onRollback }).run();
+    await new LeaderElector({ api, namespace, annotations, flags, log, stop, lead, onRollback }).run();
   } else if (!stop.aborted) {
     lead({ signal: stop, holds: () => !stop.aborted });
     await once(stop, 'abort');

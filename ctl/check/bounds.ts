@@ -4,7 +4,7 @@ import { addressKey } from '../../lib/inventory/allocation-index.ts';
 import { networksNamed, networksOfPool } from '../../lib/inventory/networks.ts';
 import { reportedAddresses } from '../../lib/inventory/reported-addresses.ts';
 import { keyOf, nameOf } from '../../lib/records/names.ts';
-import { type Pod, POD_ANNOTATIONS, PODS } from '../../lib/records/pod.ts';
+import { ordinalOf, type Pod, POD_ANNOTATIONS, PODS } from '../../lib/records/pod.ts';
 import { isObject, tryJson } from '../../lib/unknown.ts';
 import type { Inventory } from '../inventory.ts';
 import { collect, type Session } from '../session.ts';
@@ -67,12 +67,19 @@ function straysIn({ snapshot, index, verdicts }: Inventory) {
   });
 }
 
-/** The addresses in the pod's network selection, under `ips` or `cni-args.ips`. */
-function requestedBy({ metadata }: Pod): Address[] {
-  return [tryJson(metadata.annotations?.[POD_ANNOTATIONS.networks] ?? '[]')]
+/** The addresses in the pod's network selection, under `ips` or `cni-args.ips`, and those of its ordinal. */
+function requestedBy(pod: Pod): Address[] {
+  const { metadata } = pod;
+  const bases =
+    metadata.annotations?.[POD_ANNOTATIONS.ordinalBase]
+      ?.split(',')
+      .flatMap((text) => parseAddress(text) ?? []) ?? [];
+  const ordinals = bases.map(({ family, value }) => ({ family, value: value + BigInt(ordinalOf(pod) ?? 0) }));
+  const selected = [tryJson(metadata.annotations?.[POD_ANNOTATIONS.networks] ?? '[]')]
     .flat()
     .filter(isObject)
     .flatMap((selection) => [selection, selection['cni-args']].filter(isObject))
     .flatMap(({ ips }) => ips)
     .flatMap((ip) => (typeof ip === 'string' ? (parseAddress(ip.split('/')[0] ?? '') ?? []) : []));
+  return [...ordinals, ...selected];
 }

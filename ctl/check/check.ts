@@ -2,7 +2,7 @@ import { type Outcome, repair } from '../../lib/cleanup/repair.ts';
 import { messageOf } from '../../lib/unknown.ts';
 import { Exit } from '../exit.ts';
 import type { Page } from '../output/page.ts';
-import { counted } from '../output/words.ts';
+import { counted } from '../../lib/words.ts';
 import type { Session } from '../session.ts';
 import type { Warning } from './bounds.ts';
 import { findProblems, type Problem, type CheckResult } from './problems.ts';

@@ -2,7 +2,7 @@ import { type Cidr, formatCidr, overlaps, parseCidr } from '../../lib/address/ci
 import { type Assignment, assignmentsIn, bySlice } from '../../lib/allocation/slice-plan.ts';
 import type { NodeSlicePool } from '../../lib/records/kinds.ts';
 import type { Inventory } from '../inventory.ts';
-import { counted, some } from '../output/words.ts';
+import { counted, some } from '../../lib/words.ts';
 
 /** Only the operator changes slices, so these are reported and never repaired. */
 export interface SliceFinding {

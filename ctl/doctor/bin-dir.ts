@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { readPod } from '../../lib/ipam/pods.ts';
-import { counted, some } from '../output/words.ts';
+import { counted, some } from '../../lib/words.ts';
 import type { Session } from '../session.ts';
 import type { Workload } from '../workloads.ts';
 import { findEvents } from './events.ts';

@@ -1,5 +1,5 @@
 import { CONTROLLER_FAILED, LEASE_NAME, LEASES } from '../../lib/records/lease.ts';
-import { shortDuration } from '../output/words.ts';
+import { shortDuration } from '../../lib/words.ts';
 import type { Session } from '../session.ts';
 import { findEvents } from './events.ts';
 import { error, type Finding, note, ok, warning } from './finding.ts';

@@ -1,7 +1,7 @@
 import type { KubeObject, Resource } from '../../lib/kube/resource.ts';
 import { GROUP, IP_POOLS, NODE_SLICE_POOLS, RESERVATIONS } from '../../lib/records/kinds.ts';
 import type { Session } from '../session.ts';
-import { some } from '../output/words.ts';
+import { some } from '../../lib/words.ts';
 import { error, type Finding, note, orOk, warning } from './finding.ts';
 import { misfits, type Schema, type Shape } from './schemas.ts';
 
@@ -23,7 +23,7 @@ const CRDS: Resource<Crd> = {
   kind: 'CustomResourceDefinition',
   plural: 'customresourcedefinitions',
 };
-const APPLY = 'kubectl apply --server-side --force-conflicts -f manifests/crds';
+export const APPLY_CRDS = 'kubectl apply --server-side --force-conflicts -f manifests/crds';
 const VERSION = 'v1alpha1';
 
 const OURS: { resource: Pick<Resource<KubeObject>, 'kind' | 'plural'>; shape: Shape }[] = [
@@ -53,24 +53,26 @@ function findingsOn({ resource, shape }: (typeof OURS)[number], crd: Crd | undef
   const name = `${resource.plural}.${GROUP}`;
   const [report, harm] =
     resource === NODE_SLICE_POOLS ? [warning, 'node slices do not work'] : [error, 'no pod gets an address'];
-  if (!crd) return [report(`${name} is missing, so ${harm}`, APPLY)];
+  if (!crd) return [report(`${name} is missing, so ${harm}`, APPLY_CRDS)];
   if (crd.metadata.deletionTimestamp) {
     return [
       error(
         `${name} is being deleted, with its objects`,
-        `Once it is gone: ${APPLY}; then run "check --fix"`,
+        `Once it is gone: ${APPLY_CRDS}; then run "check --fix"`,
       ),
     ];
   }
   const { scope, names } = crd.spec;
   if (scope !== 'Namespaced' || names.kind !== resource.kind) {
     const fault = `is for a ${scope} ${names.kind}, not a Namespaced ${resource.kind}`;
-    return [report(`The CRD ${name} ${fault}, so ${harm}`, `kubectl delete crd ${name}; then ${APPLY}`)];
+    return [report(`The CRD ${name} ${fault}, so ${harm}`, `kubectl delete crd ${name}; then ${APPLY_CRDS}`)];
   }
   const version = versionIn(crd);
-  if (!version) return [report(`The CRD ${name} does not serve ${VERSION}, so ${harm}`, APPLY)];
+  if (!version) return [report(`The CRD ${name} does not serve ${VERSION}, so ${harm}`, APPLY_CRDS)];
   const faults = misfits(version.schema?.openAPIV3Schema ?? {}, shape);
-  return faults.length > 0 ? [report(`The CRD ${name} has the wrong schema: it ${some(faults)}`, APPLY)] : [];
+  return faults.length > 0
+    ? [report(`The CRD ${name} has the wrong schema: it ${some(faults)}`, APPLY_CRDS)]
+    : [];
 }
 
 export async function checkCrds({ api }: Session): Promise<Finding[]> {
@@ -83,10 +85,10 @@ export async function checkCrds({ api }: Session): Promise<Finding[]> {
     pools?.schema?.openAPIV3Schema?.properties?.spec?.properties?.allocations?.additionalProperties;
   if (typeof entry === 'object' && entry.properties && !entry.properties.ifname) {
     findings.push(
-      warning("The CRDs are older than upstream's v0.8, and drop each address's interface", APPLY),
+      warning("The CRDs are older than upstream's v0.8, and drop each address's interface", APPLY_CRDS),
     );
   } else if (pools && !pools.subresources?.status) {
-    findings.push(note("The CRDs are upstream's. They work, but pools have no status", APPLY));
+    findings.push(note("The CRDs are upstream's. They work, but pools have no status", APPLY_CRDS));
   }
   return orOk(findings, 'All three are installed');
 }

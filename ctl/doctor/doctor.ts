@@ -2,11 +2,13 @@ import { readRecords } from '../../lib/inventory/snapshot.ts';
 import { isApiError, isForbidden } from '../../lib/kube/api-error.ts';
 import { Exit } from '../exit.ts';
 import type { Page, Tone } from '../output/page.ts';
-import { counted } from '../output/words.ts';
+import { counted } from '../../lib/words.ts';
 import type { Session } from '../session.ts';
+import { checkAddressPools } from './address-pools.ts';
 import { checkGoPrograms, checkOperator } from './controllers.ts';
 import { checkCrds } from './crds.ts';
 import { type Finding, note, type Topic, warning } from './finding.ts';
+import { checkHistory } from './history.ts';
 import { checkLayout } from './layout.ts';
 import { checkNetworks } from './networks.ts';
 import { checkNodes } from './nodes.ts';
@@ -30,6 +32,8 @@ export async function doctor(session: Session): Promise<Exit> {
     ['networks', checkNetworks(session)],
     ['pools', checkPools(session, records)],
     ['layout', Promise.all([records, workloads]).then((both) => checkLayout(session, ...both))],
+    ['addresspools', Promise.all([records, workloads]).then((both) => checkAddressPools(session, ...both))],
+    ['history', workloads.then((found) => checkHistory(session, found))],
   ];
   const topics = checks.map(async ([topic, check]) =>
     (await check.catch(unchecked)).map((finding) => ({ topic, ...finding })),

@@ -1,5 +1,15 @@
 export type Topic =
-  'crds' | 'permissions' | 'nodes' | 'operator' | 'webhook' | 'go-programs' | 'networks' | 'pools' | 'layout';
+  | 'crds'
+  | 'permissions'
+  | 'nodes'
+  | 'operator'
+  | 'webhook'
+  | 'go-programs'
+  | 'networks'
+  | 'pools'
+  | 'layout'
+  | 'addresspools'
+  | 'history';
 
 /** A note is worth knowing, and does not fail the run. */
 export type Finding =

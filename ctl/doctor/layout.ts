@@ -3,7 +3,7 @@ import type { Records } from '../../lib/inventory/snapshot.ts';
 import { allocationsIn, countIn, listPools } from '../../lib/store/listing.ts';
 import { planMigration } from '../layout/plan.ts';
 import { installedLayouts, olderPrograms } from '../layout/readers.ts';
-import { counted, some } from '../output/words.ts';
+import { counted, some } from '../../lib/words.ts';
 import type { Session } from '../session.ts';
 import type { Workload } from '../workloads.ts';
 import { type Finding, note, orOk, warning } from './finding.ts';

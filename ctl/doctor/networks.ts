@@ -2,7 +2,7 @@ import { withVersionChecked } from '../../lib/config/definition.ts';
 import { isApiError } from '../../lib/kube/api-error.ts';
 import { DEFINITIONS, networksOf } from '../../lib/records/definition.ts';
 import { keyOf, nameOf } from '../../lib/records/names.ts';
-import { counted } from '../output/words.ts';
+import { counted } from '../../lib/words.ts';
 import { collect, type Session } from '../session.ts';
 import { error, type Finding, note, orOk, warning } from './finding.ts';
 

@@ -1,5 +1,5 @@
 import { NODES, PODS } from '../../lib/records/pod.ts';
-import { counted, some } from '../output/words.ts';
+import { counted, some } from '../../lib/words.ts';
 import { collect, type Session } from '../session.ts';
 import { checkBinDir } from './bin-dir.ts';
 import { findEvents } from './events.ts';

@@ -1,7 +1,8 @@
 import type { V1SubjectAccessReview } from '@kubernetes/client-node';
 import type { BuiltIn, KubeObject, Resource } from '../../lib/kube/resource.ts';
+import { ADDRESS_POOLS } from '../../lib/records/address-pool.ts';
 import { IP_POOLS, NODE_SLICE_POOLS, RESERVATIONS } from '../../lib/records/kinds.ts';
-import { NODES, PODS } from '../../lib/records/pod.ts';
+import { NAMESPACES, NODES, PODS } from '../../lib/records/pod.ts';
 import type { Session } from '../session.ts';
 import { error, type Finding, note, orOk, warning } from './finding.ts';
 import type { Workload } from '../workloads.ts';
@@ -36,6 +37,15 @@ const NEEDS = {
     [RESERVATIONS, 'get list create update delete'],
     [PODS, 'get list', 'cluster'],
   ],
+} as const satisfies Record<string, readonly Need[]>;
+
+const POOL_NEEDS = {
+  installer: [
+    [ADDRESS_POOLS, 'get list watch', 'cluster'],
+    [NAMESPACES, 'get list watch', 'cluster'],
+    [NODES, 'get list watch', 'cluster'],
+  ],
+  operator: [[ADDRESS_POOLS, 'list watch patch', 'cluster']],
 } as const satisfies Record<string, readonly Need[]>;
 
 /** What only ours use. Pods get addresses without it. */
@@ -84,17 +94,33 @@ export async function checkPermissions(session: Session, workloads: readonly Wor
   return yours ? all : orOk(all, 'You may read and repair the records');
 }
 
-async function checkAccount(
+/** For a cluster that uses AddressPools. */
+export async function checkPoolPermissions(
   session: Session,
-  { object, namespace, title, origin }: Workload,
-  role: keyof typeof EXTRAS,
-) {
+  workloads: readonly Workload[],
+): Promise<Finding[]> {
+  const findings = workloads.map(async (workload) => {
+    const { role, namespace } = workload;
+    if (role !== 'installer' && role !== 'operator') return [];
+    const { subject, mayNot } = accountOf(workload);
+    const missing = await lacking(session, POOL_NEEDS[role], namespace, subject);
+    return missing ? [error(`${mayNot} ${missing}`, REAPPLY)] : [];
+  });
+  return (await Promise.all(findings)).flat();
+}
+
+function accountOf({ object, namespace, title }: Workload) {
   const account = object.spec.template.spec?.serviceAccountName ?? 'default';
   const subject = {
     user: `system:serviceaccount:${namespace}:${account}`,
     groups: ['system:serviceaccounts', `system:serviceaccounts:${namespace}`, 'system:authenticated'],
   };
-  const mayNot = `Account ${account} of ${title} may not`;
+  return { subject, mayNot: `Account ${account} of ${title} may not` };
+}
+
+async function checkAccount(session: Session, workload: Workload, role: keyof typeof EXTRAS) {
+  const { namespace, origin } = workload;
+  const { subject, mayNot } = accountOf(workload);
   const missing = await lacking(session, NEEDS[role], namespace, subject);
   if (missing) return [error(`${mayNot} ${missing}`, REAPPLY)];
   if (origin !== 'ours') return [];

@@ -1,8 +1,9 @@
+import { NEARLY_FULL } from '../../lib/inventory/pool-usage.ts';
 import type { Records } from '../../lib/inventory/snapshot.ts';
 import { POOL_LIMIT_BYTES, POOL_WARNING_BYTES } from '../../lib/store/pool.ts';
-import { counted, some } from '../output/words.ts';
+import { counted, some } from '../../lib/words.ts';
 import { isInUse, mirrorsPool } from '../pools/network.ts';
-import { NEARLY_FULL, type PoolSummary, readSummaries } from '../pools/summary.ts';
+import { type PoolSummary, readSummaries } from '../pools/summary.ts';
 import type { Session } from '../session.ts';
 import { error, type Finding, orOk, warning } from './finding.ts';
 

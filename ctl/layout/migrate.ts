@@ -6,7 +6,7 @@ import { type Records, readRecords } from '../../lib/inventory/snapshot.ts';
 import { openStore } from '../../lib/store/open.ts';
 import { Exit, Refusal } from '../exit.ts';
 import type { Page } from '../output/page.ts';
-import { counted, some } from '../output/words.ts';
+import { counted, some } from '../../lib/words.ts';
 import { choosePool } from '../pools/choose.ts';
 import type { Session } from '../session.ts';
 import { findWorkloads, type Workload } from '../workloads.ts';

@@ -6,7 +6,7 @@ import type { Records } from '../../lib/inventory/snapshot.ts';
 import { listPools, type Pool } from '../../lib/store/listing.ts';
 import { addressesToMigrate, bytesAsIPPool } from '../../lib/store/migration-plan.ts';
 import { POOL_ANNOTATIONS, POOL_LIMIT_BYTES } from '../../lib/store/pool.ts';
-import { counted } from '../output/words.ts';
+import { counted } from '../../lib/words.ts';
 
 export interface PoolPlan {
   readonly pool: Pool;
@@ -18,7 +18,8 @@ export interface PoolPlan {
 export const planMigration = (records: Records, to: Layout): PoolPlan[] =>
   listPools(records).map((pool) => {
     const addresses = addressesToMigrate(pool, records, to);
-    const obstacle = to === 'address' ? whyNeedsEntries(pool, records) : whyTooLarge(pool);
+    const obstacle =
+      to === 'address' ? whyNeedsEntries(pool, records) : (whyStaysSole(pool) ?? whyTooLarge(pool));
     return { pool, addresses, obstacle: addresses.length > 0 ? obstacle : undefined };
   });
 
@@ -33,6 +34,13 @@ function whyNeedsEntries({ ref, unreserved, terminating }: Pool, records: Record
   return (
     defined ??
     (unreserved ? `a network with "enable_overlapping_ranges": false has used it (${remedy})` : undefined)
+  );
+}
+
+function whyStaysSole({ allocations }: Pool): string | undefined {
+  const name = allocations.values().find(({ details }) => details?.addressPool)?.details?.addressPool;
+  return (
+    name && `AddressPool ${name} has given some of its addresses, and those exist only in the address layout`
   );
 }
 

@@ -96,7 +96,10 @@ export class Page {
   }
 
   toString(): string {
-    return this.#lines.map((line) => `${line}\n`).join('');
+    return this.#lines
+      .filter((line, index) => line || index < this.#lines.length - 1)
+      .map((line) => `${line}\n`)
+      .join('');
   }
 
   #paint(part: Text): string {

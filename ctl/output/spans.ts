@@ -1,7 +1,7 @@
 import { type Family, formatAddress } from '../../lib/address/address.ts';
 import type { Spans } from '../../lib/address/spans.ts';
 import type { Page } from './page.ts';
-import { some } from './words.ts';
+import { some } from '../../lib/words.ts';
 
 export const spansData = (family: Family, spans: Spans) =>
   spans.map(({ first, last }) => ({

@@ -1,7 +1,7 @@
 import { parseCidr, sameSubnet } from '../../lib/address/cidr.ts';
 import type { Pool } from '../../lib/store/listing.ts';
 import { Refusal } from '../exit.ts';
-import { some } from '../output/words.ts';
+import { some } from '../../lib/words.ts';
 
 /** `wanted` is a pool's name or range. */
 export function choosePool<T extends { readonly pool: Pool }>(

@@ -1,21 +1,11 @@
 import { Exit, Refusal } from '../exit.ts';
-import type { Column, Text } from '../output/page.ts';
-import { shortCount, some } from '../output/words.ts';
+import type { Column } from '../output/page.ts';
+import { shortCount, some } from '../../lib/words.ts';
 import type { Session } from '../session.ts';
+import type { AddressPoolSummary } from './address-pool-summary.ts';
+import { usageBar } from './columns.ts';
 import { isInUse, mirrorsPool, type NetworkSummary } from './network.ts';
-import { NEARLY_FULL, type PoolSummary, readSummaries } from './summary.ts';
-
-const BAR_CELLS = 10;
-
-/** Only an empty pool has an empty bar, and only a full one a full bar. */
-export function usageBar({ usage, free, capacity }: PoolSummary | NetworkSummary): Text {
-  const cells = free === 0n ? BAR_CELLS : Math.max(Math.floor(usage * BAR_CELLS), free < capacity ? 1 : 0);
-  const percent = usage < 0.01 && free < capacity ? '<1' : String(Math.floor(usage * 100 + 1e-9));
-  return {
-    text: `[${'#'.repeat(cells).padEnd(BAR_CELLS, '.')}] ${percent.padStart(3)}%`,
-    tone: free === 0n ? 'bad' : usage >= NEARLY_FULL ? 'warning' : 'good',
-  };
-}
+import { type PoolSummary, readSummaries } from './summary.ts';
 
 const count = (key: 'capacity' | 'used' | 'held' | 'free' | 'resting' | 'bytes') =>
   ({ title: key.toUpperCase(), align: 'right', cell: (pool: PoolSummary) => shortCount(pool[key]) }) as const;
@@ -43,13 +33,27 @@ const NETWORK_COLUMNS: Column<NetworkSummary>[] = [
   { title: 'RANGES', cell: ({ ranges }) => some(ranges, 2), show: 'if-room' },
 ];
 
+const ADDRESS_POOL_COLUMNS: Column<AddressPoolSummary>[] = [
+  { title: 'ADDRESSPOOL', cell: ({ name }) => name },
+  { title: 'STATE', cell: ({ state }) => ({ text: state, tone: state === 'ready' ? 'good' : 'warning' }) },
+  { title: 'CAPACITY', align: 'right', cell: ({ capacity }) => shortCount(capacity), show: 'if-room' },
+  { title: 'USED', align: 'right', cell: ({ used }) => String(used) },
+  { title: 'HELD', align: 'right', cell: ({ held }) => String(held) },
+  { title: 'FREE', align: 'right', cell: ({ free }) => shortCount(free) },
+  { title: 'USAGE', cell: (pool) => (pool.problem ? undefined : usageBar(pool)) },
+  { title: 'RANGES', cell: ({ ranges }) => some(ranges, 2), show: 'if-room' },
+  { title: 'NETWORKS', cell: ({ networks }) => some(networks, 2), show: 'wide' },
+];
+
 export async function listPools(session: Session): Promise<Exit> {
   const { namespace, terminal } = session;
-  const { summaries: pools, networks: defined, unreadable } = await readSummaries(session);
+  const { summaries: pools, networks: defined, addressPools, unreadable } = await readSummaries(session);
   const networks = defined.filter(isInUse);
   terminal.show({
-    data: { namespace, pools, networks, unreadable },
+    data: { namespace, pools, networks, unreadable, ...(addressPools.length > 0 && { addressPools }) },
     draw(page) {
+      if (addressPools.length > 0) page.table(ADDRESS_POOL_COLUMNS, addressPools);
+      page.gap();
       if (pools.length > 0) page.table(COLUMNS, pools);
       if (networks.every((network) => mirrorsPool(network, pools))) return;
       page.gap();
@@ -57,7 +61,8 @@ export async function listPools(session: Session): Promise<Exit> {
     },
   });
   for (const name of unreadable) terminal.error(`pool ${name} has no readable spec.range`);
-  if (pools.length + unreadable.length === 0) terminal.note(`No pools in namespace ${namespace}.`);
+  if (pools.length + addressPools.length + unreadable.length === 0)
+    terminal.note(`No pools in namespace ${namespace}.`);
   return unreadable.length > 0 ? Exit.problems : Exit.healthy;
 }
 

@@ -2,7 +2,7 @@ import { formatAddress, widthOf } from '../../lib/address/address.ts';
 import { type Cidr, formatCidr, masked, spanOf } from '../../lib/address/cidr.ts';
 import { compareValues, intersect, sizeOf, type Spans } from '../../lib/address/spans.ts';
 import type { Page, Tone } from '../output/page.ts';
-import { counted } from '../output/words.ts';
+import { counted } from '../../lib/words.ts';
 
 /** Beside the longest IPv6 address, a row still fits in 80 columns. */
 const ROW_CELLS = 32;

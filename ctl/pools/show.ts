@@ -1,21 +1,24 @@
 import { compareValues } from '../../lib/address/spans.ts';
 import { spacesIn } from '../../lib/inventory/pool-usage.ts';
 import type { Allocation } from '../../lib/store/allocation.ts';
-import { type AllocationRow, AllocationRows, STATES } from '../allocation-rows.ts';
+import { type AllocationRow, AllocationRows } from '../allocation-rows.ts';
 import { Exit, Refusal } from '../exit.ts';
 import { takeInventory } from '../inventory.ts';
-import type { Column, Page } from '../output/page.ts';
+import type { Page } from '../output/page.ts';
 import { spansData, spansText } from '../output/spans.ts';
-import { shortCount, shortDuration, some } from '../output/words.ts';
+import { shortCount, some } from '../../lib/words.ts';
 import type { Session } from '../session.ts';
 import { choosePool } from './choose.ts';
-import { usageBar } from './list.ts';
+import { addressColumns, usageBar } from './columns.ts';
 import { drawMap, type Mark } from './map.ts';
+import { showAddressPool } from './show-address-pool.ts';
 import { type PoolSummary, summarise } from './summary.ts';
 
 export async function showPool(session: Session, wanted: string): Promise<Exit> {
   const { namespace, terminal } = session;
   const inventory = await takeInventory(session);
+  const named = inventory.snapshot.addressPools?.get(wanted);
+  if (named) return showAddressPool(session, inventory, named);
   if (inventory.index.unreadable.some(({ name }) => name === wanted)) {
     throw new Refusal(`pool ${wanted} has no readable spec.range`);
   }
@@ -46,7 +49,7 @@ export async function showPool(session: Session, wanted: string): Promise<Exit> 
       drawMap(page, pool.subnet, offered, marks);
       if (addresses.length === 0) return;
       page.gap();
-      page.table(columns(inventory.nowMs), addresses);
+      page.table(addressColumns(inventory.nowMs), addresses);
     },
   });
   return Exit.healthy;
@@ -75,14 +78,3 @@ function drawSummary(page: Page, pool: PoolSummary, offers: string): void {
       .join('; '),
   });
 }
-
-const columns = (nowMs: number): Column<AllocationRow>[] => [
-  { title: 'ADDRESS', cell: ({ address }) => address },
-  { title: 'STATE', cell: ({ state }) => ({ text: state, tone: STATES[state] }) },
-  { title: 'OWNER', cell: ({ owner }) => owner },
-  { title: 'AGE', cell: ({ since }) => since && shortDuration(nowMs - Date.parse(since)), show: 'if-room' },
-  { title: 'INTERFACE', cell: (row) => row.interface, show: 'if-room' },
-  { title: 'NODE', cell: ({ node }) => node, show: 'if-room' },
-  { title: 'NETWORK', cell: ({ network }) => network, show: 'wide' },
-  { title: 'CONTAINER', cell: ({ containerId }) => containerId, show: 'wide' },
-];

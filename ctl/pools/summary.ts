@@ -7,10 +7,8 @@ import { readRecords, type Snapshot } from '../../lib/inventory/snapshot.ts';
 import { keyOf } from '../../lib/records/names.ts';
 import { countIn, listPools, listUnreadable } from '../../lib/store/listing.ts';
 import type { Session } from '../session.ts';
+import { summariseAddressPools } from './address-pool-summary.ts';
 import { summariseNetwork } from './network.ts';
-
-/** The share in use from which a pool or a network is reported. The alerts have the same threshold. */
-export const NEARLY_FULL = 0.9;
 
 export type PoolSummary = ReturnType<typeof summarise>;
 
@@ -22,6 +20,7 @@ export async function readSummaries({ api, namespace }: Session, reading = readR
   return {
     summaries: spacesIn(records, pools).map((space) => summarise(space, records.definitions)),
     networks: networks.map(summariseNetwork),
+    addressPools: summariseAddressPools(records, pools),
     fallbackFree,
     unreadable: listUnreadable(records).map(({ name }) => name),
   };

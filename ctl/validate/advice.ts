@@ -3,7 +3,7 @@ import { quote } from '../../lib/cni/error.ts';
 import { pluginsOf } from '../../lib/config/definition.ts';
 import { describe, type Fields, tryText } from '../../lib/config/field.ts';
 import { bare, nearest, PERSISTENT_IPS } from '../../lib/config/keys.ts';
-import type { Network } from '../../lib/config/network.ts';
+import { allocates, type Network } from '../../lib/config/network.ts';
 
 /** KubeVirt's claim controller reads the key at the top of the config, and nowhere else. */
 export function onPersistentIps(top: Fields): string[] {
@@ -22,9 +22,9 @@ export function onPersistentIps(top: Fields): string[] {
 }
 
 /** For a config that the runtime itself reads. From 1.1.0 on, it asks the plugin for its STATUS. */
-export function onPrimaryNetwork(top: Fields, { failsStatusWhenFull, ranges }: Network): string[] {
+export function onPrimaryNetwork(top: Fields, network: Network): string[] {
   const versions = [tryText(top.get('cniVersion')), top.get('cniVersions')?.value].flat();
-  if (!failsStatusWhenFull || ranges.length === 0 || !versions.includes('1.1.0')) return [];
+  if (!network.failsStatusWhenFull || !allocates(network) || !versions.includes('1.1.0')) return [];
   return [
     'if this is the primary network, containerd marks every node not ready once the range is full, because STATUS then fails at cniVersion 1.1.0 (add "fail_status_when_full": false to the ipam block)',
   ];

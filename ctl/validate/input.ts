@@ -1,11 +1,12 @@
 import { IPAM_TYPE } from '../../lib/config/parse.ts';
+import { ADDRESS_POOLS, type AddressPool } from '../../lib/records/address-pool.ts';
 import { isObject, tryJson } from '../../lib/unknown.ts';
 import { readYaml } from './yaml.ts';
 
 const DEFINITION = 'NetworkAttachmentDefinition';
 const NAMES_US = new RegExp(`"type"\\s*:\\s*"${IPAM_TYPE}"`, 'i');
 
-/** One CNI config in a file, or the reason why there is none where one was meant. */
+/** One CNI config or AddressPool in a file, or the reason why there is none where one was meant. */
 export type Found = {
   /** `namespace/name` or `name`, when it is a NetworkAttachmentDefinition's. */
   readonly definition?: string;
@@ -15,7 +16,7 @@ export type Found = {
   readonly standalone?: boolean;
   /** What Multus calls a config that has no name. */
   readonly fallbackName?: string;
-} & ({ readonly config: string } | { readonly error: string });
+} & ({ readonly config: string } | { readonly error: string } | { readonly addressPool: AddressPool });
 
 /** A CNI config or config list, or manifests: YAML or JSON, several documents, Lists. */
 export function configsIn(bytes: Buffer): Found[] {
@@ -55,6 +56,11 @@ function definitionsIn(value: unknown, impliedKind?: string): Found[] {
     typeof each === 'string' ? each : '',
   );
   const title = [namespace, name].filter(Boolean).join('/');
+  if (
+    kind === ADDRESS_POOLS.kind &&
+    (value.apiVersion ?? ADDRESS_POOLS.apiVersion) === ADDRESS_POOLS.apiVersion
+  )
+    return [{ addressPool: { ...value, metadata: { name } } }];
   if (kind !== DEFINITION) return embeddedIn(value, `${kind} ${title}`.trim(), name || 'unnamed');
   const place = { definition: title, fallbackName: name };
   const config = (isObject(value.spec) ? value.spec.config : undefined) ?? '';

@@ -11,17 +11,19 @@ import type { FlatFile } from '../../lib/config/flat-file.ts';
 import { nearest } from '../../lib/config/keys.ts';
 import type { Network } from '../../lib/config/network.ts';
 import { IPAM_TYPE, NO_IPAM_TYPE } from '../../lib/config/parse.ts';
+import type { NamedPool } from '../../lib/pools/pool.ts';
+import { reviewAddressPool } from './address-pool.ts';
 import { onPersistentIps, onPrimaryNetwork } from './advice.ts';
 import type { Found } from './input.ts';
 
-/** What the plugin would make of one `ipam` block. */
-export type Review =
-  | { readonly status: 'valid' | 'warning'; readonly network: Network; readonly messages: readonly string[] }
-  | {
-      readonly status: 'invalid' | 'skipped';
-      readonly network?: undefined;
-      readonly messages: readonly string[];
-    };
+/** What the plugin would make of one `ipam` block or AddressPool. */
+export interface Review {
+  readonly status: 'valid' | 'warning' | 'invalid' | 'skipped';
+  readonly messages: readonly string[];
+  /** One of these is set, unless it is invalid or skipped. */
+  readonly network?: Network;
+  readonly pool?: NamedPool;
+}
 
 const invalid = (message: string): Review => ({ status: 'invalid', messages: [message] });
 const skipped = (message: string): Review => ({ status: 'skipped', messages: [message] });
@@ -29,6 +31,7 @@ const skipped = (message: string): Review => ({ status: 'skipped', messages: [me
 /** At least one review, and one for each Whereabouts block of a config list. */
 export function reviewConfig(found: Found, flatFile: FlatFile): Review[] {
   if ('error' in found) return [invalid(found.error)];
+  if ('addressPool' in found) return [reviewAddressPool(found.addressPool)];
   const { config, fallbackName = '', standalone } = found;
   if (config.trim() === '') return [skipped('spec.config is empty, so the config is a file on each node')];
   try {

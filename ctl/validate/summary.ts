@@ -11,7 +11,7 @@ import { spansData } from '../output/spans.ts';
 export type RangeSummary = ReturnType<typeof summarise>;
 
 /** What a range can hand out, once bounds, exclusions, gateways and slices have had their say. */
-export function summarise({ networkName, slice }: Network, range: Range) {
+export function summarise({ networkName, slice }: Pick<Network, 'networkName' | 'slice'>, range: Range) {
   const { subnet, gateway } = range;
   const spans = candidateSpans(range);
   return {

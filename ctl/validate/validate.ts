@@ -7,7 +7,7 @@ import { Exit } from '../exit.ts';
 import type { Page, Tone } from '../output/page.ts';
 import { spansText } from '../output/spans.ts';
 import type { Terminal } from '../output/terminal.ts';
-import { counted } from '../output/words.ts';
+import { counted } from '../../lib/words.ts';
 import { configsIn, type Found } from './input.ts';
 import { type RangeSummary, summarise } from './summary.ts';
 import { reviewConfig, type Review } from './review.ts';
@@ -69,36 +69,51 @@ function resultsIn(file: string, bytes: Buffer, flatFile: FlatFile): Result[] {
   return results.length > 0 ? results : [resultOf(file, {}, { status: 'skipped', messages })];
 }
 
-function resultOf(
-  file: string,
-  { definition, embeddedIn }: Partial<Found>,
-  { status, messages, network }: Review,
-) {
+function resultOf(file: string, found: Partial<Found>, { status, messages, network, pool }: Review) {
+  const { definition, embeddedIn } = found;
+  const ranged = network ?? pool;
   return {
     file,
     definition,
     embeddedIn,
+    addressPool: 'addressPool' in found ? found.addressPool?.metadata.name : undefined,
     name: network?.name,
-    networkName: network?.networkName,
+    networkName: ranged?.networkName,
     status,
     messages,
     rangeSelection: network?.rangeSelection,
-    ranges: network?.ranges.map((range) => summarise(network, range)) ?? [],
+    pools: network?.pools.length ? network.pools : undefined,
+    ranges: ranged?.ranges.map((range) => summarise(ranged, range)) ?? [],
     staticAddresses: network?.staticAddresses.map(({ address }) => formatCidr(address)) ?? [],
   };
 }
 
 function draw(
   page: Page,
-  { file, definition, embeddedIn, name, status, messages, ranges, staticAddresses }: Result,
+  {
+    file,
+    definition,
+    embeddedIn,
+    addressPool,
+    name,
+    status,
+    messages,
+    pools,
+    ranges,
+    staticAddresses,
+  }: Result,
 ): void {
-  const subject = [file === '-' ? 'stdin' : file, embeddedIn ?? (definition || name)]
+  const subject = [
+    file === '-' ? 'stdin' : file,
+    addressPool === undefined ? (embeddedIn ?? (definition || name)) : `AddressPool ${addressPool}`,
+  ]
     .filter(Boolean)
     .join(': ');
   page.gap();
   page.line({ text: `${subject}: `, tone: 'strong' }, { text: status, tone: TONES[status] });
   for (const message of messages) page.paragraph(message, { text: '  ! ', tone: TONES[status] });
   for (const range of ranges) drawRange(page, range);
+  if (pools) page.paragraph(pools.join(', '), '  pools: ');
   if (staticAddresses.length > 0) page.paragraph(staticAddresses.join(', '), '  static: ');
 }
 

@@ -55,7 +55,6 @@ export async function startAgent(settings: Settings, parts: AgentParts): Promise
       const closed = socket.close();
       desk.drain();
       await closed;
-      pods.stop();
       metrics?.close();
     },
   };

@@ -2,8 +2,18 @@ import { formatAddress } from '../address/address.ts';
 import { formatCidr } from '../address/cidr.ts';
 import type { AddressRequest, Source } from './requests.ts';
 
+export const noPoolGives = (wanted: string, reasons: readonly string[]): string =>
+  `Could not allocate ${wanted}: ${reasons.map((reason) => `AddressPool ${reason}`).join('; ')}`;
+
 /** Why no source has an address to give, and the way out. */
-export function exhaustion({ sources }: AddressRequest): string {
+export function exhaustion({ sources, exact, passedOver = [] }: AddressRequest): string {
+  const reasons = sources.flatMap(({ terms }) =>
+    terms
+      ? `${terms.details.addressPool} ${terms.closed ?? 'has no free address (free one, or add a range)'}`
+      : [],
+  );
+  const wanted = exact ? formatAddress(exact) : `an IPv${sources[0].range.subnet.family} address`;
+  if (reasons.length > 0) return noPoolGives(wanted, [...new Set(reasons), ...passedOver]);
   const causes = new Set(sources.flatMap(({ range }) => range.whyEmpty ?? []));
   const remedy = causes.size > 0 ? `${[...causes].join('; ')}; exclude less` : 'free one, or widen the range';
   return `Could not allocate IP in range ${sources.map(describe).join(' or ')}: no address is free; ${remedy}`;

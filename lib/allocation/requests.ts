@@ -9,6 +9,23 @@ import type { PoolRef } from '../store/pool.ts';
 export interface Source {
   readonly range: Range;
   readonly pool: PoolRef;
+  /** Set when the range is an AddressPool's. */
+  readonly terms?: Terms;
+}
+
+export interface Terms {
+  /** Stored with each address, in place of what the network says. */
+  readonly details: PoolDetails;
+  /** How many of the pool's addresses the requester's namespace may have. */
+  readonly quota?: number;
+  /** Why it gives only what the requester has already, as a clause about the pool. */
+  readonly closed?: string;
+}
+
+export interface PoolDetails {
+  readonly addressPool: string;
+  readonly sticky?: boolean;
+  readonly reuseDelayMs?: number;
 }
 
 /** One address that an attachment needs, from the first source that has room. */
@@ -16,6 +33,8 @@ export interface AddressRequest {
   readonly sources: readonly [Source, ...Source[]];
   /** This address or none. */
   readonly exact?: Address;
+  /** For a refusal: why the network's other AddressPools are not among the sources. */
+  readonly passedOver?: readonly string[];
 }
 
 /** An address whose records are stored, with the prefix length that its result carries. */
@@ -36,7 +55,8 @@ export function planRequests(
   const slots = [...groups.values()].map((group) => ({ group, exact: new Array<AddressRequest>() }));
   for (const address of requested) {
     const fits = slots.flatMap((slot) => {
-      const source = slot.group.find(({ range }) => canHandOut(range, address));
+      const able = slot.group.filter(({ range }) => canHandOut(range, address));
+      const source = able.find(({ terms }) => !terms?.closed) ?? able[0];
       return source ? [{ slot, source }] : [];
     });
     const fit = fits.find(({ slot }) => slot.exact.length === 0) ?? fits[0];

@@ -37,10 +37,7 @@ export function unrecordedAddresses(
   );
   for (const testimony of [...ofPods, ...index.unrecordedClaims]) {
     const { address, podref } = testimony;
-    const [given] = networksOfWitness(snapshot, testimony).flatMap((network) => {
-      const pool = poolOfNetwork(withLayout(network, snapshot), testimony, snapshot);
-      return pool ? [{ network, pool }] : [];
-    });
+    const given = originOf(testimony, snapshot);
     const [reserved] = (remnants.get(podref) ?? []).flatMap((remnant): Home[] => {
       const pool = poolOfRemnant(remnant, address, given?.pool, index.pools);
       return pool ? [{ namespace: remnant.metadata.namespace ?? '', pool, remnant }] : [];
@@ -53,6 +50,17 @@ export function unrecordedAddresses(
     found.set(findingFor(testimony, home, given?.network, snapshot), home.remnant);
   }
   return found;
+}
+
+/** The network and the pool that the address is likely to have come from. AddressPools may share a subnet. */
+function originOf(testimony: Testimony, snapshot: Snapshot) {
+  const origins = networksOfWitness(snapshot, testimony).flatMap((network) => {
+    const pool = poolOfNetwork(withLayout(network, snapshot), testimony, snapshot);
+    return pool ? [{ network, pool }] : [];
+  });
+  const fits = ({ pools, ranges }: Network) =>
+    pools.length === 0 || ranges.some((range) => canHandOut(range, testimony.address));
+  return origins.find(({ network }) => fits(network)) ?? origins[0];
 }
 
 /** A definition is read without the nodes' flat file. */

@@ -2,6 +2,7 @@ import { type Address, parseAddress } from '../address/address.ts';
 import { type Cidr, parseCidr } from '../address/cidr.ts';
 import { CniError, Code, quote } from '../cni/error.ts';
 import { isObject } from '../unknown.ts';
+import { parseDurationMs } from './duration.ts';
 
 /** A JSON value that knows where it stands, so that an error can say so. */
 export interface Field {
@@ -109,6 +110,20 @@ export function asInteger(field: Field): number {
     throw invalid(field, 'not a whole number (expected digits, without quotes)');
   }
   return field.value;
+}
+
+export function asCount(field: Field): number {
+  const count = asInteger(field);
+  if (count < 0) throw invalid(field, 'it is negative (expected 0 or more)');
+  return count;
+}
+
+export function asDurationMs(field: Field): number {
+  const durationMs =
+    field.value === 0 ? 0 : typeof field.value === 'string' ? parseDurationMs(field.value) : undefined;
+  if (durationMs === undefined)
+    throw invalid(field, 'not a duration (expected one such as "30s", "5m" or "1h30m")');
+  return durationMs;
 }
 
 export function asAddress(field: Field, expected = 'one such as 10.0.0.1 or fd00::1'): Address {

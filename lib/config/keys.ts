@@ -12,7 +12,7 @@ export const KEYS = {
     ...RANGE_KEYS,
     ...['type', 'ipRanges', 'range_selection', 'exclude_gateway', 'addresses', 'dns', 'network_name'],
     ...['enable_overlapping_ranges', 'node_slice_size', 'sticky', 'reuse_delay', 'sleep_for_race'],
-    ...['owner', 'shared_addresses', 'fail_status_when_full', 'layout'],
+    ...['owner', 'shared_addresses', 'fail_status_when_full', 'layout', 'pools'],
     ...['kubernetes', 'configuration_path', 'state_dir', 'log_file', 'log_level'],
     // These configure the Go implementations, and have no effect here.
     ...['leader_lease_duration', 'leader_renew_deadline', 'leader_retry_period', 'optimistic_ipam'],
@@ -32,6 +32,8 @@ export const ALIASES = { subnet: 'range', rangeStart: 'range_start', rangeEnd: '
 /** Mistakes that look nothing like the key that was meant. */
 const SYNONYMS = new Map([
   ['ranges', ['ipRanges', 'range']],
+  ['addresspools', ['pools']],
+  ['ippools', ['pools']],
   ['cidr', ['range', 'dst']],
   ['start', ['range_start']],
   ['end', ['range_end']],

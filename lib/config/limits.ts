@@ -5,6 +5,7 @@ export const LIMITS = {
   bytes: 1024 * 1024,
   nesting: 64,
   ranges: 1024,
+  pools: 256,
   /** In one `exclude` or `pick_addresses` list. */
   listedAddresses: 16_384,
   /** Runs of consecutive addresses left in all ranges together, once exclusions are cut out. */

@@ -38,6 +38,8 @@ export interface Network {
   readonly name: string;
   /** `network_name`: the address space. Empty for the shared one. */
   readonly networkName: string;
+  /** The names of its AddressPools, in order. With any, the config has no ranges. */
+  readonly pools: readonly string[];
   /** The top-level `range` first, then `ipRanges`. */
   readonly ranges: readonly Range[];
   readonly rangeSelection: 'all' | 'first-available';
@@ -66,3 +68,6 @@ export interface Network {
   /** Likely typos and values that were ignored. */
   readonly warnings: readonly string[];
 }
+
+/** False for a network that has only static addresses, and so needs no API server. */
+export const allocates = ({ ranges, pools }: Network): boolean => ranges.length + pools.length > 0;

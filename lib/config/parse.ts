@@ -5,13 +5,22 @@ import { CniError, Code, quote } from '../cni/error.ts';
 import { type ResultAddress, whyResultCannotFit } from '../cni/result.ts';
 import { asExclusion } from './bounds.ts';
 import { asResultAddress, type Document } from './document.ts';
-import { parseDurationMs } from './duration.ts';
-import { asBoolean, asInteger, asText, type Field, Fields, invalid, required } from './field.ts';
+import {
+  asBoolean,
+  asDurationMs,
+  asInteger,
+  asText,
+  type Field,
+  Fields,
+  invalid,
+  required,
+} from './field.ts';
 import type { FlatFile } from './flat-file.ts';
 import { knownFields, type Warn } from './keys.ts';
 import { parseLayout } from './layout.ts';
 import { checkLimit, LIMITS } from './limits.ts';
 import type { Network, Range } from './network.ts';
+import { choosePools } from './pools.ts';
 import { canHandOut, listed, parseRanges } from './ranges.ts';
 import { parseDns, parseRoutes } from './routing.ts';
 import { checkSettings } from './settings.ts';
@@ -27,8 +36,10 @@ export function parseNetwork(document: Document, flatFile: FlatFile): Network {
     if (warnings.size < LIMITS.warnings) warnings.add(warning);
   };
   const name = checkedName(document);
-  const inline = knownFields(ipamOf(document), 'ipam', warn);
-  const defaults = knownFields(flatFile.fields, 'ipam', warn);
+  const { pools, inline, defaults } = choosePools(
+    knownFields(ipamOf(document), 'ipam', warn),
+    knownFields(flatFile.fields, 'ipam', warn),
+  );
   const ipam = inline.over(defaults);
   const nested = (key: 'dns' | 'kubernetes') =>
     knownFields(Fields.of(inline.get(key)).over(Fields.of(defaults.get(key))), key, warn);
@@ -42,6 +53,7 @@ export function parseNetwork(document: Document, flatFile: FlatFile): Network {
   const network = {
     name,
     networkName: ipam.read('network_name', asText) ?? '',
+    pools,
     ranges,
     rangeSelection: ipam.read('range_selection', asRangeSelection) ?? 'all',
     staticAddresses: parseStatics(ipam, ranges, warn),
@@ -141,14 +153,6 @@ function asRangeSelection(field: Field): Network['rangeSelection'] {
   const text = asText(field).toLowerCase();
   if (text === 'all' || text === 'first-available') return text;
   throw invalid(field, 'not a way to select ranges (expected "all" or "first-available")');
-}
-
-function asDurationMs(field: Field): number {
-  const durationMs =
-    field.value === 0 ? 0 : typeof field.value === 'string' ? parseDurationMs(field.value) : undefined;
-  if (durationMs === undefined)
-    throw invalid(field, 'not a duration (expected one such as "30s", "5m" or "1h30m")');
-  return durationMs;
 }
 
 function parseStatics(ipam: Fields, ranges: readonly Range[], warn: Warn): ResultAddress[] {

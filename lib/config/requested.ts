@@ -1,5 +1,6 @@
 import { type Address, formatAddress, parseAddress } from '../address/address.ts';
 import { type Cidr, contains, parseCidr } from '../address/cidr.ts';
+import { isShared } from '../allocation/additional.ts';
 import type { ResultAddress } from '../cni/result.ts';
 import { asAddress, invalid } from './field.ts';
 import { checkLimit, LIMITS } from './limits.ts';
@@ -8,7 +9,7 @@ import { canHandOut } from './ranges.ts';
 
 /**
  * Sorts the addresses that a pod asks for. Those that a range could hand out must be allocated and recorded.
- * The rest join the network's static addresses, which are never stored.
+ * The rest join the network's static addresses, which are never stored. A network with AddressPools gives only what they allow.
  */
 export function sortRequested(
   network: Network,
@@ -19,7 +20,8 @@ export function sortRequested(
   const requested: Address[] = [];
   const statics = [...network.staticAddresses];
   for (const [text, address] of distinct(ips)) {
-    if (network.ranges.some((range) => canHandOut(range, address))) {
+    const isForPools = network.pools.length > 0 && !configured.has(text) && !isShared(network, address);
+    if (isForPools || network.ranges.some((range) => canHandOut(range, address))) {
       requested.push({ family: address.family, value: address.value });
     } else if (!configured.has(text)) {
       statics.push({ address: withPrefix(address, network) });

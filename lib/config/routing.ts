@@ -1,6 +1,6 @@
 import { formatAddress, parseAddress } from '../address/address.ts';
 import type { Dns, Route } from '../cni/result.ts';
-import { asAddress, asCidr, asInteger, asText, type Field, Fields, invalid, required } from './field.ts';
+import { asAddress, asCidr, asCount, asText, type Field, Fields, required } from './field.ts';
 import { knownFields, type Warn } from './keys.ts';
 
 export function parseRoutes(owner: Fields, warn: Warn): Route[] {
@@ -17,12 +17,6 @@ export function parseRoutes(owner: Fields, warn: Warn): Route[] {
       scope: fields.read('scope', asCount),
     };
   });
-}
-
-function asCount(field: Field): number {
-  const count = asInteger(field);
-  if (count < 0) throw invalid(field, 'it is negative (expected 0 or more)');
-  return count;
 }
 
 export function parseDns(fields: Fields): Dns {

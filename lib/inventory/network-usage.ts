@@ -4,6 +4,7 @@ import { includes, sizeOf, union } from '../address/spans.ts';
 import { narrowToSlice } from '../allocation/slice.ts';
 import type { Network, Range } from '../config/network.ts';
 import { candidateSpans } from '../config/ranges.ts';
+import { isUsable } from '../pools/pool.ts';
 import { keyOf } from '../records/names.ts';
 import { listPools, type Pool } from '../store/listing.ts';
 import { rangesIn } from './networks.ts';
@@ -42,9 +43,19 @@ export function usageOf(
   const byNetworkName = Map.groupBy(known, ({ ref }) => ref.networkName);
   const fallbackFree = new Map<string, bigint>();
   const networks = [...(records.definitions?.values() ?? [])].flatMap((definition) => {
-    const groups = definition.networks.flatMap((network) =>
-      alternativesIn(network, suppliesOf(network, byNetworkName.get(network.networkName) ?? [], namespace)),
+    const supplies = (network: Network) =>
+      suppliesOf(network, byNetworkName.get(network.networkName) ?? [], namespace);
+    const { inline = [], named = [] } = Object.groupBy(definition.networks, ({ pools }) =>
+      pools.length > 0 ? 'named' : 'inline',
     );
+    const open = named.filter((network) => !isDraining(network, records));
+    const groups = [
+      ...inline.flatMap((network) => alternativesIn(network, supplies(network))),
+      ...Map.groupBy(
+        (open.length > 0 ? open : named).flatMap(supplies),
+        ({ range }) => range.subnet.family,
+      ).values(),
+    ];
     const measured = groups.map((group) => ({ group, ...measure(group) }));
     for (const { group, free } of measured) {
       for (const [pool, own] of Map.groupBy(group, (supply) => supply.pool)) {
@@ -61,6 +72,11 @@ export function usageOf(
     return [{ name: keyOf(definition), total, free, pools, ranges: group.map(({ range }) => range) }];
   });
   return { networks, fallbackFree };
+}
+
+function isDraining({ pools: [name = ''] }: Network, { addressPools }: Records): boolean {
+  const pool = addressPools?.get(name);
+  return isUsable(pool) && pool.draining;
 }
 
 function suppliesOf(network: Network, candidates: readonly Pool[], home: string): Supply[] {

@@ -25,6 +25,9 @@ export interface Capacity {
   readonly free: bigint;
 }
 
+/** The share in use from which a pool or a network is reported. The alerts have the same threshold. */
+export const NEARLY_FULL = 0.9;
+
 /** From 0 to 1, rounded down to four places. */
 export const shareTaken = ({ total, free }: Capacity): number =>
   total > 0n ? Number((10_000n * (total - free)) / total) / 10_000 : 1;

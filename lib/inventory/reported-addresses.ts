@@ -74,6 +74,7 @@ export function detailsFrom({ witness }: Testimony, owner: Owner, network?: Netw
   return {
     network: network?.name ?? (owner.kind === 'claim' ? owner.network : undefined),
     node: pod?.node,
+    addressPool: network?.pools[0],
     podUid: ownPod?.staticUid ?? ownPod?.uid,
     sticky: network?.sticky ? ownPod?.inStatefulSet : undefined,
     reuseDelayMs: network?.reuseDelayMs,

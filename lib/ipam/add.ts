@@ -1,17 +1,20 @@
 import { type Address, type Family, formatAddress } from '../address/address.ts';
-import { additionalSource } from '../allocation/additional.ts';
-import { type AddressRequest, type AllocatedAddress, planRequests } from '../allocation/requests.ts';
+import type { AllocatedAddress } from '../allocation/requests.ts';
 import type { Attachment } from '../cni/call.ts';
 import { CniError, Code } from '../cni/error.ts';
 import type { Network } from '../config/network.ts';
 import { preferredAddress } from '../records/pod.ts';
 import type { Requester } from '../store/requester.ts';
+import { Catalog } from './catalog.ts';
 import type { Context } from './context.ts';
+import type { JournalSubject } from './journal/events.ts';
 import { Neighbours } from './journal/neighbours.ts';
+import type { JournalOperation } from './journal/operation.ts';
 import { refuseToMove } from './journal/repeated-add.ts';
-import { confirmSlice, SLICE_WAIT_MS, sourcesFor } from './node-ranges.ts';
-import { claimedAddresses, recordInClaim } from './requester/claims.ts';
-import { identify, relationOf } from './requester/identity.ts';
+import { confirmSlice } from './node-ranges.ts';
+import { type Plan, planAdd } from './plan.ts';
+import { recordInClaim } from './requester/claims.ts';
+import { relationOf } from './requester/identity.ts';
 import { mayTakeOver } from './requester/takeover.ts';
 
 /**
@@ -26,31 +29,37 @@ export async function add(
   requested: readonly Address[],
   admit?: (families: Family[]) => void,
 ): Promise<AllocatedAddress[]> {
-  const { store, journal, node, kubeconfig, warn } = context;
+  const { store, journal, node, kubeconfig } = context;
   const { containerId, ifName } = attachment;
-  // Before the first wait, so that a DEL can cancel this call wherever it is held up.
   const subject = { containerId, ifName, network: network.name, node, kubeconfig };
-  const operation = journal.beginAdd(subject);
-  const [identity, sources] = await Promise.all([
-    identify(store.api, network, attachment, context.watchedPods),
-    sourcesFor(store, network, node, SLICE_WAIT_MS),
-  ]);
-  const { owner, claim } = identity;
+  const catalog = new Catalog(store.api, network, context.watchedPools);
+  const attempt = async (operation: JournalOperation) => {
+    const plan = await planAdd(context, catalog, network, attachment, requested);
+    admit?.(plan.requests.map(({ sources: [source] }) => source.range.subnet.family));
+    return carryOut(context, plan, subject, operation);
+  };
+  // Before the first wait, so that a DEL can cancel this call wherever it is held up.
+  const first = journal.beginAdd(subject);
+  try {
+    return await attempt(first);
+  } catch (error) {
+    // The watches may not have shown a pool or a label of a moment ago.
+    if (!(error instanceof CniError) || !(await catalog.refresh())) throw error;
+    first.check();
+    const second = journal.beginAdd(subject);
+    if (first.isCancelled()) throw error;
+    return attempt(second);
+  }
+}
+
+async function carryOut(context: Context, plan: Plan, subject: JournalSubject, operation: JournalOperation) {
+  const { store, journal, node, kubeconfig, warn } = context;
+  const { network, identity, sources, requests, additional, claimed } = plan;
+  const { attachment, owner, claim } = identity;
   // A repeated ADD that can no longer see its pod must not make a lost sticky address a plain one.
   const sticky =
     identity.sticky ||
     (identity.unseen && operation.before.intact.length > 0 && !!operation.before.policy?.sticky);
-  const additional = requested.flatMap((exact): AddressRequest[] => {
-    const source = additionalSource(network, exact);
-    return source ? [{ sources: [source], exact }] : [];
-  });
-  const inRange = requested.filter((address) => !additional.some(({ exact }) => exact === address));
-  const claimed = claim ? claimedAddresses(claim, inRange) : [];
-  const requests =
-    claimed.length > 0
-      ? planRequests(sources, network.rangeSelection, claimed).filter(({ exact }) => exact)
-      : planRequests(sources, network.rangeSelection, inRange);
-  admit?.(requests.map(({ sources: [source] }) => source.range.subnet.family));
   const pools = new Map(
     [...sources, ...additional.flatMap((each) => each.sources)].map(({ pool }) => [pool.name, pool]),
   );
@@ -86,12 +95,17 @@ export async function add(
   return store.allocate(requester, [...additional, ...requests], async (recorded) => {
     const given = recorded.slice(additional.length);
     const isRepeated = operation.before.intact.length > 0 && !identity.replaced;
-    if (isRepeated && !claim && requested.length === 0)
+    if (isRepeated && !claim && additional.length === 0 && !requests.some(({ exact }) => exact))
       refuseToMove(journal.liveSandbox(attachment), sources, given);
     await Promise.all(given.map(({ source }) => confirmSlice(store, network, source.pool)));
     const addresses = given.map(({ address }) => address);
     if (claim && attachment.pod) await recordInClaim(store.api, claim, attachment.pod.name, addresses);
-    const places = recorded.map(({ address, source, receipt }) => ({ pool: source.pool, address, receipt }));
+    const places = recorded.map(({ address, source, receipt }) => ({
+      pool: source.pool,
+      address,
+      receipt,
+      details: source.terms?.details,
+    }));
     // Another call may have given out an address since it was chosen, and its records been lost since.
     const findTaken = () => places.find(({ pool, address }) => neighbours.ownerAt(pool, address));
     let taken = findTaken();

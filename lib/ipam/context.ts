@@ -1,4 +1,5 @@
 import type { Store } from '../store/store.ts';
+import type { WatchedPools } from './catalog.ts';
 import type { Journal } from './journal/journal.ts';
 import type { WatchedPods } from './pods.ts';
 
@@ -11,4 +12,5 @@ export interface Context {
   readonly kubeconfig: string;
   readonly warn: (message: string) => void;
   readonly watchedPods?: WatchedPods;
+  readonly watchedPools?: WatchedPools;
 }

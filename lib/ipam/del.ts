@@ -2,6 +2,7 @@ import type { Attachment } from '../cni/call.ts';
 import { inParallel } from '../concurrency.ts';
 import type { Network } from '../config/network.ts';
 import { isApiError } from '../kube/api-error.ts';
+import { ifReadable } from '../kube/tables.ts';
 import { inStatefulSet } from '../records/pod.ts';
 import type { Place } from '../store/allocation.ts';
 import { type PoolRef, POOLS_AT_ONCE } from '../store/pool.ts';
@@ -39,7 +40,8 @@ export async function del(
   ];
   const policy = {
     sticky: history.policy?.sticky || (await becameSticky(context, network, attachment)),
-    reuseDelayMs: (network ?? history.policy)?.reuseDelayMs ?? 0,
+    // An AddressPool's delay is in each record.
+    reuseDelayMs: network?.pools.length ? 0 : ((network ?? history.policy)?.reuseDelayMs ?? 0),
   };
   const answers = new Set<boolean>();
   const { confirm: ask } = options;
@@ -110,12 +112,14 @@ async function becameSticky({ store }: Context, network: Network | undefined, { 
 }
 
 async function candidatePools(
-  { store, node }: Context,
+  context: Context,
   network: Network | undefined,
   history: History,
 ): Promise<PoolRef[]> {
   if (!network || (history.grants.length > 0 && !history.unsettled)) return [...history.pools];
-  const configured = await poolsFor(store, network, node);
+  const reading = poolsFor(context, network);
+  // An ADD that may not read the AddressPools has stored nothing, and its pod must be able to end.
+  const configured = network.pools.length > 0 ? ((await ifReadable(reading)) ?? []) : await reading;
   // Nothing says how the address was stored, and the config may have changed since: look for every kind of record.
   return [
     ...history.pools,

@@ -31,7 +31,7 @@ export async function collectGarbage(
       candidates.set(attachmentKey(subject), { attachment: subject, also: [] });
     }
   }
-  const pools = await poolsFor(store, network, node);
+  const pools = await poolsFor(context, network);
   for (const { owner, address, poolName, details } of await recordsOfNode(context)) {
     const pool = pools.find(({ name }) => name === poolName);
     if (!pool || !address || owner.kind !== 'sandbox' || !owner.ifName) continue;

@@ -4,16 +4,20 @@ import { activeSlice, narrowToSlice, slicesOfNode } from '../allocation/slice.ts
 import { CniError, Code } from '../cni/error.ts';
 import type { Network, Range } from '../config/network.ts';
 import { matchesLabels } from '../config/selector.ts';
+import { networkOfPool } from '../pools/networks.ts';
+import { isUsable } from '../pools/pool.ts';
 import { NODE_SLICE_POOLS } from '../records/kinds.ts';
 import { slicePoolNames } from '../records/names.ts';
 import { NODES } from '../records/pod.ts';
 import { poolOf, type PoolRef } from '../store/pool.ts';
 import type { Store } from '../store/store.ts';
+import { Catalog } from './catalog.ts';
+import type { Context } from './context.ts';
 
 /** Time for the operator to notice a node that has just joined. */
 export const SLICE_WAIT_MS = 5000;
 
-/** The ranges that this node allocates from. */
+/** The network's own ranges that this node allocates from. */
 export async function sourcesFor(
   store: Store,
   network: Network,
@@ -26,8 +30,18 @@ export async function sourcesFor(
   return ranges.map((each) => ({ range: each, pool: poolOf(network, each.subnet) }));
 }
 
+/** Every range of the network's AddressPools, whoever they admit. */
+export async function namedSourcesFor({ store, watchedPools }: Context, network: Network): Promise<Source[]> {
+  const pools = (await new Catalog(store.api, network, watchedPools).pools()).filter(isUsable);
+  return pools
+    .map((pool) => networkOfPool(network, pool))
+    .flatMap((own) => own.ranges.map((range) => ({ range, pool: poolOf(own, range.subnet) })));
+}
+
 /** Every pool in which this node may have an entry for the network, whatever its labels are now. */
-export async function poolsFor(store: Store, network: Network, node: string): Promise<PoolRef[]> {
+export async function poolsFor(context: Context, network: Network): Promise<PoolRef[]> {
+  const { store, node } = context;
+  if (network.pools.length > 0) return (await namedSourcesFor(context, network)).map(({ pool }) => pool);
   const slices = network.slice ? await readSlices(store, network, node) : [];
   // With slices, the whole subnet's pool has the requested addresses that no range hands out.
   const whole = network.ranges.map(({ subnet }) => poolOf(network, subnet));

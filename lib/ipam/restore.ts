@@ -50,7 +50,11 @@ async function findRecipient(
   return journal.identify(sandbox, { owner, pod: { namespace: ref.namespace, name: ref.name, uid } });
 }
 
-async function restoreAddress(context: Context, sandbox: KnownSandbox, place: Place) {
+async function restoreAddress(
+  context: Context,
+  sandbox: KnownSandbox,
+  place: LiveSandbox['addresses'][number],
+) {
   const { store, journal } = context;
   const { subject, recipient, policy } = sandbox;
   const { owner } = recipient;
@@ -75,6 +79,7 @@ async function restoreAddress(context: Context, sandbox: KnownSandbox, place: Pl
     sticky: policy.sticky || undefined,
     reuseDelayMs: policy.reuseDelayMs,
     restoredBy: 'node' as const,
+    ...place.details,
   };
   const outcome = await store.restore({
     ...place,

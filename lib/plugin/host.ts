@@ -1,4 +1,4 @@
-import type { WatchedPods } from '../ipam/pods.ts';
+import type { Context } from '../ipam/context.ts';
 
 /** The node, as the process that serves a call sees it. Paths in a config are the host's; the agent is in a container. */
 export interface Host {
@@ -9,8 +9,8 @@ export interface Host {
   hostname(): string;
   /** Hears of each write to the journal in that local directory, with the error if it failed. */
   wroteJournal?(directory: string, failure?: unknown): void;
-  /** The node's pods, if this process watches them through that kubeconfig of the host. */
-  watchedPods?(kubeconfig: string): WatchedPods | undefined;
+  /** What this process watches through that kubeconfig of the host. */
+  watches?(kubeconfig: string): Pick<Context, 'watchedPods' | 'watchedPools'> | undefined;
 }
 
 /** This process cannot serve the call, and has written nothing for it. */

@@ -54,8 +54,14 @@ export function createPlugin(host: Host, connections = new Connections()): Plugi
         const { store } = await connections.open(path);
         log.add('debug', `node ${node}, namespace ${store.namespace}, kubeconfig ${kubeconfig}`);
         const warn = (message: string): void => log.add('warning', message);
-        const watchedPods = host.watchedPods?.(kubeconfig);
-        return work({ store: store.within(budget), journal, node, kubeconfig, warn, watchedPods });
+        return work({
+          store: store.within(budget),
+          journal,
+          node,
+          kubeconfig,
+          warn,
+          ...host.watches?.(kubeconfig),
+        });
       };
       return turn === undefined ? run() : turns.run(turn, run);
     };

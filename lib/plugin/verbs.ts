@@ -6,7 +6,7 @@ import { type Command, readArguments, readAttachment } from '../cni/environment.
 import { CniError, Code } from '../cni/error.ts';
 import { checkResultFits, formatResult } from '../cni/result.ts';
 import { type Document, previousAddresses, requestedIps, validAttachments } from '../config/document.ts';
-import type { Network } from '../config/network.ts';
+import { allocates, type Network } from '../config/network.ts';
 import { parseNetwork } from '../config/parse.ts';
 import { sortRequested } from '../config/requested.ts';
 import { add } from '../ipam/add.ts';
@@ -63,12 +63,11 @@ export const VERBS: Record<
       .filter((each) => additionalSource(network, each));
     const admit = (families: Family[]): void =>
       checkResultFits(document.cniVersion, [...families, ...statics.map(({ address }) => address.family)]);
-    const given =
-      network.ranges.length === 0
-        ? []
-        : await call.connect({ turn: turnOf(attachment) }, (context) =>
-            add(context, network, attachment, [...requested, ...additional], admit),
-          );
+    const given = allocates(network)
+      ? await call.connect({ turn: turnOf(attachment) }, (context) =>
+          add(context, network, attachment, [...requested, ...additional], admit),
+        )
+      : [];
     const addresses = [
       ...given.map(({ address, source }) => ({ address, gateway: source.range.gateway })),
       ...statics,
@@ -89,7 +88,7 @@ export const VERBS: Record<
     const network = networkOf(call, document);
     const attachment = asOwner(caller, network);
     const previous = previousAddresses(document)?.map(({ address }) => address);
-    if (network.ranges.length > 0) {
+    if (allocates(network)) {
       await call.connect({ turn: turnOf(attachment) }, (context) =>
         check(context, network, attachment, previous),
       );
@@ -99,7 +98,7 @@ export const VERBS: Record<
 
   async STATUS(call, document) {
     const network = networkOf(call, document);
-    if (network.ranges.length === 0) return '';
+    if (!allocates(network)) return '';
     const limits = { deadlineMs: Date.now() + STATUS_LIMIT_MS, attempts: STATUS_ATTEMPTS };
     const kubeconfig = call.setup.requireKubeconfig();
     await call
@@ -115,7 +114,7 @@ export const VERBS: Record<
   async GC(call, document) {
     const network = networkOf(call, document);
     const valid = validAttachments(document);
-    if (valid && network.ranges.length > 0)
+    if (valid && allocates(network))
       await call.connect({}, (context) => collectGarbage(context, network, valid));
     return '';
   },
@@ -129,7 +128,7 @@ export async function serveDel(call: Invocation, document: Document | undefined)
   const history = call.setup.journal().recall(attachment);
   const kubeconfigs = new Set([
     history.subject?.kubeconfig,
-    network?.ranges.length ? call.setup.settings.kubeconfig : undefined,
+    network && allocates(network) ? call.setup.settings.kubeconfig : undefined,
   ]);
   let unusable: CniError | undefined;
   for (const kubeconfig of [...kubeconfigs].filter(Boolean)) {

@@ -9,12 +9,15 @@ export const POD_ANNOTATIONS = {
   defaultNetwork: 'v1.multus-cni.io/default-network',
   networkStatus: 'k8s.v1.cni.cncf.io/network-status',
   preferredIp: `${GROUP}/preferred-ip`,
+  ordinalBase: `${GROUP}/ordinal-base`,
+  jobIndex: 'batch.kubernetes.io/job-completion-index',
   mirror: 'kubernetes.io/config.mirror',
 } as const;
 
 export type Pod = BuiltIn<{ spec?: Partial<V1PodSpec>; status?: V1PodStatus }>;
 
 export const PODS: Resource<Pod> = { apiVersion: 'v1', kind: 'Pod', plural: 'pods' };
+export const NAMESPACES: Resource<KubeObject> = { apiVersion: 'v1', kind: 'Namespace', plural: 'namespaces' };
 export const NODES: Resource<KubeObject> = { apiVersion: 'v1', kind: 'Node', plural: 'nodes' };
 
 /** Kubelet gives a static pod a hash for a UID. The API object, its mirror, has another. */
@@ -31,6 +34,13 @@ export const inStatefulSet = ({ metadata }: KubeObject): boolean =>
   metadata.ownerReferences?.some(
     ({ kind, apiVersion }) => kind === 'StatefulSet' && apiVersion.startsWith('apps/'),
   ) ?? false;
+
+/** Its number in its StatefulSet, or its index in its Job. */
+export function ordinalOf(pod: KubeObject): number | undefined {
+  const { name, annotations } = pod.metadata;
+  const text = inStatefulSet(pod) ? name.split('-').at(-1) : annotations?.[POD_ANNOTATIONS.jobIndex];
+  return /^\d{1,10}$/.test(text ?? '') ? Number(text) : undefined;
+}
 
 export const preferredAddress = ({ metadata }: KubeObject): Address | undefined =>
   parseAddress(metadata.annotations?.[POD_ANNOTATIONS.preferredIp] ?? '');

@@ -11,6 +11,8 @@ export interface Details {
   readonly network?: string;
   readonly node?: string;
   readonly podUid?: string;
+  /** The AddressPool that gave it, and whose quota it counts against. */
+  readonly addressPool?: string;
   readonly writtenAtMs?: number;
   /** Undefined when its network was not sticky at the time. */
   readonly sticky?: boolean;
@@ -37,6 +39,8 @@ export interface Allocation extends Place {
   readonly exclusive: boolean;
   /** Someone else who has the address through an overlapping pool. */
   readonly rival?: Owner;
+  /** An ADD has yet to decide whether it may keep the address. */
+  readonly provisional?: boolean;
   /** A migration was cut short, or is under way. */
   readonly migrating?: boolean;
   /** The API objects that stand for this address alone. */
@@ -59,6 +63,8 @@ export interface AddressRecord {
   readonly metadata: Metadata;
   readonly owner: Owner;
   readonly details: Details;
+  /** See `Allocation`. */
+  readonly provisional?: boolean;
   /** A Go plugin's record says none of these three: ask `isAt`. */
   readonly address?: Address;
   readonly poolName?: string;

@@ -46,6 +46,7 @@ export function storedReservation(object: OverlappingRangeIPReservation): Stored
     networkName: shared(reservation.networkName),
     network: shared(reservation.network),
     node: shared(reservation.node),
+    addressPool: shared(reservation.addressPool),
     writer: undefined,
     object: { metadata, spec: NO_SPEC, status },
   });
@@ -81,4 +82,12 @@ export async function listPoolObjects(api: Api, namespace: string): Promise<Stor
 export function ownerRefsIn({ pools, reservations }: StoredObjects): Set<string> {
   const entries = [...pools.values()].flatMap(({ content }) => [...(content?.entries.values() ?? [])]);
   return new Set([...entries, ...reservations.values()].map(({ podref }) => podref));
+}
+
+/** Whether any record in any namespace is from this AddressPool. Uncached. */
+export async function hasGivenAny(api: Api, addressPool: string): Promise<boolean> {
+  const options = { labelSelector: SELECTORS.addressPool(addressPool), metadataOnly: true };
+  for await (const { items } of api.pages(RESERVATIONS, undefined, options))
+    if (items.length > 0) return true;
+  return false;
 }

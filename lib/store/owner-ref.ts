@@ -23,6 +23,8 @@ export function parseOwnerRef(podref: string): OwnerRef | undefined {
   return kind ? { kind, namespace, name: name.slice(kind.length + 1) } : { kind: 'pod', namespace, name };
 }
 
+export const namespaceOf = (podref: string): string => parseOwnerRef(podref)?.namespace ?? '';
+
 /** Undefined also when no object can have the name. */
 export function readableRef(podref: string): OwnerRef | undefined {
   const ref = parseOwnerRef(podref);

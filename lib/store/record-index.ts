@@ -27,8 +27,11 @@ export class RecordIndex {
     return [...(this.#byPool.get(key)?.values() ?? [])];
   }
 
-  poolKeys(): IteratorObject<string> {
-    return this.#byPool.keys();
+  /** Of one address space, or of all. */
+  poolKeys(networkName?: string): IteratorObject<string> {
+    const isWanted = ([first]: Iterable<SoleRecord>) =>
+      networkName === undefined || first?.home.networkName === networkName;
+    return this.#byPool.entries().flatMap(([key, records]) => (isWanted(records.values()) ? [key] : []));
   }
 
   hasPool(key: string): boolean {

@@ -1,5 +1,6 @@
 // What `Store.allocate` needs to know of the ADD that calls it.
 import { type Address, formatAddress } from '../address/address.ts';
+import type { PoolDetails } from '../allocation/requests.ts';
 import { CniError, Code } from '../cni/error.ts';
 import type { Metadata } from '../kube/resource.ts';
 import type { Allocation, Details } from './allocation.ts';
@@ -42,6 +43,8 @@ export interface Grant {
   readonly pool: string;
   readonly address: Address;
   readonly receipt?: Receipt;
+  /** Set for an AddressPool's address. */
+  readonly details?: PoolDetails;
 }
 
 /** Names the one record that an ADD created. With it, DEL needs no read. */

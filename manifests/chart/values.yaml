@@ -73,6 +73,7 @@ operator:
   image: {} # repository, tag and pullPolicy, each defaulting to the top-level one
   logLevel: info
   serviceCIDRs: []
+  historySizeMiB: 16 # 0 stores none; allocations and releases are still logged
   extraArgs: []
   hostNetwork: false
   controlPlaneLabel: controller-manager

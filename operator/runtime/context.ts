@@ -20,6 +20,8 @@ export interface OperatorContext {
   readonly api: Api;
   readonly metrics: Metrics;
   readonly log: Logger;
+  /** Undefined without an election. The annotations go out with its renewals, until the term ends. */
+  readonly lease?: { readonly namespace: string; readonly annotations: Map<string, string> };
   /** A queue whose failures are logged, counted and retried. */
   queue(label: string, reconcile: Reconcile, concurrency?: number): WorkQueue;
   events(component: string): EventRecorder;
@@ -30,10 +32,14 @@ export interface Runtime extends Pick<OperatorContext, 'flags' | 'log'> {
   readonly credentials: Credentials;
   readonly registry: Registry;
   readonly leaseNamespace: string;
+  readonly leaseAnnotations: Map<string, string>;
 }
 
 /** Makes the contexts of one term, which share the metrics of their queues. */
-export function contextFactory({ flags, log, credentials, registry }: Runtime, term: Scope) {
+export function contextFactory(runtime: Runtime, term: Scope) {
+  const { flags, log, credentials, registry, leaseNamespace, leaseAnnotations } = runtime;
+  const lease = flags.leaderElect ? { namespace: leaseNamespace, annotations: leaseAnnotations } : undefined;
+  term.defer(() => leaseAnnotations.clear());
   const queues = new Map<string, WorkQueue>();
   const { counter, histogram, collected } = metricsIn(registry, term);
   const queueGauge = (name: string, help: string, read: (queue: WorkQueue) => number) =>
@@ -78,7 +84,7 @@ export function contextFactory({ flags, log, credentials, registry }: Runtime, t
     }
 
     const events = (component: string) => eventRecorder(component, api, log);
-    return { flags, api, signal, metrics: metricsIn(registry, scope), log, queue, events };
+    return { flags, api, signal, metrics: metricsIn(registry, scope), log, lease, queue, events };
   };
 }
 

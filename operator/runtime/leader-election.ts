@@ -20,6 +20,8 @@ export interface Term {
 interface ElectionOptions {
   readonly api: Api;
   readonly namespace: string;
+  /** Written with each renewal. */
+  readonly annotations: ReadonlyMap<string, string>;
   readonly flags: Pick<Flags, 'leaseDurationMs' | 'renewDeadlineMs' | 'retryPeriodMs'>;
   readonly log: Logger;
   /** Ends the term, if there is one, and the election. */
@@ -68,8 +70,9 @@ export class LeaderElector {
     const sentMs = performance.now();
     const spec = this.#claim(lease?.spec);
     this.#mayHold = true;
+    const annotations = { ...lease?.metadata.annotations, ...Object.fromEntries(this.#options.annotations) };
     const write = lease
-      ? await api.update(LEASES, { ...lease, spec })
+      ? await api.update(LEASES, { metadata: { ...lease.metadata, annotations }, spec })
       : await api.create(LEASES, { metadata: { namespace, name: LEASE_NAME }, spec });
     if (write.kind !== 'stored') return;
     this.#version = write.object.metadata.resourceVersion;

@@ -3,7 +3,7 @@ import { isApiError, isForbidden } from '../../lib/kube/api-error.ts';
 import type { Api } from '../../lib/kube/api.ts';
 import { backoffMs } from '../../lib/kube/budget.ts';
 import { type KubeObject, type Metadata, pathOf, type Resource } from '../../lib/kube/resource.ts';
-import { type Watch, type WatchEvent, WatchRefused } from '../../lib/kube/watch.ts';
+import { type Watch, type WatchEvent, WatchRefused, type WatchRequest } from '../../lib/kube/watch.ts';
 import type { Logger } from '../../lib/log.ts';
 import { messageOf } from '../../lib/unknown.ts';
 import { repeat } from './repeat.ts';
@@ -60,6 +60,8 @@ export const keyOf = (namespace: string | undefined, name: string): string =>
 /** A lagging copy of one kind of object, by `namespace/name`. It may suggest; only the API server decides. */
 export interface Cache<Item> {
   readonly state: CacheState;
+  /** For how long no watch has been running. */
+  readonly brokenForMs: number;
   /** Resolves when the state is no longer `loading`. */
   readonly synced: Promise<unknown>;
   get(key: string): Item | undefined;
@@ -87,6 +89,7 @@ export class WatchCache<Item> {
   /** The API server feeds watches from a cache that it filled before a restore. */
   #serverIsStale = false;
   #failures = 0;
+  #brokenAtMs: number | undefined;
 
   constructor(spec: CacheSpec<Item>, options: CacheOptions) {
     this.spec = spec;
@@ -102,9 +105,14 @@ export class WatchCache<Item> {
   /** The cache as one run of a controller has it. A handler that throws ends that run, and no other. */
   readerFor(scope: Scope): Cache<Item> {
     const [items, state] = [this.#items, () => this.#state];
+    const brokenForMs = () =>
+      this.#brokenAtMs === undefined ? 0 : this.#options.api.clock.now() - this.#brokenAtMs;
     return {
       get state() {
         return state();
+      },
+      get brokenForMs() {
+        return brokenForMs();
       },
       synced: this.synced,
       get: (key) => items.get(key)?.item,
@@ -121,7 +129,7 @@ export class WatchCache<Item> {
   }
 
   async #step(): Promise<number> {
-    const { api, watch, watchSeconds, signal, onContact, onRestart } = this.#options;
+    const { api, watchSeconds, signal, onContact, onRestart } = this.#options;
     const { resource, metadataOnly } = this.spec;
     try {
       if (api.clock.now() >= this.#relistAtMs) this.#version = undefined;
@@ -130,7 +138,7 @@ export class WatchCache<Item> {
       if (this.#serverIsStale) return Math.max(this.#relistAtMs - startedMs, 0);
       const seconds = Math.max(Math.min(watchSeconds, Math.ceil((this.#relistAtMs - startedMs) / 1000)), 1);
       const request = { path: pathOf(resource, undefined), resourceVersion, metadataOnly, seconds, signal };
-      if ((await watch(request, (event) => this.#apply(event))) === 'expired') {
+      if ((await this.#watch(request)) === 'expired') {
         this.#version = undefined;
         onRestart('expired');
       } else onContact();
@@ -142,6 +150,18 @@ export class WatchCache<Item> {
     }
     this.#detector.interrupted();
     return backoffMs(api.clock, ++this.#failures, 200, LONGEST_PAUSE_MS);
+  }
+
+  /** A watch counts as running once it has lasted a second. */
+  async #watch(request: WatchRequest): ReturnType<Watch> {
+    const { api, watch } = this.#options;
+    const settled = setTimeout(() => (this.#brokenAtMs = undefined), 1000);
+    try {
+      return await watch(request, (event) => this.#apply(event));
+    } finally {
+      clearTimeout(settled);
+      this.#brokenAtMs ??= api.clock.now();
+    }
   }
 
   async #checkHistory(): Promise<void> {

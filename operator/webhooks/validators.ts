@@ -3,6 +3,8 @@ import { parseCidr } from '../../lib/address/cidr.ts';
 import { quote } from '../../lib/cni/error.ts';
 import { readSliceSize } from '../../lib/config/parse.ts';
 import type { KubeObject, Resource } from '../../lib/kube/resource.ts';
+import { isUsable, readPool } from '../../lib/pools/pool.ts';
+import { ADDRESS_POOLS } from '../../lib/records/address-pool.ts';
 import { DEFINITIONS, networksOf } from '../../lib/records/definition.ts';
 import { IP_POOLS, NODE_SLICE_POOLS, RESERVATIONS } from '../../lib/records/kinds.ts';
 import { describeSlicing, SLICE_POOL_ANNOTATIONS } from '../../lib/records/slice-pool.ts';
@@ -43,6 +45,11 @@ const slicePools = validator(NODE_SLICE_POOLS, 'nodeslicepool', ({ metadata, spe
   return deny('spec.range and spec.sliceSize are immutable (edit the NetworkAttachmentDefinition)');
 });
 
+const addressPools = validator(ADDRESS_POOLS, 'addresspool', (object, old) => {
+  const pool = readPool(object);
+  return isUsable(pool) || isDeepStrictEqual(old?.spec, object.spec) ? {} : deny(pool.problem);
+});
+
 /** Never an error: a node's flat file may supply what seems to be missing. */
 const definitions = validator(DEFINITIONS, 'networkattachmentdefinition', (definition) => ({
   warnings: networksOf(definition)
@@ -52,4 +59,4 @@ const definitions = validator(DEFINITIONS, 'networkattachmentdefinition', (defin
     .map((warning) => `whereabouts: ${warning}`),
 }));
 
-export const VALIDATORS = [pools, slicePools, reservations, definitions];
+export const VALIDATORS = [pools, slicePools, reservations, addressPools, definitions];

@@ -159,5 +159,13 @@ function parseGrant(grant: Record<string, unknown>): Grant[] {
   const address = parseAddress(text(grant.address));
   const { uid, version } = object(grant.receipt);
   const receipt = uid && version ? { receipt: { uid: text(uid), version: text(version) } } : undefined;
-  return address ? [{ pool: text(grant.pool), address, ...receipt }] : [];
+  const { addressPool, sticky, reuseDelayMs } = object(grant.details);
+  const details = typeof addressPool === 'string' && {
+    details: {
+      addressPool,
+      sticky: typeof sticky === 'boolean' ? sticky : undefined,
+      reuseDelayMs: typeof reuseDelayMs === 'number' ? reuseDelayMs : 0,
+    },
+  };
+  return address ? [{ pool: text(grant.pool), address, ...receipt, ...details }] : [];
 }

@@ -29,7 +29,7 @@ export interface LiveSandbox {
   readonly beganAtMs: number;
   readonly subject: JournalSubject;
   readonly policy: ReleasePolicy;
-  readonly addresses: readonly Place[];
+  readonly addresses: readonly (Place & Pick<Grant, 'details'>)[];
   /** Release 0.1 kept none. */
   readonly recipient?: Recipient;
   /** A restore of its records has begun, now or earlier. */
@@ -100,9 +100,11 @@ export function liveSandboxIn(all: readonly JournalEvent[], boot: string): LiveS
   const recipient = granted?.recipient ?? events.find((each) => each.event === 'identified')?.recipient;
   if (!granted || !add || !plan || (recipient && recipient.boot !== boot)) return undefined;
   const ceded = events.filter((each) => each.event === 'ceded');
-  const addresses = granted.grants.flatMap(({ pool: name, address }) => {
+  const addresses = granted.grants.flatMap(({ pool: name, address, details }) => {
     const pool = plan.pools.find((each) => each.name === name);
-    return pool && !ceded.some((each) => sameAddress(each.address, address)) ? [{ pool, address }] : [];
+    return pool && !ceded.some((each) => sameAddress(each.address, address))
+      ? [{ pool, address, ...(details && { details }) }]
+      : [];
   });
   const restoring = events.some(({ event }) => event === 'restoring');
   const { call, atMs: beganAtMs, subject } = add;

@@ -91,10 +91,10 @@ export class Journal {
   grant(
     operation: JournalOperation,
     subject: JournalSubject,
-    places: readonly (Place & Pick<Grant, 'receipt'>)[],
+    places: readonly (Place & Pick<Grant, 'receipt' | 'details'>)[],
     to: Omit<Recipient, 'boot'>,
   ): void {
-    const grants = places.map(({ pool, address, receipt }) => ({ pool: pool.name, address, receipt }));
+    const grants = places.map(({ pool, ...grant }) => ({ ...grant, pool: pool.name }));
     if (operation.granted(grants, { ...to, boot: this.#files.boot() })) this.#index(subject, places, to);
   }
 

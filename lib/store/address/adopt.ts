@@ -1,4 +1,5 @@
 // How an ADD takes up a sole record that is the requester's already, or its predecessor's.
+import type { Source } from '../../allocation/requests.ts';
 import { canHandOut } from '../../config/ranges.ts';
 import { type AddContext, SearchAgain } from '../common/add-context.ts';
 import { isTerminating } from '../common/reservations.ts';
@@ -42,18 +43,20 @@ async function adopt(context: AddContext, request: RangeRequest, first: SoleReco
     if (requester.unseen && record.sticky) throw goneError(record.podref, record.address);
     made.markInherited(place);
     // Even one that is the requester's: a delete that a dead caller left in flight must fail.
-    const written = await writeRecord(
-      context,
-      place,
-      recordContent(context, place.pool, place.address),
-      record,
-    );
+    const content = recordContent(context, request.source, place.address);
+    const addressPool = staysCounted(request.source, record) ? record.addressPool : content.addressPool;
+    const written = await writeRecord(context, place, { ...content, addressPool }, record);
     if (written.kind === 'stored') return true;
     const found: Reservation[] = await readSettled(client, place.pool, place.address);
     record = soleIn(place.pool, found);
     if (!record) throw new SearchAgain();
   }
 }
+
+/** Whether it stays with the AddressPool that gave it, if any. It has not been counted against another's quota. */
+const staysCounted = ({ terms, range }: Source, { address }: SoleRecord): boolean =>
+  terms !== undefined &&
+  (terms.quota !== undefined || terms.closed !== undefined || !canHandOut(range, address));
 
 async function mayAdopt(context: AddContext, request: RangeRequest, record: SoleRecord) {
   const { requester } = context;

@@ -26,6 +26,7 @@ export function soleAllocation(record: SoleRecord, pool: PoolRef = record.home):
     state: stateOf(owner),
     details: Object.assign(detailsOf(record), { inherited: false, ifName: record.ifname }),
     exclusive: true,
+    provisional: record.provisionalFor !== undefined,
     migrating: record.migrating,
     objects: [metadata],
   };

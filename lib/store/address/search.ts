@@ -100,9 +100,10 @@ export class RecordSearch {
   async #write(place: Place, over: Reservation | undefined): Promise<RecordWrite> {
     const { client, requester, made, leads } = this.#context;
     if (requester.pauseMs > 0) await client.api.clock.sleep(requester.pauseMs);
-    const content = leads.isLasting ? provisionalContent : recordContent;
+    const { source } = this.#request;
+    const content = leads.isLasting || source.terms?.quota !== undefined ? provisionalContent : recordContent;
     made.markNew(place);
-    return writeRecord(this.#context, place, content(this.#context, place.pool, place.address), over);
+    return writeRecord(this.#context, place, content(this.#context, source, place.address), over);
   }
 
   #mayReplace(reservation: Reservation, { early, wished }: Attempt): boolean {

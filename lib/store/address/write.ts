@@ -1,20 +1,22 @@
 // How an ADD writes a sole record. Its create, or a rewrite at the version that was read, is the whole lock.
 import type { Address } from '../../address/address.ts';
-import type { AddContext } from '../common/add-context.ts';
+import type { AllocatedAddress, Source } from '../../allocation/requests.ts';
+import { allSettled } from '../../concurrency.ts';
+import { type AddContext, SearchAgain } from '../common/add-context.ts';
 import { createReservation, placeFacts, rewriteReservation } from '../common/reservations.ts';
 import type { Reservation, ReservationContent } from '../format/reservation.ts';
 import { storeOwner } from '../format/stored-owner.ts';
 import type { Place } from '../allocation.ts';
-import type { PoolRef } from '../pool.ts';
 
 export function recordContent(
   { client, requester }: AddContext,
-  pool: PoolRef,
+  { pool, terms }: Source,
   address: Address,
 ): ReservationContent {
   const { details, owner, operation } = requester;
   return {
     ...details,
+    ...terms?.details,
     ...storeOwner(owner),
     ...placeFacts(client, pool, address),
     home: pool,
@@ -23,16 +25,35 @@ export function recordContent(
 }
 
 /** It is the sandbox's own, and not sticky, so that its DEL or the end of its pod frees one that is left behind. */
-export function provisionalContent(context: AddContext, pool: PoolRef, address: Address): ReservationContent {
+export function provisionalContent(
+  context: AddContext,
+  source: Source,
+  address: Address,
+): ReservationContent {
   const { sandbox, owner } = context.requester;
-  const content = recordContent(context, pool, address);
   return {
-    ...content,
+    ...recordContent(context, source, address),
     ...storeOwner(sandbox),
     sticky: false,
     reuseDelayMs: undefined,
     provisionalFor: owner.ref,
+    provisionalCount: context.quotas.mostFrom(source),
   };
+}
+
+/** Makes the call's provisional records final, or throws `SearchAgain`. */
+export async function makeFinal(context: AddContext, given: readonly AllocatedAddress[]): Promise<void> {
+  const { client, requester, made } = context;
+  const rewrites = given.map(async ({ source, address }) => {
+    const place = { pool: source.pool, address };
+    const record = made.reservationAt(place);
+    if (record?.provisionalFor === undefined) return true;
+    requester.operation.check();
+    const final = await rewriteReservation(client, record, recordContent(context, source, address));
+    if (final) made.stored(place, final);
+    return final !== undefined;
+  });
+  if ((await allSettled(rewrites)).includes(false)) throw new SearchAgain();
 }
 
 /** `unsure`: a reply was lost, so the conflict may be with this very write, or a copy of it may still land. */

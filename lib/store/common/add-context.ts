@@ -1,4 +1,5 @@
 import type { Memory } from '../address/memory.ts';
+import type { Quotas } from '../address/quotas.ts';
 import type { IPPoolClient } from '../ippool/client.ts';
 import type { OverlapScanner } from '../ippool/overlap-scanner.ts';
 import type { Requester } from '../requester.ts';
@@ -19,6 +20,7 @@ export interface AddContext extends StoreContext {
   readonly requester: Requester;
   readonly made: RollbackSet;
   readonly leads: Leads;
+  readonly quotas: Quotas;
 }
 
 /** The ADD has learnt of an address that may be the requester's. It takes back what it made, and starts again. */

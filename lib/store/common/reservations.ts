@@ -1,4 +1,5 @@
 import type { Address } from '../../address/address.ts';
+import { compareValues } from '../../address/spans.ts';
 import { ApiError, isApiError } from '../../kube/api-error.ts';
 import type { Api, ListOptions, Write } from '../../kube/api.ts';
 import type { KubeObject } from '../../kube/resource.ts';
@@ -38,6 +39,24 @@ export async function readReservations(
 export async function listReservations({ api, namespace }: Backend, options: ListOptions) {
   return (await api.list(RESERVATIONS, namespace, options)).map(readReservation);
 }
+
+/**
+ * Lists from the server's cache, once that has reached our last write. A cache from before an etcd restore has reached
+ * any version, but lacks our `own` records.
+ */
+export async function listAfterWrites(
+  list: (options: ListOptions) => Promise<Reservation[]>,
+  written: readonly Reservation[],
+  own: readonly Reservation[],
+): Promise<Reservation[]> {
+  const notOlderThan = written.map(versionOf).sort(compareValues).at(-1)?.toString();
+  const listed = await list({ cached: true, notOlderThan });
+  const uids = new Set(listed.map(({ object }) => object.metadata.uid));
+  return own.every(({ object }) => uids.has(object.metadata.uid)) ? listed : list({ cached: false });
+}
+
+/** Versions of one kind are etcd's revisions, and so give the order of its writes. */
+export const versionOf = ({ object }: Reservation): bigint => BigInt(object.metadata.resourceVersion ?? 0);
 
 /** Where and when, which every reservation that we write says. */
 export const placeFacts = (backend: Backend, pool: PoolRef, address: Address): ReservationFacts => ({

@@ -53,6 +53,10 @@ export class RollbackSet {
     return [...this.#stored.values()].map(({ reservation }) => reservation);
   }
 
+  reservationAt(place: Place): Reservation | undefined {
+    return this.#stored.get(keyFor(place))?.reservation;
+  }
+
   /** Every address that the call has taken, new or not. */
   get places(): Place[] {
     return [...this.#new.values(), ...this.#inherited.values()];

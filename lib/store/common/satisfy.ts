@@ -28,6 +28,8 @@ export interface RangeRequest {
 export interface Searcher {
   /** Whether a request is bound to fail, as far as that is cheap to tell. */
   looksHopeless(request: AddressRequest): Promise<boolean>;
+  /** The source with what the searches have learnt of it, for a refusal. */
+  explain(source: Source): Source;
   /** `run` records an address, or gives undefined when the range has none within that pass. */
   search(request: RangeRequest): { run(pass: SearchPass): Promise<Address | undefined> };
 }
@@ -79,7 +81,9 @@ async function satisfy(
       if (address) return { address: { ...address, prefix: source.range.subnet.prefix }, source };
     }
   }
-  throw new Exhausted(Code.tryLater, exhaustion(request));
+  const [first, ...others] = sources;
+  const explained = [searcher.explain(first), ...others.map((each) => searcher.explain(each))] as const;
+  throw new Exhausted(Code.tryLater, exhaustion({ ...request, sources: explained }));
 }
 
 /** Whether an address that is the requester's answers this request. */

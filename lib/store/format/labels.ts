@@ -3,6 +3,7 @@ import type { Address } from '../../address/address.ts';
 import { blockOf } from '../../allocation/blocks.ts';
 import { GROUP } from '../../records/kinds.ts';
 import { digestOf, labelValue } from '../../records/names.ts';
+import { namespaceOf } from '../owner-ref.ts';
 import type { Owner } from '../owner.ts';
 
 const LABELS = {
@@ -12,6 +13,8 @@ const LABELS = {
   owner: `${GROUP}/owner`,
   container: `${GROUP}/container`,
   claims: `${GROUP}/claims`,
+  addressPool: `${GROUP}/address-pool`,
+  namespace: `${GROUP}/namespace`,
 } as const;
 
 const blockValue = (networkName: string, family: number, block: bigint): string =>
@@ -25,11 +28,18 @@ export const SELECTORS = {
   owner: (ref: string) => `${LABELS.owner}=${digestOf(ref)}`,
   container: (id: string) => `${LABELS.container}=${digestOf(id)}`,
   claims: (namespace: string, network: string) => `${LABELS.claims}=${claimsValue(namespace, network)}`,
+  addressPool: (name: string) => `${LABELS.addressPool}=${labelValue(name)}`,
+  namespace: (name: string) => `${LABELS.namespace}=${labelValue(name)}`,
   blocks: (networkName: string, family: number, blocks: readonly bigint[]) =>
     `${LABELS.block} in (${blocks.map((block) => blockValue(networkName, family, block)).join()})`,
 };
 
 export const nodeLabel = (node: string | undefined) => ({ [LABELS.node]: node && labelValue(node) });
+
+export const addressPoolLabels = (addressPool: string | undefined, ref: string) => ({
+  [LABELS.addressPool]: addressPool && labelValue(addressPool),
+  [LABELS.namespace]: addressPool && labelValue(namespaceOf(ref)),
+});
 
 /** `ref` is the owner's, or that of whoever a provisional record is meant for. */
 export const soleLabels = (networkName: string, { family, value }: Address, owner: Owner, ref: string) => ({

@@ -4,7 +4,7 @@ import { GROUP, type OverlappingRangeIPReservation } from '../../records/kinds.t
 import { isStaticPodUid } from '../../records/pod.ts';
 import type { AddressRecord, Details } from '../allocation.ts';
 import type { PoolRef } from '../pool.ts';
-import { nodeLabel, NOT_SOLE_LABELS, soleLabels } from './labels.ts';
+import { addressPoolLabels, nodeLabel, NOT_SOLE_LABELS, soleLabels } from './labels.ts';
 import { formatHome, parseHome, SOLE_PREFIX } from './sole.ts';
 import { readOwner, type StoredOwner } from './stored-owner.ts';
 
@@ -24,6 +24,8 @@ const ANNOTATIONS = {
   restingUntil: `${GROUP}/resting-until`,
   restoredBy: `${GROUP}/restored-by`,
   provisionalFor: `${GROUP}/provisional-for`,
+  provisionalCount: `${GROUP}/provisional-count`,
+  addressPool: `${GROUP}/address-pool`,
   migrating: `${GROUP}/migrating`,
   fence: `${GROUP}/fence`,
 } as const;
@@ -47,6 +49,8 @@ export interface SoleFacts {
   readonly home?: PoolRef;
   /** The `ref` of the owner that it is meant for. Until that is confirmed, nobody may rely on it. */
   readonly provisionalFor?: string;
+  /** How many of its AddressPool's addresses the same ADD may be making. */
+  readonly provisionalCount?: number;
   /** A migration is under way, and the pool decides which layout the address is in. */
   readonly migrating?: boolean;
 }
@@ -96,18 +100,26 @@ export function readReservation(object: OverlappingRangeIPReservation): Reservat
     ...facts,
     object,
     id: home ? id.slice(SOLE_PREFIX.length) : id,
-    home: home || undefined,
-    provisionalFor: home ? metadata.annotations?.[ANNOTATIONS.provisionalFor] : undefined,
-    migrating: home ? metadata.annotations?.[ANNOTATIONS.migrating] !== undefined : undefined,
+    ...(home && soleFactsOf(object, home)),
     podref: spec.podref ?? '',
     ifname: spec.ifname || metadata.annotations?.[ANNOTATIONS.ifname] || undefined,
     podUid: facts.podUid ?? (spec.poduid || undefined),
   };
 }
 
+function soleFactsOf({ metadata: { annotations = {} } }: KubeObject, home: PoolRef) {
+  return {
+    home,
+    addressPool: annotations[ANNOTATIONS.addressPool],
+    provisionalFor: annotations[ANNOTATIONS.provisionalFor],
+    provisionalCount: Number(annotations[ANNOTATIONS.provisionalCount]) || undefined,
+    migrating: annotations[ANNOTATIONS.migrating] !== undefined,
+  };
+}
+
 export function detailsOf(reservation: Reservation): Details {
-  const { network, node, podUid, writtenAtMs, sticky, reuseDelayMs, restoredBy } = reservation;
-  return { network, node, podUid, writtenAtMs, sticky, reuseDelayMs, restoredBy };
+  const { network, node, podUid, addressPool, writtenAtMs, sticky, reuseDelayMs, restoredBy } = reservation;
+  return { network, node, podUid, addressPool, writtenAtMs, sticky, reuseDelayMs, restoredBy };
 }
 
 export function addressRecordOf(reservation: Reservation): AddressRecord {
@@ -117,6 +129,7 @@ export function addressRecordOf(reservation: Reservation): AddressRecord {
     metadata: object.metadata,
     owner,
     details,
+    provisional: reservation.provisionalFor !== undefined,
     address,
     poolName: poolNameOf(reservation),
     networkName,
@@ -144,6 +157,8 @@ export function reservationObject(
     restingUntil: timeText(content.coolingUntilMs),
     restoredBy: content.restoredBy,
     provisionalFor,
+    provisionalCount: content.provisionalCount?.toString(),
+    addressPool: home && content.addressPool,
     migrating: content.migrating ? 'true' : undefined,
     // An update that changes nothing would keep the version.
     fence: home && base.metadata.resourceVersion,
@@ -163,7 +178,12 @@ export function reservationObject(
     ...base,
     metadata: {
       ...base.metadata,
-      labels: defined({ ...base.metadata.labels, ...nodeLabel(content.node), ...index }),
+      labels: defined({
+        ...base.metadata.labels,
+        ...nodeLabel(content.node),
+        ...addressPoolLabels(ours.addressPool, content.podref),
+        ...index,
+      }),
       annotations: defined({ ...base.metadata.annotations, ...annotations }),
     },
     spec: { ...base.spec, podref: content.podref, ifname: content.ifname, containerid, poduid },

@@ -5,6 +5,8 @@ import { allSettled } from '../../concurrency.ts';
 import { isApiError } from '../../kube/api-error.ts';
 import { backoffMs } from '../../kube/budget.ts';
 import { messageOf } from '../../unknown.ts';
+import { Quotas } from '../address/quotas.ts';
+import { makeFinal } from '../address/write.ts';
 import type { Place } from '../allocation.ts';
 import { type AddContext, SearchAgain, type StoreContext } from '../common/add-context.ts';
 import { Leads } from '../common/leads.ts';
@@ -28,7 +30,8 @@ export async function allocate<T>(
   requests: readonly AddressRequest[],
   commit: (addresses: RecordedAddress[]) => Promise<T>,
 ): Promise<T> {
-  const context = { ...store, requester, made: new RollbackSet(), leads: new Leads(requester) };
+  const quotas = new Quotas(store.client, requester.owner.ref, requests);
+  const context = { ...store, requester, quotas, made: new RollbackSet(), leads: new Leads(requester) };
   const { operation } = requester;
   try {
     return await commit(await record(context, requests));
@@ -47,10 +50,11 @@ export async function allocate<T>(
 }
 
 async function record(context: AddContext, requests: readonly AddressRequest[]): Promise<RecordedAddress[]> {
-  const { client, requester, made, leads } = context;
+  const { client, requester, made, leads, quotas } = context;
   const { clock } = client.api;
   const searcher: Searcher = {
     looksHopeless: (request) => looksHopeless(context, request),
+    explain: (source) => quotas.explain(source),
     search: (request) => new Search(context, request),
   };
   if (requests.some(({ sources }) => sources[0].pool.layout)) await refuseUnseenClaims(context);
@@ -60,6 +64,8 @@ async function record(context: AddContext, requests: readonly AddressRequest[]):
     try {
       const given = await satisfyAll(searcher, requests);
       await lasting?.confirm();
+      if (!(await quotas.admit(given, made))) throw new SearchAgain();
+      await makeFinal(context, given);
       return given.map((each) => ({
         ...each,
         receipt: made.receiptFor({ ...each, pool: each.source.pool }),

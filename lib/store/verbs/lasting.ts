@@ -2,10 +2,10 @@
 // object lists what it has. So a new sole record is provisional until a look that began after its write has shown no
 // rival. Of two such ADDs at least one sees the other, and deletes the other's provisional record or gives way.
 import type { AddressRequest } from '../../allocation/requests.ts';
+import type { ListOptions } from '../../kube/api.ts';
 import { ifReadable } from '../../kube/tables.ts';
-import { recordContent } from '../address/write.ts';
 import { type AddContext, SearchAgain } from '../common/add-context.ts';
-import { deleteReservation, listReservations, rewriteReservation } from '../common/reservations.ts';
+import { deleteReservation, listAfterWrites, listReservations } from '../common/reservations.ts';
 import { SELECTORS } from '../format/labels.ts';
 import { isSole, poolNameOf, type Reservation } from '../format/reservation.ts';
 import { readOwner } from '../format/stored-owner.ts';
@@ -31,43 +31,23 @@ export class LastingOwner {
     return this.#follow(await this.#list({ cached })) || inEntries;
   }
 
-  /** Makes the call's provisional records final, or throws `SearchAgain`. */
+  /** Throws `SearchAgain` unless the call's provisional records may become final. */
   async confirm(): Promise<void> {
     const { client, requester, made } = this.#context;
     const written = made.reservations;
     if (written.length === 0 || this.#pools.length === 0) return;
     const provisional = written.filter(isSole).filter((each) => each.provisionalFor !== undefined);
-    const listed = await this.#listAfter(written, provisional);
+    const listed = await listAfterWrites((options) => this.#list(options), written, provisional);
     const others = listed.filter(({ writer }) => writer !== requester.operation.call);
     const rivals = others.filter((each) => each.provisionalFor !== undefined && this.#isRival(each));
     const removed = await Promise.all(rivals.map((each) => deleteReservation(client, each)));
     // A migration moves an address between the list and the entries. So those are read on both sides of it.
     const news = [this.#follow(others), provisional.length > 0 && (await this.#followEntries())];
     if (news.includes(true) || removed.includes(false)) throw new SearchAgain();
-
-    requester.operation.check();
-    const confirmed = await Promise.all(
-      provisional.map(async (record) => {
-        const { home: pool, address } = record;
-        const final = await rewriteReservation(client, record, recordContent(this.#context, pool, address));
-        if (final) made.stored({ pool, address }, final);
-        return final;
-      }),
-    );
-    if (!confirmed.every(Boolean)) throw new SearchAgain();
-  }
-
-  /** A server whose cache is from before an etcd restore has reached any version, but lacks our records. */
-  async #listAfter(written: readonly Reservation[], own: readonly Reservation[]): Promise<Reservation[]> {
-    const versions = written.map(({ object }) => object.metadata.resourceVersion ?? '');
-    const [notOlderThan] = versions.sort((a, b) => b.length - a.length || b.localeCompare(a));
-    const listed = await this.#list({ cached: true, notOlderThan });
-    const uids = new Set(listed.map(({ object }) => object.metadata.uid));
-    return own.every(({ object }) => uids.has(object.metadata.uid)) ? listed : this.#list({ cached: false });
   }
 
   /** The fork's role may not list, and cannot use the address layout either. */
-  async #list(options: { cached: boolean; notOlderThan?: string }): Promise<Reservation[]> {
+  async #list(options: ListOptions): Promise<Reservation[]> {
     const { client, requester } = this.#context;
     const listing = listReservations(client, {
       ...options,

@@ -31,14 +31,15 @@ export class Search {
   }
 
   async run(pass: SearchPass): Promise<Address | undefined> {
-    const { client, memory } = this.#context;
-    const { pool } = this.#request.source;
+    const { client, memory, quotas } = this.#context;
+    const { source } = this.#request;
+    const { pool } = source;
     const entries = await entriesBesideRecords(this.#context, pool);
     const held = this.#lookedForHeld ? undefined : await this.#held(entries);
     this.#lookedForHeld = true;
     if (held) return held;
     if (!entries) return this.#inEntries.run(pass);
-    if (pass === 'held') return undefined;
+    if (pass === 'held' || source.terms?.closed || (await quotas.isSpent(source))) return undefined;
     this.#inRecords ??= new RecordSearch(
       this.#context,
       this.#request,

@@ -14,6 +14,9 @@
   resources: [leases]
   resourceNames: [whereabouts-controller.whereabouts.cni.cncf.io]
   verbs: [get, update]
+- apiGroups: [whereabouts.cni.cncf.io]
+  resources: [addresshistories]
+  verbs: [get, list, create, update, delete]
 {{- end }}
 
 {{- define "whereabouts.operatorClusterRules" }}
@@ -27,8 +30,12 @@
   resources: [ippools/status, overlappingrangeipreservations/status]
   verbs: [patch]
 - apiGroups: [whereabouts.cni.cncf.io]
-  resources: [nodeslicepools/status]
+  resources: [nodeslicepools/status, addresspools/status]
   verbs: [update]
+# It patches only its finalizer.
+- apiGroups: [whereabouts.cni.cncf.io]
+  resources: [addresspools]
+  verbs: [list, watch, patch]
 - apiGroups: ['']
   resources: [pods]
   verbs: [get, list, watch]

@@ -71,6 +71,10 @@ spec:
             {{- with .Values.layout }}
             - --default-layout={{ . }}
             {{- end }}
+            {{- /* The default is left out, so that an operator image of release 0.1 still starts. */}}
+            {{- if and (hasKey $operator "historySizeMiB") (ne (int $operator.historySizeMiB) 16) }}
+            - --history-size={{ int $operator.historySizeMiB }}
+            {{- end }}
             {{- with $operator.serviceCIDRs }}
             - {{ print "--service-cidr=" (join "," .) | quote }}
             {{- end }}

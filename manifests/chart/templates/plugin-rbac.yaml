@@ -17,8 +17,15 @@
 
 {{- define "whereabouts.pluginClusterRules" }}
 - apiGroups: ['']
-  resources: [pods, nodes]
+  resources: [pods]
   verbs: [get]
+# For AddressPools and their selectors. An agent watches these only once a network names a pool.
+- apiGroups: ['']
+  resources: [nodes, namespaces]
+  verbs: [get, list, watch]
+- apiGroups: [whereabouts.cni.cncf.io]
+  resources: [addresspools]
+  verbs: [get, list, watch]
 {{- if .Values.rbac.watchPods }}
 - apiGroups: ['']
   resources: [pods]

@@ -23,7 +23,7 @@ metadata:
   labels:
     {{- include "whereabouts.labels" . | nindent 4 }}
 webhooks:
-  {{- range list "ippool" "nodeslicepool" "overlappingrangeipreservation" }}
+  {{- range list "ippool" "nodeslicepool" "overlappingrangeipreservation" "addresspool" }}
   - name: v{{ . }}.whereabouts.cni.cncf.io
     admissionReviewVersions: [v1]
     sideEffects: None

@@ -28,7 +28,7 @@ export async function repairNow(
 export async function sweepWithoutPodList(parts: Parts): Promise<void> {
   const { context, view } = parts;
   if (view.reservations.keys().drop(MOST_PODS_READ).some(Boolean)) return;
-  await view.refreshPools();
+  await view.copies.refresh();
   const pods = new Map<string, PodFacts>();
   const snapshot = view.snapshot(pods);
   const all = snapshot ? listPools(snapshot).flatMap(allocationsIn) : [];

@@ -8,7 +8,7 @@ import type { Owners } from '../../../lib/inventory/snapshot.ts';
 import { withCondition } from '../../../lib/records/conditions.ts';
 import type { IPPool } from '../../../lib/records/kinds.ts';
 import { asInt32, type Progress, reconciling, withProgress } from '../../runtime/status.ts';
-import type { PoolCopy } from './view.ts';
+import type { PoolCopy } from '../pool-copies.ts';
 
 /** The status is part of the pool, so each line of it makes every allocation a little slower. */
 const MOST_LISTED = 64;

@@ -99,7 +99,6 @@ export class PoolReconciler {
 
   #changed({ key, old, now }: Change<Metadata>): void {
     const { view, activity } = this.#parts;
-    if (!now) view.copies.delete(key);
     if (this.#track(key) && !now) this.lookSoon(key);
     if (!now) return;
     // A pool that appears while we watch is about to get its first entries.
@@ -139,7 +138,7 @@ export class PoolReconciler {
 
   async #look(key: string, state: State): Promise<void> {
     const { context, view, rules, reporter } = this.#parts;
-    const copy = await view.pool(key);
+    const copy = await view.copies.read(key);
     const snapshot = view.snapshot();
     if (!snapshot || this.#states.get(key) !== state) return;
     const nowMs = context.api.clock.now();

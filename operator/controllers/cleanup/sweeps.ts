@@ -54,7 +54,7 @@ async function sweep(
   const { api } = context;
   // Taken before the pools are read, so that the reservation of an ADD under way does not seem to be alone.
   const reservations = new Map(view.reservations.entries());
-  await view.refreshPools();
+  await view.copies.refresh();
   const snapshot = view.snapshot();
   if (!snapshot) return;
   const nowMs = api.clock.now();

@@ -39,7 +39,7 @@ export function watchOwners(parts: Parts, pools: PoolReconciler): void {
   const queue = context.queue('owner', async () => {
     const { leaving, stirring } = gathered;
     gathered = { leaving: new ChangedOwners(), stirring: new ChangedOwners() };
-    if (!leaving.isEmpty) await view.refreshPools();
+    if (!leaving.isEmpty) await view.copies.refresh();
     for (const [key, copy] of view.copies) {
       const has = (owners: ChangedOwners) =>
         !owners.isEmpty && ownersIn(copy).some((each) => owners.includes(each));

@@ -1,0 +1,67 @@
+import { formatAddress } from '../../lib/address/address.ts';
+import { type HistoryEvent, type Tenure, tenuresOf } from '../../lib/history/events.ts';
+import { periodsOf, readHistory } from '../../lib/history/stored.ts';
+import type { Period } from '../../lib/records/address-history.ts';
+import { keyOf } from '../../lib/records/names.ts';
+import { claimRef } from '../../lib/store/owner.ts';
+import type { Subject } from '../arguments.ts';
+import type { Session } from '../session.ts';
+
+export type TenureRow = ReturnType<typeof rowOf>;
+
+export interface SubjectHistory {
+  readonly tenures: readonly TenureRow[];
+  readonly observed: readonly Period[];
+  /** From when on a time without a tenure had no owner. */
+  readonly completeSince?: string;
+}
+
+export const NO_HISTORY = 'The operator keeps it, unless its --history-size is 0: see "doctor"';
+
+export const nameOfSubject = (subject: Subject): string =>
+  'address' in subject ? formatAddress(subject.address) : keyOf(subject.pod);
+
+/** `from` is absent for one that is older than the history, and `until` for one that lasts. */
+function rowOf({ occupant, allocated, released }: Tenure) {
+  const {
+    address,
+    owner,
+    interface: ifName,
+    podUid,
+    node,
+    network,
+    networkName,
+    pool,
+    addressPool,
+  } = occupant;
+  return {
+    address,
+    owner,
+    interface: ifName,
+    podUid,
+    node,
+    network,
+    networkName,
+    pool,
+    addressPool,
+    from: allocated?.at,
+    fromObserved: allocated && !allocated.late,
+    until: released?.at,
+    untilObserved: released && !released.late,
+  };
+}
+
+export async function historyOf({ api, namespace }: Session, subject: Subject): Promise<SubjectHistory> {
+  const name = nameOfSubject(subject);
+  const isAbout = ({ address, owner }: HistoryEvent): boolean =>
+    'address' in subject ? address === name : owner === name || owner === claimRef(subject.pod);
+  const events: HistoryEvent[] = [];
+  const stored = await readHistory(api, namespace, (event) => {
+    if (event.namespace === namespace && isAbout(event)) events.push(event);
+  });
+  return {
+    tenures: tenuresOf(events).map(rowOf),
+    observed: periodsOf(stored),
+    completeSince: stored.completeSince,
+  };
+}
