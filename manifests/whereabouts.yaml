@@ -73,8 +73,17 @@ rules:
       - whereabouts.cni.cncf.io
     resources:
       - nodeslicepools/status
+      - addresspools/status
     verbs:
       - update
+  - apiGroups:
+      - whereabouts.cni.cncf.io
+    resources:
+      - addresspools
+    verbs:
+      - list
+      - watch
+      - patch
   - apiGroups:
       - ''
     resources:
@@ -141,9 +150,25 @@ rules:
       - ''
     resources:
       - pods
-      - nodes
     verbs:
       - get
+  - apiGroups:
+      - ''
+    resources:
+      - nodes
+      - namespaces
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - whereabouts.cni.cncf.io
+    resources:
+      - addresspools
+    verbs:
+      - get
+      - list
+      - watch
   - apiGroups:
       - ''
     resources:
@@ -235,6 +260,16 @@ rules:
     verbs:
       - get
       - update
+  - apiGroups:
+      - whereabouts.cni.cncf.io
+    resources:
+      - addresshistories
+    verbs:
+      - get
+      - list
+      - create
+      - update
+      - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -633,6 +668,30 @@ webhooks:
           - UPDATE
         resources:
           - overlappingrangeipreservations
+    matchConditions:
+      - name: bypass-cni-plugin
+        expression: "!(request.userInfo.username in ['system:serviceaccount:kube-system:whereabouts', 'system:serviceaccount:kube-system:whereabouts-operator'])"
+  - name: vaddresspool.whereabouts.cni.cncf.io
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: whereabouts-webhook
+        namespace: kube-system
+        path: /validate-whereabouts-cni-cncf-io-v1alpha1-addresspool
+    rules:
+      - apiGroups:
+          - whereabouts.cni.cncf.io
+        apiVersions:
+          - v1alpha1
+        operations:
+          - CREATE
+          - UPDATE
+        resources:
+          - addresspools
     matchConditions:
       - name: bypass-cni-plugin
         expression: "!(request.userInfo.username in ['system:serviceaccount:kube-system:whereabouts', 'system:serviceaccount:kube-system:whereabouts-operator'])"

@@ -7,7 +7,8 @@ const SLACK_MS = 5000;
 
 /** A moment in the past, as people type it. Without a zone it is local. */
 export function asPastTime(written: string, now = new Date()): Date {
-  const text = written.trim();
+  // The library reads no finer than milliseconds.
+  const text = written.trim().replace(/(:\d\d\.\d{3})\d+/, '$1');
   const [found] = text.length > LONGEST_TEXT ? [] : casual.parse(text, now);
   if (!found || found.text.length < text.replace(/^(on|at) /i, '').length || found.end)
     throw new InvalidArgumentError(

@@ -70,7 +70,7 @@ export function parseNetwork(document: Document, flatFile: FlatFile): Network {
     sleepForRaceMs: sleepS * 1000,
   };
   // Only a warning here: a pod may bring its own address, and DEL must still find what an earlier ADD stored.
-  const misfit = whyResultCannotFit(document.cniVersion, certainFamilies(network));
+  const misfit = pools.length === 0 && whyResultCannotFit(document.cniVersion, certainFamilies(network));
   if (misfit) warn(misfit);
   return { ...network, warnings: [...warnings] };
 }

@@ -56,6 +56,37 @@ groups:
         annotations:
           summary: Pool {{ $labels.pool }} takes {{ $value | humanize }}B of the 1.5MB that it may.
           description: Move it to the address layout, or spread the addresses with node_slice_size or smaller ranges.
+      - alert: WhereaboutsAddressPoolNearlyFull
+        expr: |
+          max without (instance, pod) (1 - whereabouts_addresspool_free / whereabouts_addresspool_capacity) >= 0.9
+          unless max without (instance, pod) (whereabouts_addresspool_draining) == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: AddressPool {{ $labels.pool }} is {{ $value | humanizePercentage }} full.
+          description: Run "whereaboutsctl check" for leaks. If there are none, add a range.
+      - alert: WhereaboutsAddressPoolInvalid
+        expr: max without (instance, pod) (whereabouts_addresspool_invalid) == 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: AddressPool {{ $labels.pool }} cannot be used.
+          description: Its Ready condition names the field.
+      - alert: WhereaboutsQuotaNearlyFull
+        expr: |
+          max without (instance, pod) (whereabouts_addresspool_quota_used / (whereabouts_addresspool_quota > 0)) >= 0.9
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Namespace {{ $labels.pod_namespace }} has {{ $value | humanizePercentage }} of its quota in {{ $labels.pool }}.
+          description: Run "whereaboutsctl pools {{ $labels.pool }}" to see what it has.
+      - alert: WhereaboutsHistoryFailing
+        expr: max without (instance, pod) (whereabouts_history_failing) == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The operator cannot store history.
+          description: The leader's log says why, under "cannot keep history".
       - alert: WhereaboutsDuplicateAddress
         expr: max without (instance, pod) (whereabouts_ippool_duplicate_addresses) > 0
         for: 2m

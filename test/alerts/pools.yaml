@@ -114,3 +114,50 @@ tests:
             exp_annotations:
               summary: NodeSlicePool short has no slice for 2 of the nodes.
               description: Run "whereaboutsctl check" to see which. Widen the range or make the slices smaller.
+
+  - name: an AddressPool is nearly full unless it drains, a quota counts unless it is 0, and faults are reported
+    interval: 1m
+    input_series:
+      - { series: 'whereabouts_addresspool_capacity{pool="tight"}', values: '10x20' }
+      - { series: 'whereabouts_addresspool_free{pool="tight"}', values: '0x20' }
+      - { series: 'whereabouts_addresspool_draining{pool="tight"}', values: '0x20' }
+      - { series: 'whereabouts_addresspool_capacity{pool="old"}', values: '10x20' }
+      - { series: 'whereabouts_addresspool_free{pool="old"}', values: '0x20' }
+      - { series: 'whereabouts_addresspool_draining{pool="old"}', values: '1x20' }
+      - { series: 'whereabouts_addresspool_invalid{pool="tight"}', values: '0x20' }
+      - { series: 'whereabouts_addresspool_invalid{pool="bad"}', values: '1x20' }
+      - { series: 'whereabouts_addresspool_quota{pool="tight", pod_namespace="red"}', values: '10x20' }
+      - { series: 'whereabouts_addresspool_quota_used{pool="tight", pod_namespace="red"}', values: '9x20' }
+      - { series: 'whereabouts_addresspool_quota{pool="tight", pod_namespace="barred"}', values: '0x20' }
+      - { series: 'whereabouts_addresspool_quota_used{pool="tight", pod_namespace="barred"}', values: '1x20' }
+      - { series: 'whereabouts_history_failing{cluster="a"}', values: '1x20' }
+      - { series: 'whereabouts_history_failing{cluster="b"}', values: '0x20' }
+    alert_rule_test:
+      - alertname: WhereaboutsAddressPoolNearlyFull
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { severity: warning, pool: tight }
+            exp_annotations:
+              summary: AddressPool tight is 100% full.
+              description: Run "whereaboutsctl check" for leaks. If there are none, add a range.
+      - alertname: WhereaboutsAddressPoolInvalid
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: critical, pool: bad }
+            exp_annotations:
+              summary: AddressPool bad cannot be used.
+              description: Its Ready condition names the field.
+      - alertname: WhereaboutsQuotaNearlyFull
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { severity: warning, pool: tight, pod_namespace: red }
+            exp_annotations:
+              summary: Namespace red has 90% of its quota in tight.
+              description: Run "whereaboutsctl pools tight" to see what it has.
+      - alertname: WhereaboutsHistoryFailing
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { severity: warning, cluster: a }
+            exp_annotations:
+              summary: The operator cannot store history.
+              description: The leader's log says why, under "cannot keep history".

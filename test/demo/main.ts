@@ -1,4 +1,4 @@
-// npm start: two installed nodes give pods addresses from one range, on a real API server.
+// npm start: two installed nodes give pods addresses from one AddressPool, on a real API server.
 import { writeFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import { join } from 'node:path';
@@ -6,21 +6,23 @@ import { Command } from 'commander';
 import { build } from '../harness/build.ts';
 import type { Json } from '../harness/client.ts';
 import { startControlPlane } from '../harness/control-plane.ts';
+import { eventually } from '../harness/eventually.ts';
 import { installNode, type InstalledNode } from '../harness/installed-node.ts';
+import { startOperator } from '../harness/operator.ts';
 import { dist, scratchDir } from '../harness/paths.ts';
 import { networkConfig } from '../harness/plugin.ts';
 import { killDaemons, output } from '../harness/processes.ts';
 import { findTool } from '../harness/tools.ts';
 import { Segment } from './segment.ts';
 
-const RANGE = '192.0.2.0/24';
-const CONFIG = networkConfig(
-  { range: RANGE, range_start: '192.0.2.10' },
-  { name: 'demo', type: 'bridge', bridge: 'demo0' },
-);
+const POOL = {
+  metadata: { name: 'demo' },
+  spec: { ranges: [{ cidr: '192.0.2.0/24', start: '192.0.2.10', end: '192.0.2.19' }] },
+};
+const CONFIG = networkConfig({ pools: ['demo'] }, { name: 'demo', type: 'bridge', bridge: 'demo0' });
 
 const { keep } = new Command('npm start --')
-  .description('Gives pods on two nodes addresses from one range, on a real API server on loopback.')
+  .description('Gives pods on two nodes addresses from one AddressPool, on a real API server on loopback.')
   .option('--keep', 'stay up until Ctrl-C, and print a kubeconfig to play with')
   .parse()
   .opts();
@@ -42,7 +44,7 @@ function invite(kubeconfig: string, kubectl: string, node: InstalledNode) {
   writeFileSync(config, JSON.stringify(CONFIG));
   step('Staying up until Ctrl-C. In another terminal:');
   say(`export KUBECONFIG=${kubeconfig}
-${kubectl} get ippools,orip
+${kubectl} get addresspools,orip
 ${dist('whereaboutsctl')} --help
 CNI_COMMAND=ADD CNI_CONTAINERID=mine CNI_IFNAME=net1 CNI_NETNS=/none CNI_PATH=${node.binDir} \\
   ${node.binary} < ${config}`);
@@ -56,13 +58,16 @@ async function demonstrate() {
   const { cluster } = await startControlPlane();
   const ns = await cluster.createNamespace('kube-system');
   const kubectl = await findTool('kubectl');
-  say(`${cluster.access.server} is ready, with the three CRDs`);
+  say(`${cluster.access.server} is ready, with the CRDs`);
 
-  step('Installing two nodes');
+  step('Installing two nodes, and starting the operator');
+  await startOperator(ns, { 'webhook-port': 0 });
   const nodes = await Promise.all(['node-a', 'node-b'].map((name) => installNode(ns, { name })));
   for (const node of nodes) say(`${node.name}: ${node.binary}`);
 
-  step(`Giving four pods addresses from ${RANGE}`);
+  step('Giving four pods addresses from an AddressPool');
+  await cluster.create('addresspools', POOL);
+  say(JSON.stringify(POOL));
   say(JSON.stringify(CONFIG));
   const segment = await Segment.create(cluster.access.server).catch((error) => {
     say(`${error.message}\nCalling the plugin directly instead: pods get addresses, but no interfaces.`);
@@ -88,13 +93,11 @@ async function demonstrate() {
   }
 
   step('Reading the stored records');
-  for (const { metadata, spec } of await ns.list('ippools')) {
-    say(`IPPool ${metadata.name}, by offset in ${spec.range}:`);
-    for (const [offset, entry] of Object.entries<Json>(spec.allocations))
-      say(`  ${offset}: ${entry.podref} ${entry.ifname}`);
+  await eventually(async () => (await cluster.get('addresspools', 'demo')).status?.used === pods.length);
+  for (const kind of ['addresspools', 'orip']) {
+    say(`$ kubectl get ${kind}`);
+    say(await output(kubectl, ['--kubeconfig', ns.kubeconfig, '--cache-dir', scratchDir(), 'get', kind]));
   }
-  say('$ kubectl get orip');
-  say(await output(kubectl, ['--kubeconfig', ns.kubeconfig, '--cache-dir', scratchDir(), 'get', 'orip']));
 
   if (keep) {
     invite(ns.kubeconfig, kubectl, nodes[0]);
@@ -103,10 +106,9 @@ async function demonstrate() {
 
   step('Deleting the pods');
   for (const { node, pod } of pods) await attach('del', node, pod, segment);
-  const entries = (await ns.list('ippools')).flatMap(({ spec }) => Object.keys(spec.allocations));
   const reservations = await ns.list('overlappingrangeipreservations');
-  say(`${entries.length} pool entries and ${reservations.length} reservations are left`);
-  if (entries.length + reservations.length > 0) throw new Error('addresses were not freed');
+  say(`${reservations.length} reservations are left`);
+  if (reservations.length > 0) throw new Error('addresses were not freed');
 }
 
 let leaving = false;

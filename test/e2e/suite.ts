@@ -8,6 +8,7 @@ import { get, kubectl, NAMESPACE, printDiagnostics } from './kubectl.ts';
 import { MULTUS_CONFIG, MULTUS_ROLE, prepareMultus, useMultusDaemon, useThinMultus } from './multus.ts';
 import { exampleNetwork, PRIMARY_CONFIG, primaryNetwork } from './networks.ts';
 import { installChart, operatorReady, rolledOut } from './release.ts';
+import { twoTeamsGrowAndRetire } from './scenarios/address-pools.ts';
 import { churnLeavesNoTrace, podsPingEachOther, stickyPodMoves } from './scenarios/addresses.ts';
 import { burstWithoutAgent, nodeSlices, twoAttachments } from './scenarios/attachments.ts';
 import { nodeRestartsWithExpiredToken, tokenIsReplaced } from './scenarios/credentials.ts';
@@ -36,6 +37,13 @@ const EVERY_NETWORK = [
   { title: 'pods start through a helm upgrade', play: helmUpgrade },
   { title: 'pods start with a renewed token', play: tokenIsReplaced, machines: true },
   { title: 'a node restarts with an expired token', play: nodeRestartsWithExpiredToken, machines: true },
+];
+const PRIMARY_ONLY = [
+  {
+    title: 'two teams have AddressPools, which grow and retire under load',
+    play: twoTeamsGrowAndRetire,
+    short: true,
+  },
 ];
 const MULTUS_ONLY = [
   { title: 'one pod attaches twice', play: twoAttachments, short: true },
@@ -83,7 +91,7 @@ async function playAll(primary: Stage) {
   await step('install the chart', () => install(primary));
   if (upgrades)
     await step(UPGRADE, () => upgradeMigrateAndGoBack(primary, earlier).then(() => clear(primary)));
-  await play('primary', primary, EVERY_NETWORK);
+  await play('primary', primary, [...EVERY_NETWORK, ...PRIMARY_ONLY]);
   if (MULTUS_BIN) {
     await step('install Multus', () => prepareMultus(cluster, MULTUS_BIN));
     const network = exampleNetwork(cluster, 'dual-stack');

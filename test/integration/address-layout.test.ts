@@ -14,6 +14,7 @@ import {
   startProxy,
   uniqueName,
 } from '../harness/index.ts';
+import { directNetwork } from './direct-network.ts';
 import { ownNetwork, ROUTES } from './own-network.ts';
 
 const ADDRESS = { env: { WHEREABOUTS_LAYOUT: 'address' } };
@@ -273,4 +274,11 @@ describe('through the agent', () => {
     await net.del('next', { node: 0 });
     expect(await net.counts()).toEqual([7, 13]);
   });
+});
+
+test('a full range gives its cooling address even when that is the first one tried', async () => {
+  const net = await directNetwork({ range: '10.20.0.7/32', layout: 'address', reuse_delay: '1h' });
+  await net.add('first');
+  await net.call('DEL', 'first');
+  expect(await net.add('second')).toEqual(['10.20.0.7/32']);
 });

@@ -15,7 +15,9 @@ function startDemo(args: string[], env = {}) {
     children().filter(
       (pid) =>
         pid &&
-        /etcd|kube-apiserver|install-cni/.test(readFileSync(`/proc/${pid}/cmdline`, 'utf8').split('\0')[0]),
+        /etcd|kube-apiserver|install-cni|operator/.test(
+          readFileSync(`/proc/${pid}/cmdline`, 'utf8').split('\0')[0],
+        ),
     );
   return { demo, servers, leftovers: () => readdirSync(TMPDIR) };
 }
@@ -32,13 +34,14 @@ test('where namespaces are refused, --keep still hands out addresses and stays u
   expect(demo.output).toContain(
     'Network namespaces are not allowed here (unshare failed: Operation not permitted)',
   );
-  expect(demo.output).toContain('pod-4 on node-b: 192.0.2.13/24');
+  expect(demo.output).toMatch(/demo +192.0.2.10-192.0.2.19\/24 +4 +6 +True/);
+  const [, address] = /pod-4 on node-b: (192\.0\.2\.1\d)\/24/.exec(demo.output)!;
   const [, kubeconfig] = /KUBECONFIG=(\S+)/.exec(demo.output)!;
-  const args = ['--kubeconfig', kubeconfig, '--cache-dir', scratchDir(), 'get', 'orip', '192.0.2.13'];
+  const args = ['--kubeconfig', kubeconfig, '--cache-dir', scratchDir(), 'get', 'orip', address];
   expect(await output(await findTool('kubectl'), args)).toContain('demo/pod-4');
 
   const pids = servers();
-  expect(pids).toHaveLength(4);
+  expect(pids).toHaveLength(5);
   expect(await demo.stop('SIGINT')).toBe(0);
   expect(pids.filter(isAlive)).toEqual([]);
   expect(leftovers()).toEqual([]);

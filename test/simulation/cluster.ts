@@ -1,5 +1,6 @@
 import { type Address, formatAddress } from '../../lib/address/address.ts';
 import { formatCidr } from '../../lib/address/cidr.ts';
+import { readPool } from '../../lib/pools/pool.ts';
 import { RECLAIM_POLICY } from '../../lib/records/claim.ts';
 import { POD_ANNOTATIONS } from '../../lib/records/pod.ts';
 import { RELEASE_MARK, type ReleaseMark, withReleaseMark } from '../../lib/records/release-mark.ts';
@@ -51,6 +52,13 @@ export class Cluster {
       this.#server.put(inApps('network-attachment-definitions', name), {
         spec: { config: configOf(plan, name) },
       });
+  }
+
+  rangesOfPools() {
+    return this.#server
+      .all('addresspools')
+      .map(readPool)
+      .flatMap((pool) => ('ranges' in pool ? pool.ranges : []));
   }
 
   /** The UID of the pod of that name, unless it has finished. */

@@ -7,6 +7,7 @@ import {
   LOSSES,
   type Plan,
   type PodPlan,
+  POOL_EDITS,
   type Step,
 } from './plan.ts';
 import { Random } from './random.ts';
@@ -17,6 +18,8 @@ const WIDE = { range: '10.0.0.0/28', range_end: '10.0.0.5' };
 const NARROW_6 = { range: 'fd00::/125', range_end: 'fd00::4' };
 const WIDE_6 = { range: 'fd00::/124', range_end: 'fd00::5' };
 const FIRST = { range: '10.0.0.0/29', range_end: '10.0.0.1' };
+const SPARE = { range: '10.0.1.0/29', range_end: '10.0.1.2' };
+const SPARE_6 = { range: 'fd00:1::/125', range_end: 'fd00:1::2' };
 
 const LAYOUTS = {
   single: { a: NARROW },
@@ -41,6 +44,9 @@ export interface Theme {
   readonly journal: boolean;
   readonly loss?: 'none' | 'deletion' | 'rollback';
   readonly reuseDelay?: string;
+  /** Network `a` has AddressPools: one with its ranges, and perhaps a spare. */
+  readonly named?: boolean;
+  readonly quota?: number;
   /** By actor. */
   readonly scripts?: Record<string, Action[]>;
 }
@@ -67,11 +73,19 @@ export function generatePlan(seed: number, theme: Theme = {}): Plan {
   };
   const chooser = new Random(`storage ${seed}`);
   const onlyPools = theme.forkRole || layout === 'slices' || layout === 'unreserved';
-  const storage = onlyPools ? 'ippool' : (theme.storage ?? chooser.pick(STORAGES));
+  const storage = onlyPools ? 'ippool' : theme.named ? 'address' : (theme.storage ?? chooser.pick(STORAGES));
+  const pooler = new Random(`pools ${seed}`);
+  const mayBeNamed = storage === 'address' && ['single', 'overlapping', 'dual-stack'].includes(layout);
+  const isNamed = mayBeNamed && (theme.named ?? (!theme.scripts && pooler.chance(0.5)));
+  const addressPools = isNamed ? poolsFor(pooler, layout === 'dual-stack', theme) : undefined;
   const networks = Object.fromEntries(
     Object.entries(LAYOUTS[layout]).map(([name, ipam]) => [
       name,
-      { ...ipam, ...extras, ...(storage === 'address' && { layout: 'address' }) },
+      {
+        ...(addressPools && name === 'a' ? { pools: Object.keys(addressPools) } : ipam),
+        ...extras,
+        ...(storage === 'address' && { layout: 'address' }),
+      },
     ]),
   );
   const nodes = Array.from({ length: random.between(2, 3) }, () => ({
@@ -85,6 +99,10 @@ export function generatePlan(seed: number, theme: Theme = {}): Plan {
     : randomScripts(random, feature, Object.keys(networks), nodes.length);
   if (!theme.scripts) addLossAndRestorers(new Random(`loss ${seed}`), scripts, nodes.length, theme);
   if (storage === 'migrating') addMigrations(chooser, scripts);
+  if (isNamed && !theme.scripts) {
+    const edit = (): Action => ({ do: 'edit-pool', how: pooler.pick(POOL_EDITS) });
+    scripts.push({ actor: 'admin', actions: Array.from({ length: pooler.between(0, 6) }, edit) });
+  }
   const paceMs = random.pick(theme.scripts ? [5, 20, 60] : [10, 30, 100, 1000]);
   const steps = scripts
     .flatMap(({ actor, actions }) => actions.map((action) => ({ actor, ...action })))
@@ -98,6 +116,7 @@ export function generatePlan(seed: number, theme: Theme = {}): Plan {
     (feature !== 'sticky' && feature !== 'claims' && random.chance(0.2) && storage === 'ippool');
   return {
     networks,
+    ...(addressPools && { addressPools }),
     nodes,
     attempts: random.pick([1, 2, 12, 12]),
     ...(forkRole && { forkRole }),
@@ -106,6 +125,14 @@ export function generatePlan(seed: number, theme: Theme = {}): Plan {
     steps,
     fates: {},
   };
+}
+
+function poolsFor(random: Random, dualStack: boolean, theme: Theme) {
+  const rangesOf = (...ranges: { range: string; range_end: string }[]) =>
+    ranges.slice(0, dualStack ? 2 : 1).map(({ range, range_end }) => ({ cidr: range, end: range_end }));
+  const quota = theme.quota ?? random.pick([undefined, 1, 2, 2, 3]);
+  const main = { ranges: rangesOf(NARROW, NARROW_6), ...(quota && { quota: { perNamespace: quota } }) };
+  return { main, ...(random.chance(0.5) && { spare: { ranges: rangesOf(SPARE, SPARE_6) } }) };
 }
 
 function randomScripts(random: Random, feature: Theme['feature'], networks: string[], nodeCount: number) {

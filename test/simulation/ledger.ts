@@ -376,14 +376,19 @@ export class Ledger {
   }
 
   #checkShape(port: Port, leases: readonly AllocatedAddress[], hasAdditional: boolean): void {
-    const { ranges, rangeSelection } = port.network;
+    const { pools, rangeSelection } = port.network;
+    const ranges = pools.length > 0 ? this.#cluster.rangesOfPools() : port.network.ranges;
     const wrong = (what: string) =>
       this.#scheduler.fail('answer', `${describePort(port)} got ${listOf({ leases })}: ${what}`);
     const texts = leases.map(({ address }) => formatAddress(address));
     const families = new Set(ranges.map(({ subnet }) => subnet.family));
     if (new Set(texts).size !== (rangeSelection === 'all' ? ranges.length : families.size))
       wrong('the wrong number');
-    if (!leases.every(({ address }) => ranges.some((range) => canHandOut(range, address))))
+    // What a pool offers changes, so that is judged when a record is made.
+    if (
+      pools.length === 0 &&
+      !leases.every(({ address }) => ranges.some((range) => canHandOut(range, address)))
+    )
       wrong('outside the ranges');
     if (port.requested && !hasAdditional && !texts.includes(port.requested))
       wrong(`it requested ${port.requested}`);

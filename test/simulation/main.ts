@@ -22,6 +22,7 @@ const options = new Command('npm run simulate --')
   .addOption(new Option('--feature <name>', 'only this feature').choices(THEMES.feature))
   .addOption(new Option('--storage <name>', 'only this use of the two layouts').choices(THEMES.storage))
   .addOption(new Option('--loss <name>', 'only this loss of records').choices(THEMES.loss))
+  .option('--named', 'only with AddressPools, where the ranges allow')
   .addOption(new Option('--race <name>', 'only this script').choices(Object.keys(RACES)))
   .addOption(new Option('--without <safeguard>', 'take one safeguard away').choices(Object.keys(WEAKNESSES)))
   .addOption(
@@ -74,6 +75,7 @@ async function judgeExcuses(tally: Tally): Promise<boolean> {
     options.feature ||
     options.storage ||
     options.loss ||
+    options.named ||
     options.race ||
     weakness
   ) {

@@ -33,6 +33,7 @@ export class Node {
   readonly plan: NodePlan;
   /** By UID: what the agent's watch has shown. It is as stale as can be, and never hears of a change. */
   readonly watchedPods = new Map<string, KubeObject>();
+  watchedPools: Context['watchedPools'];
   readonly #wire: Wire;
   readonly #files: JournalFiles;
   readonly #attempts: number;
@@ -115,6 +116,7 @@ export class Node {
       kubeconfig: '/kubeconfig',
       warn: () => {},
       watchedPods: plugin === this.#agent ? { find: ({ uid }) => this.watchedPods.get(uid) } : undefined,
+      watchedPools: plugin === this.#agent ? this.watchedPools : undefined,
     };
     const run = () => (process.alive ? work(context) : new Promise<never>(() => {}));
     const outcome = (turn === undefined ? run() : turns.run(turn, run)).then(

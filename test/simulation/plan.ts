@@ -4,6 +4,8 @@ import type { Layout } from '../../lib/config/network.ts';
 export interface Plan {
   /** `ipam` blocks, by the CNI config's name. */
   readonly networks: Record<string, Record<string, unknown>>;
+  /** Their specs, by name. */
+  readonly addressPools?: Record<string, Record<string, unknown>>;
   readonly nodes: readonly NodePlan[];
   /** Failures in a row after which a request gives up. A low number stands in for an outage. */
   readonly attempts: number;
@@ -48,10 +50,22 @@ export type Action =
   | { readonly do: 'migrate'; readonly to: Layout }
   /** Edits every node's flat file. */
   | { readonly do: 'set-layout'; readonly to: Layout }
+  | { readonly do: 'edit-pool'; readonly how: PoolEdit }
   /** Adds `sticky` to every network. */
   | { readonly do: 'make-sticky' }
   /** Until the next multiple of five minutes, where actors meet again as the operator's waits end. */
   | { readonly do: 'pause' };
+
+export const POOL_EDITS = [
+  'drain',
+  'open',
+  'shrink',
+  'grow',
+  'reserve',
+  'raise-quota',
+  'lower-quota',
+] as const;
+export type PoolEdit = (typeof POOL_EDITS)[number];
 
 export const LOSSES = [
   'everything',

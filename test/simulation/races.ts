@@ -1,5 +1,5 @@
 import type { Theme } from './generate.ts';
-import type { Action, Loss, PodPlan } from './plan.ts';
+import type { Action, Loss, PodPlan, PoolEdit } from './plan.ts';
 
 const create = (node: number, more: Partial<PodPlan> = {}): Action => ({
   do: 'create',
@@ -30,6 +30,14 @@ const CONTAINERS = { ...NOTED, feature: 'containers' } as const;
 const MIGRATING = { ...PLAIN, storage: 'mixed' } as const;
 const toAndFro = ['address', 'ippool', 'address', 'ippool'].map((to) => ({ do: 'migrate', to }) as Action);
 const setLayout = (to: 'ippool' | 'address'): Action => ({ do: 'set-layout', to });
+const NAMED = { ...PLAIN, named: true } as const;
+const editPool = (how: PoolEdit): Action => ({ do: 'edit-pool', how });
+const rush = {
+  ant: [create(0), start],
+  bee: [create(1), start],
+  cat: [create(0), start],
+  dog: [create(1), start],
+};
 const claimed = (node: number) => create(node, { claim: 'vm' });
 
 /**
@@ -413,5 +421,32 @@ export const RACES = {
   'del-of-a-failed-add-after-a-migration': {
     ...MIGRATING,
     scripts: { ant: [create(0), { ...start, giveUpMs: 30 }, pause, del()], admin: toAndFro.slice(0, 1) },
+  },
+  'rush-for-a-quota': { ...NAMED, quota: 2, scripts: rush },
+  'dual-stack-rush-for-a-quota': { ...NAMED, layout: 'dual-stack', quota: 3, scripts: rush },
+  'adds-beside-pool-edits': {
+    ...NAMED,
+    scripts: {
+      ant: [create(0), start, del(), start, del(), start, del(), start],
+      bee: [create(1), start, start, add(), start],
+      admin: (['reserve', 'grow', 'shrink', 'drain'] as const).map(editPool),
+    },
+  },
+  'sticky-pod-of-a-draining-pool': {
+    ...NAMED,
+    feature: 'sticky',
+    scripts: {
+      'db-0': [
+        create(0),
+        start,
+        del(),
+        editPool('shrink'),
+        editPool('drain'),
+        create(1),
+        start,
+        del(),
+        start,
+      ],
+    },
   },
 } satisfies Record<string, Theme>;

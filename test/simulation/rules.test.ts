@@ -102,6 +102,8 @@ const FAULTS: [string, string, Weakness][] = [
     'a DEL fails',
     { theme, serve: ({ method }) => (method === 'DELETE' ? refusal(403, 'Forbidden') : undefined) },
   ],
+  ['quota', 'whose quota is 2', WEAKNESSES['quota-list-after-the-write']],
+  ['offer', 'which it did not offer', WEAKNESSES['pool-watch']],
   ['leak', 'after its DEL', WEAKNESSES.fence],
   [
     'leak',

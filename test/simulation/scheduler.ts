@@ -13,6 +13,8 @@ export const RULES = [
   'restore',
   'changed',
   'answer',
+  'offer',
+  'quota',
   'unrested',
   'dropped',
   'request',

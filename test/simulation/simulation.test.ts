@@ -49,7 +49,7 @@ describe('a violation is found without the safeguard', () => {
   test.each(Object.entries(WEAKNESSES))('%s', async (_, weakness) => {
     const { seed, failed } = await search(3000, weakness.theme, weakness);
     expect(failed?.violation?.rule).toMatch(
-      /^(duplicate|unrecorded|own-address|unrestored|restore|changed|unrested|leak)$/,
+      /^(duplicate|unrecorded|own-address|unrestored|restore|changed|unrested|leak|quota|offer)$/,
     );
     expect((await runSeed(seed!, weakness.theme)).violation).toBeUndefined();
   });

@@ -18,6 +18,8 @@ export interface Weakness {
   /** Replaces some of what a node's journal folder does. */
   readonly files?: (real: JournalFiles) => Partial<JournalFiles>;
   readonly hidesClosings?: boolean;
+  /** How far the agents' watches on AddressPools are behind. */
+  readonly poolLagMs?: number;
   /** Edits a request as if its sender had written it so. */
   readonly send?: (request: Request) => void;
   /** Stands in for the product's ADD. */
@@ -169,11 +171,24 @@ const OF_MIGRATIONS: Record<string, Weakness> = {
   },
 };
 
+const OF_ADDRESS_POOLS: Record<string, Weakness> = {
+  'quota-list-after-the-write': {
+    ...OF_SOLE_RECORDS['list-after-the-write'],
+    theme: RACES['rush-for-a-quota'],
+  },
+  'quota-count': {
+    theme: RACES['dual-stack-rush-for-a-quota'],
+    send: dropping(RESERVATIONS, 'provisional-count'),
+  },
+  'pool-watch': { theme: RACES['adds-beside-pool-edits'], poolLagMs: 150 },
+};
+
 const inStorage = (storage: Theme['storage'], weaknesses: Record<string, Weakness>) =>
   Object.entries(weaknesses).map(([name, each]) => [name, { ...each, theme: { ...each.theme, storage } }]);
 
 export const WEAKNESSES: Record<string, Weakness> = Object.fromEntries([
   ...inStorage('ippool', OF_IPPOOLS),
   ...inStorage('address', OF_SOLE_RECORDS),
+  ...inStorage('address', OF_ADDRESS_POOLS),
   ...inStorage('mixed', OF_MIGRATIONS),
 ]);

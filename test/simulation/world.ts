@@ -6,6 +6,7 @@ import { parseNetwork } from '../../lib/config/parse.ts';
 import { add } from '../../lib/ipam/add.ts';
 import { NO_JOURNAL_FILES } from '../../lib/ipam/journal/files.ts';
 import { RESERVATIONS } from '../harness/client.ts';
+import { AddressPools } from './address-pools.ts';
 import { ApiServer, forbidden, type Request } from './api-server.ts';
 import { Audit } from './audit.ts';
 import { Cluster, configOf, nodeName } from './cluster.ts';
@@ -51,6 +52,7 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
   const cluster = new Cluster(server, plan);
   const ledger = new Ledger(scheduler, server, cluster, plan.forkRole);
   const audit = new Audit(scheduler, server, ledger, plan.forkRole);
+  const addressPools = new AddressPools(scheduler, server, ledger, plan);
   const counts = new Map<string, number>();
   const count = (event: string) => void counts.set(event, (counts.get(event) ?? 0) + 1);
   const fates: Plan['fates'] = {};
@@ -83,7 +85,9 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
       const files = each.journal ? { ...memoryJournal(), boot } : NO_JOURNAL_FILES;
       return { ...files, ...weakness?.files?.(files) };
     };
-    return new Node(wire, nodeName(index), each, filesFor, plan.attempts);
+    const node = new Node(wire, nodeName(index), each, filesFor, plan.attempts);
+    node.watchedPools = addressPools.watched(weakness?.poolLagMs);
+    return node;
   });
   let defined = plan;
   const layouts = new Map(nodes.map((node) => [node, node.plan.layout]));
@@ -114,6 +118,7 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
     if (step.do === 'lose') return audit.during(() => deleteRecords(server, step));
     audit.during(() => server.rollBack(backup.version));
     ledger.noteRollBack(backup.at);
+    addressPools.followStore();
     for (const runtime of runtimes.values()) runtime.followStore();
   }
 
@@ -143,6 +148,7 @@ export async function play(plan: Plan, { draw, weakness }: RunOptions = {}): Pro
       if (step.do === 'pause') await scheduler.sleep(PAUSE_MS - (scheduler.elapsedMs % PAUSE_MS));
       else if (step.do === 'sweep') await operators.get(step.actor)!.sweep();
       else if (step.do === 'make-sticky') makeSticky();
+      else if (step.do === 'edit-pool') addressPools.edit(step.how);
       else if (step.do === 'set-layout') setLayout(step.to);
       else if (step.do === 'migrate') await migrate(wire, `migrate${step.id}`, step.to, count);
       else if (step.do === 'restore') started.push(restorers[step.node].pass(`restore${step.id}`));

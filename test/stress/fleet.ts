@@ -16,7 +16,7 @@ import { startCaller } from './caller.ts';
 import { Gate } from './gate.ts';
 import { OURS } from './ledger.ts';
 import { Logs } from './logs.ts';
-import { type Network, NETWORKS } from './networks.ts';
+import { type Network, NETWORKS, POOLED } from './networks.ts';
 
 const NODE_COUNT = 8;
 const NODES_PER_PEER = 2;
@@ -42,14 +42,14 @@ export type Node = {
   earlier?: boolean;
 };
 
-export type Mix = { layout: string; earlierNodes: number };
+export type Mix = { layout: string; earlierNodes: number; pools?: boolean };
 
 /** The operator can restore records only on the `defined` networks. */
 export async function startFleet(
   peers: Peer[],
   crds: string,
   defined: Network[],
-  { layout, earlierNodes }: Mix,
+  { layout, earlierNodes, pools: hasPools }: Mix,
 ) {
   const peerOfAccount = new Map<string, string>();
   const log = writeLog((account) => peerOfAccount.get(account));
@@ -89,6 +89,8 @@ export async function startFleet(
     }),
   );
   for (const { name } of nodes) await ns.create('nodes', { metadata: { name } });
+  for (const [name, spec] of hasPools ? Object.entries(POOLED.addressPools!) : [])
+    await ns.cluster.create('addresspools', { metadata: { name }, spec });
 
   // Readiness can take long while the API server is down, and a replica that is up is enough.
   const newOperator = () =>
@@ -126,6 +128,7 @@ export async function startFleet(
   return {
     controlPlane,
     servers,
+    hasPools,
     ns,
     proxy,
     nodes,

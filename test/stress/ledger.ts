@@ -1,10 +1,17 @@
 // What callers were told, and the audit of the stored records against it.
 import type { Json } from '../harness/client.ts';
-import { asEntry, asMigratedEntry, type Network, recordsOf, REUSE_DELAY_MS } from './networks.ts';
+import { asEntry, asMigratedEntry, type Network, QUOTA, recordsOf, REUSE_DELAY_MS } from './networks.ts';
 import { type Disaster, Windows } from './windows.ts';
 
 export const OURS = 'ours';
-export const FINDING_KINDS = ['duplicate', 'unrecorded', 'leaked', 'changed', 'reused early'] as const;
+export const FINDING_KINDS = [
+  'duplicate',
+  'unrecorded',
+  'leaked',
+  'changed',
+  'reused early',
+  'over quota',
+] as const;
 
 /** A sandbox's interface; or a StatefulSet's member or a claim, which outlive sandboxes and have no `containerId`. */
 export type Holder = { podref: string; ifName?: string; containerId?: string };
@@ -56,6 +63,7 @@ export class Ledger {
   readonly findings: Finding[] = [];
   readonly windows = new Windows();
   granted = 0;
+  mostOfQuota = 0;
   /** Addresses that a disaster may have taken from a StatefulSet's member or a claim, while no sandbox had them. */
   holdsLost = 0;
   readonly #live = new Map<Holder, Tenure[]>();
@@ -188,6 +196,14 @@ export class Ledger {
       const text = `${tenure.address} of ${describe(tenure)} has no ${hasEntry ? 'reservation' : 'entry'}`;
       this.#report('unrecorded', text, [tenure]);
     }
+    const given = reservations.filter(
+      ({ metadata: { annotations = {} } }) =>
+        annotations['whereabouts.cni.cncf.io/address-pool'] === 'limited' &&
+        !annotations['whereabouts.cni.cncf.io/provisional-for'],
+    );
+    this.mostOfQuota = Math.max(this.mostOfQuota, given.length);
+    if (given.length > QUOTA)
+      this.#report('over quota', `pool limited has given ${given.length} addresses`, [], OURS);
     const uids = new Map(reservations.flatMap(asMigratedEntry));
     // The operator would hide these once the pod is gone.
     for (const { id, ifname, podref, pool, key, uid: sole } of all) {

@@ -51,6 +51,12 @@ const options = new Command('npm run stress --')
       'disasters',
     ),
   )
+  .addOption(
+    new Option('--pools', 'also use two AddressPools, the first with a quota').conflicts([
+      'disasters',
+      'migrate',
+    ]),
+  )
   .option('--sabotage', 'strip the preconditions from pool writes, to see the audit fail')
   .parse()
   .opts();

@@ -4,7 +4,8 @@ import { poolName } from '../../lib/records/names.ts';
 import { reservationNames } from '../../lib/store/format/reservation-names.ts';
 import type { Json } from '../harness/client.ts';
 
-export type Network = { name: string; ipam: Json };
+/** With `addressPools`, `ipam` only describes what those offer. */
+export type Network = { name: string; ipam: Json; addressPools?: Record<string, Json> };
 export const REUSE_DELAY_MS = 2000;
 const SLICE_PREFIX = 24;
 
@@ -24,6 +25,24 @@ export const NETWORKS = {
   resting: network('resting', ['10.26.0.0/22'], { reuse_delay: `${REUSE_DELAY_MS}ms` }),
   sliced: network('sliced', [], { range: '10.32.0.0/16', node_slice_size: `/${SLICE_PREFIX}` }),
 };
+
+export const QUOTA = 6;
+
+/** It shares its first subnet with `plain`. */
+export const POOLED: Network = {
+  ...network('pooled', ['10.21.0.0/22', '10.27.0.0/22'], { network_name: 'plain' }),
+  addressPools: {
+    limited: {
+      networkName: 'plain',
+      ranges: [{ cidr: '10.21.0.0/22', end: '10.21.0.200' }],
+      quota: { perNamespace: QUOTA },
+    },
+    spare: { networkName: 'plain', ranges: [{ cidr: '10.27.0.0/22' }] },
+  },
+};
+
+export const ipamOf = ({ ipam, addressPools }: Network) =>
+  addressPools ? { pools: Object.keys(addressPools) } : ipam;
 
 /** Where an address of a network has to be recorded. */
 export function recordsOf({ ipam }: Network, text: string, node: string) {

@@ -2,6 +2,7 @@ import { culpritOf, historyOf, type Write } from './blame.ts';
 import type { Fleet } from './fleet.ts';
 import { describe, type Finding, FINDING_KINDS, type Ledger, OURS } from './ledger.ts';
 import type { Logs } from './logs.ts';
+import { QUOTA } from './networks.ts';
 import type { Runtime } from './runtime.ts';
 import type { Tally } from './tally.ts';
 import { AFTER_OUTAGE_MS } from './windows.ts';
@@ -30,6 +31,7 @@ export function report({ fleet, runtime, tally, seed, strict, seconds }: Run) {
 
   console.log(`\nSeed ${seed}: ${calls} calls on ${fleet.nodes.length} nodes in ${Math.round(seconds)} s`);
   console.log(`${ledger.granted} addresses given; ${faults} of ${requests} API requests broken`);
+  if (fleet.hasPools) console.log(`At most ${ledger.mostOfQuota} addresses at once from a quota of ${QUOTA}`);
   console.log(tally.lines().join('\n'));
   if (ledger.windows.disasters.length > 0) console.log(`\n${recoveryLines(ledger).join('\n')}`);
   const failed = failures.lines();

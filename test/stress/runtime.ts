@@ -7,7 +7,7 @@ import type { Random } from '../simulation/random.ts';
 import type { Fleet, Node } from './fleet.ts';
 import { Gate } from './gate.ts';
 import { type Holder, type Ledger, OURS } from './ledger.ts';
-import type { Network } from './networks.ts';
+import { ipamOf, type Network } from './networks.ts';
 import { Tally } from './tally.ts';
 
 const CALL_TIMEOUT_MS = 60_000;
@@ -200,7 +200,7 @@ export class Runtime {
     this.calls++;
     const request = {
       command,
-      config: networkConfig({ ...network.ipam, ...keys }, { name: network.name }),
+      config: networkConfig({ ...ipamOf(network), ...keys }, { name: network.name }),
       pod: { namespace, name, uid },
       containerId,
       ifName,

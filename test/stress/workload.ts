@@ -2,7 +2,7 @@
 import type { Random } from '../simulation/random.ts';
 import type { Node } from './fleet.ts';
 import { OURS } from './ledger.ts';
-import { NETWORKS } from './networks.ts';
+import { NETWORKS, POOLED } from './networks.ts';
 import type { Attachment, Pod, Runtime, Selection } from './runtime.ts';
 
 export type Scene = {
@@ -108,6 +108,11 @@ async function requesting(scene: Scene) {
   await end(scene, pod, await start(scene, pod, [{ network: plain, ip }]));
 }
 
+async function pooled(scene: Scene) {
+  const pod = await scene.runtime.createPod(scene.name, someNode(scene, true));
+  await end(scene, pod, await start(scene, pod, [{ network: POOLED }]));
+}
+
 async function statefulSet(scene: Scene) {
   const { runtime, name } = scene;
   const labels = { set: name };
@@ -172,6 +177,7 @@ export async function revived(scene: Scene, pod: Pod) {
 }
 
 export function live(scene: Scene) {
+  if (scene.runtime.fleet.hasPools && scene.random.chance(0.3)) return pooled(scene);
   const lives = { ordinary, replaced, requesting, statefulSet, claim };
   return lives[
     scene.random.weighted({ ordinary: 24, replaced: 10, requesting: 3, statefulSet: 2, claim: 1 })

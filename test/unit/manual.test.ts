@@ -79,7 +79,7 @@ describe('the reference has', () => {
     const { names, versions } = parse(read(file)).spec;
     const { properties } = versions[0].schema.openAPIV3Schema;
     const fields = ['spec', 'status'].flatMap((part) =>
-      Object.keys(properties[part].properties).map((name) => `${part}.${name}`),
+      Object.keys(properties[part]?.properties ?? {}).map((name) => `${part}.${name}`),
     );
     const listed = captures(section('docs/reference/crds.md', names.kind), /`((?:spec|status)\.\w+)`/g);
     expect(new Set(listed)).toEqual(new Set(fields));

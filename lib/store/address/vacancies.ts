@@ -27,7 +27,9 @@ export class VacancySearch {
   readonly #source: Source;
   readonly #spans: Spans;
   readonly #cursor: Cursor;
+  /** What is not to be tried as a free address, and as a cooling one. A create may have met a cooling record. */
   readonly #passed: Set<bigint>;
+  readonly #passedCooling: Set<bigint>;
   /** The range is full only if every block was listed since then. */
   readonly #sinceMs: number;
   #entries: KnownEntries;
@@ -48,6 +50,7 @@ export class VacancySearch {
     this.#entries = entries;
     this.#source = source;
     this.#passed = new Set(except);
+    this.#passedCooling = new Set(this.#passed);
     this.#spans = range.picks ? union(candidateSpans(range)) : range.allowed;
     const key = this.#spans[0]?.first ?? -1n;
     this.#cursor = memory.cursors.get(key) ?? { next: addressAt(this.#spans, clock.random()) };
@@ -81,10 +84,10 @@ export class VacancySearch {
       for (const [value, entry] of this.#entries.taken) if (entry?.cooldown) entries.set(value, entry);
       for (const [value, cooldown] of blocks.cooling)
         entries.set(value, { address: this.#addressOf(value), cooldown });
-      const avoided = (value: bigint): boolean => this.#passed.has(value) || this.#hasLiveEntry(value);
+      const avoided = (value: bigint): boolean => this.#passedCooling.has(value) || this.#hasLiveEntry(value);
       const value = longestCooled(this.#source.range, { entries, avoided, nowMs: 0 });
       if (value === undefined) return undefined;
-      this.#passed.add(value);
+      this.#passedCooling.add(value);
       blocks.cooling.delete(value);
       if (await attempt(this.#addressOf(value), { reads: true, early: true })) return this.#addressOf(value);
     }

@@ -2,7 +2,7 @@ import { sameAddress } from '../../address/address.ts';
 import type { AddressRequest } from '../../allocation/requests.ts';
 import { CniError, Code } from '../../cni/error.ts';
 import { allSettled } from '../../concurrency.ts';
-import { isApiError } from '../../kube/api-error.ts';
+import { ApiError, isApiError } from '../../kube/api-error.ts';
 import { backoffMs } from '../../kube/budget.ts';
 import { messageOf } from '../../unknown.ts';
 import { Quotas } from '../address/quotas.ts';
@@ -82,7 +82,14 @@ async function record(context: AddContext, requests: readonly AddressRequest[]):
     const chosen = made
       .removable(requester)
       .filter(({ address }) => !requests.some(({ exact }) => exact && sameAddress(exact, address)));
+    const { failedRequests } = client.api;
     if (await rollBack(context, chosen)) for (const place of chosen) made.forget(place);
+    // The next round would answer with a record of this call, whose delete may still be on its way.
+    else if (client.api.failedRequests !== failedRequests)
+      throw new ApiError(
+        'unavailable',
+        'cannot take back a record: the Kubernetes API server did not answer',
+      );
     // Two ADDs for one claim may each have deleted the other's provisional record.
     if (round > 1) await clock.sleep(backoffMs(clock, round, 10, 500));
   }

@@ -15,10 +15,13 @@ export type Contender = {
   kind: 'agent' | 'direct' | 'peer' | 'limit';
   path?: string;
   ipam?: Json;
+  /** Each range becomes an AddressPool with all three selectors. */
+  named?: boolean;
 };
 
 export const AGENT: Contender = { name: 'agent', kind: 'agent' };
 export const ADDRESS: Contender = { name: 'agent+address', kind: 'agent', ipam: { layout: 'address' } };
+const NAMED: Contender = { ...ADDRESS, name: 'agent+pools', named: true };
 const EARLIER: Contender = { name: 'agent-0.1', kind: 'agent' };
 const LIMIT: Contender = { name: 'limit', kind: 'limit' };
 const DIRECT: Contender = { name: 'direct', kind: 'direct' };
@@ -30,12 +33,18 @@ export function contendersOf(peers: Peer[]): Contender[] {
     .filter(({ path }) => readFileSync(path).includes('optimistic_ipam'))
     .map(({ name, path }) => ({ name: `${name}+optimistic`, path, ipam: { optimistic_ipam: true } }));
   const others = [...optimistic, ...peers].map((peer) => ({ ...peer, kind: 'peer' as const }));
-  return [ADDRESS, LIMIT, AGENT, EARLIER, ...others, DIRECT_ADDRESS, DIRECT];
+  return [ADDRESS, NAMED, LIMIT, AGENT, EARLIER, ...others, DIRECT_ADDRESS, DIRECT];
 }
 
 const PERMISSIONS = {
   rules: [{ apiGroups: ['whereabouts.cni.cncf.io', 'coordination.k8s.io'], resources: ['*'], verbs: ['*'] }],
-  clusterRules: [{ apiGroups: [''], resources: ['pods'], verbs: ['get', 'list', 'watch'] }],
+  clusterRules: [
+    {
+      apiGroups: ['', 'whereabouts.cni.cncf.io'],
+      resources: ['pods', 'nodes', 'namespaces', 'addresspools'],
+      verbs: ['get', 'list', 'watch'],
+    },
+  ],
 };
 
 /** Gives a contender a namespace of its own, and a service account, so that the server treats all alike. */
@@ -71,7 +80,8 @@ export async function enter(contender: Contender, cluster: Cluster, proxy?: ApiP
     /** Lanes for pods that are dealt out over `nodes` nodes, each pod on all of `networks`. */
     async lanes(pods: Json[], networks: Json[], nodes = 1): Promise<Lane[]> {
       await install(nodes);
-      const configs = networks.map((ipam, index) =>
+      const blocks = contender.named ? await asAddressPools(cluster, networks, nodes) : networks;
+      const configs = blocks.map((ipam, index) =>
         networkConfig({ ...ipam, ...keys }, { name: `net${index}` }),
       );
       return pods.map((pod, index) => ({
@@ -83,6 +93,23 @@ export async function enter(contender: Contender, cluster: Cluster, proxy?: ApiP
     },
     [Symbol.asyncDispose]: () => install(0).then(() => installed.pop()?.[Symbol.asyncDispose]()),
   };
+}
+
+async function asAddressPools(cluster: Cluster, networks: Json[], nodes: number) {
+  const selector = { matchExpressions: [{ key: 'retired', operator: 'DoesNotExist' }] };
+  const selectors = { nodeSelector: selector, namespaceSelector: selector, podSelector: selector };
+  for (let index = 0; index < nodes; index++)
+    await cluster.apply({ apiVersion: 'v1', kind: 'Node', metadata: { name: `node-${index}` } });
+  return Promise.all(
+    networks.map(async ({ range }) => {
+      const name = range.replace('/', '-');
+      await cluster.create('addresspools', {
+        metadata: { name },
+        spec: { ranges: [{ cidr: range }], ...selectors },
+      });
+      return { pools: [name] };
+    }),
+  );
 }
 
 async function replaceAgent(node: InstalledNode, index: number) {

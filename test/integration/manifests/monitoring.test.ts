@@ -45,6 +45,8 @@ test('each query names only metrics and labels that the running programs export'
   await ns.create('NetworkAttachmentDefinition', { metadata: { name: 'sliced' }, spec: { config } });
   const plain = JSON.stringify(networkConfig({ range: '10.0.0.0/24' }));
   await ns.create('NetworkAttachmentDefinition', { metadata: { name: 'plain' }, spec: { config: plain } });
+  const spec = { ranges: [{ cidr: '10.2.0.0/24' }], quota: { namespaces: { red: 1 } } };
+  await plane.cluster.create('addresspools', { metadata: { name: 'named' }, spec });
   await node.call({ pod: await ns.createPod('web'), config: networkConfig({ range: '10.0.0.0/24' }) });
 
   const queries = [

@@ -16,7 +16,7 @@ test("a release's whereabouts.yaml has no CRD, so that deleting it keeps the all
 
   const text = (name) => readFileSync(join(cwd, 'out', name), 'utf8');
   const kinds = (name) => parseAllDocuments(text(name)).flatMap((each) => each.get('kind') ?? []);
-  expect(kinds('whereabouts-crds.yaml')).toEqual(Array(3).fill('CustomResourceDefinition'));
+  expect(kinds('whereabouts-crds.yaml')).toEqual(Array(5).fill('CustomResourceDefinition'));
   expect(kinds('whereabouts.yaml')).toContain('DaemonSet');
   expect(
     kinds('whereabouts.yaml').filter((kind) => /^(CustomResourceDefinition|Namespace)$/.test(kind)),
