@@ -2,12 +2,12 @@ import type { Command, Option } from 'commander';
 import { escapeText } from '../lib/escape.ts';
 import type { KubeObject, Resource } from '../lib/kube/resource.ts';
 import { IP_POOLS } from '../lib/records/kinds.ts';
+import { NAMESPACES } from '../lib/records/pod.ts';
 import { contextNames, loadKubeconfig } from './kubeconfig.ts';
 import { locateRecords } from './namespace.ts';
 import { Terminal } from './output/terminal.ts';
 import { connect, type SessionFlags } from './session.ts';
 
-const NAMESPACES: Resource<KubeObject> = { apiVersion: 'v1', kind: 'Namespace', plural: 'namespaces' };
 const LOOKUP_MS = 2000;
 /** The last line of an answer, in the form that kubectl expects of a plugin. */
 const DIRECTIVE = { files: ':0', noFiles: ':4' };

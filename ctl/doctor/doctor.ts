@@ -32,8 +32,21 @@ export async function doctor(session: Session): Promise<Exit> {
     ['networks', checkNetworks(session)],
     ['pools', checkPools(session, records)],
     ['layout', Promise.all([records, workloads]).then((both) => checkLayout(session, ...both))],
-    ['addresspools', Promise.all([records, workloads]).then((both) => checkAddressPools(session, ...both))],
-    ['history', workloads.then((found) => checkHistory(session, found))],
+    // These two are silent where they do not apply, and the others say what could not be read.
+    [
+      'addresspools',
+      Promise.all([records, workloads]).then(
+        (both) => checkAddressPools(session, ...both),
+        () => [],
+      ),
+    ],
+    [
+      'history',
+      workloads.then(
+        (found) => checkHistory(session, found),
+        () => [],
+      ),
+    ],
   ];
   const topics = checks.map(async ([topic, check]) =>
     (await check.catch(unchecked)).map((finding) => ({ topic, ...finding })),

@@ -1,9 +1,9 @@
 // What the API server refuses by itself, with no webhook.
 import { expect, test } from 'vitest';
 import { readPool } from '../../lib/pools/pool.ts';
-import { sharedCluster, uniqueName } from '../harness/index.ts';
+import { startControlPlane, uniqueName } from '../harness/index.ts';
 
-const cluster = sharedCluster();
+const { cluster } = await startControlPlane();
 const cidr = '10.20.0.0/24';
 const create = (spec) =>
   cluster.create('addresspools', {

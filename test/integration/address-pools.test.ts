@@ -3,11 +3,9 @@ import { describe, expect, test } from 'vitest';
 import {
   CRDS,
   eventually,
-  freshNamespace,
   installNode,
   networkConfig,
   RESERVATIONS,
-  sharedCluster,
   startControlPlane,
   startProxy,
   uniqueName,
@@ -16,11 +14,11 @@ import { failure, SILENT_SUCCESS } from './direct-network.ts';
 import { addressesOf, namedPools, one, SET } from './named-pools.ts';
 import { ALL_CRDS } from './swept-network.ts';
 
-const cluster = sharedCluster();
-await cluster.apply(ALL_CRDS[1]);
+// AddressPools are cluster-wide, and other files' commands would list them.
+const { cluster } = await startControlPlane({ crds: ALL_CRDS });
 
 async function site({ agent = true, route = (ns) => ns } = {}) {
-  const ns = await freshNamespace();
+  const ns = await cluster.createNamespace();
   const node = await installNode(route(ns), { agent });
   const pools = namedPools(cluster);
   const createPod = (name, parts = {}, where = ns) => where.createPod(name, { node: node.name, ...parts });
@@ -207,7 +205,11 @@ test.each([
   ['one family', [{ cidr: '10.1.0.0/24' }], 20, 20],
   ['two families', [{ cidr: '10.1.0.0/24' }, { cidr: 'fd00::/64' }], 21, 10],
 ])('50 ADDs at once on five nodes fill a quota of %s, and no more', async (_, ranges, quota, winners) => {
-  const [ns, other, pools] = [await freshNamespace(), await freshNamespace(), namedPools(cluster)];
+  const [ns, other, pools] = [
+    await cluster.createNamespace(),
+    await cluster.createNamespace(),
+    namedPools(cluster),
+  ];
   await pools.create('a', {
     ranges,
     quota: { perNamespace: 1, namespaces: { [ns.name]: quota, [other.name]: 2 } },

@@ -32,6 +32,7 @@ test('the catalogue has each kind once, under the label that its metrics have al
       .map(({ resource }) => resource.plural)
       .sort(),
   ).toEqual([
+    'addresspools',
     'ipamclaims',
     'ippools',
     'network-attachment-definitions',

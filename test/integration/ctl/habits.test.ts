@@ -193,7 +193,7 @@ describe.concurrent('output', () => {
 
 describe.concurrent('completion', () => {
   test.each([
-    ['c', 'check completion'],
+    ['c', 'check convert completion'],
     ['check --d', '--dry-run'],
     ['pools -o ', 'json yaml wide'],
     ['pools --output=y', 'yaml'],

@@ -159,6 +159,7 @@ describe.concurrent('validate', () => {
     ]);
     expect(exitCode).toBe(2);
     expect(stderr).toMatch(/absent: there is no such file/);
-    expect(stdout.match(/: valid$/gm)).toHaveLength(examples.length);
+    const validFiles = [...stdout.matchAll(/^(.*?): .*: valid$/gm)].map(([, file]) => file);
+    expect([...new Set(validFiles)]).toEqual(examples);
   });
 });
