@@ -24,6 +24,8 @@ export interface MirrorParts {
 export interface MirrorSpec<Item> {
   readonly resource: Resource<KubeObject>;
   readonly fieldSelector?: string;
+  /** A watch that has stalled is noticed only when it is due to end. */
+  readonly watchSeconds?: number;
   /** The part of an object's metadata that is worth its memory. */
   readonly keep: (object: KubeObject) => Item;
   /** Logged when the role may not watch. */
@@ -53,10 +55,11 @@ export class Mirror<Item> {
 
   async #run(): Promise<void> {
     const { signal } = this.#parts;
+    const { watchSeconds = WATCH_SECONDS } = this.#spec;
     while (!signal.aborted) {
       const startedMs = performance.now();
       const pauseMs = await this.#watch().then(
-        () => (this.#state && performance.now() - startedMs > WATCH_SECONDS * 1000 ? 0 : AFTER_BREAK_MS),
+        () => (this.#state && performance.now() - startedMs > watchSeconds * 1000 ? 0 : AFTER_BREAK_MS),
         (error: unknown) => this.#failed(error),
       );
       await sleep(pauseMs * (1 + Math.random()), undefined, { signal }).catch(() => undefined);
@@ -65,7 +68,7 @@ export class Mirror<Item> {
 
   async #watch(): Promise<void> {
     const { connect, signal } = this.#parts;
-    const { resource, fieldSelector, keep } = this.#spec;
+    const { resource, fieldSelector, keep, watchSeconds = WATCH_SECONDS } = this.#spec;
     const { store, access } = await connect();
     const selection = { fieldSelector, metadataOnly: true };
     const state = this.#state ?? { items: new Map<string, Item>(), version: '0' };
@@ -86,7 +89,7 @@ export class Mirror<Item> {
       }
       this.#state = state;
     }
-    const seconds = Math.round(WATCH_SECONDS * (1 + Math.random())) + 1;
+    const seconds = Math.round(watchSeconds * (1 + Math.random())) + 1;
     const request = { ...selection, path: pathOf(resource), resourceVersion: state.version, seconds, signal };
     const end = await httpsWatch(access)(request, apply);
     this.#refusals = 0;

@@ -28,6 +28,7 @@ export class PoolWatches implements WatchedPools {
       });
     this.#heads = new Mirror(parts, {
       resource: ADDRESS_POOLS,
+      watchSeconds: 25,
       keep: ({ metadata: { uid, generation = 0 } }) => ({ uid, generation }),
       ifRefused: ifRefused(ADDRESS_POOLS),
     });

@@ -189,6 +189,47 @@ test("each address has its own pool's stickiness and cooldown, also when its rec
   expect((await s.records()).map(({ spec }) => spec.containerid.split(':')[3])).toEqual(['sticky', 'rest']);
 });
 
+test('after its prefix is widened, a pool still knows its running, sticky and claimed addresses', async () => {
+  await using s = await site();
+  await s.create('a', { ranges: [{ cidr: '10.1.1.0/24' }], sticky: true });
+  const config = s.config(['a']);
+  await s.ns.create('ipamclaims', { metadata: { name: 'vm' }, spec: { network: 'test', interface: '' } });
+  const claim = JSON.stringify([{ name: 'test', 'ipam-claim-reference': 'vm' }]);
+  async function run(name, parts) {
+    const pod = await s.createPod(name, parts);
+    const [{ address }] = (await s.node.call({ pod, config })).json.ips;
+    await s.node.call({ command: 'DEL', pod, config });
+    await s.ns.delete('pods', name, { gracePeriodSeconds: 0 });
+    return address;
+  }
+  const runBoth = async () => [
+    await run('db-0', { metadata: { ownerReferences: [SET] } }),
+    await run('vm', { annotations: { 'k8s.v1.cni.cncf.io/networks': claim } }),
+  ];
+  const pod = await s.createPod('web');
+  const added = await s.node.call({ pod, config });
+  const widened = (await runBoth()).map((address) => address.replace('/24', '/23'));
+  await s.edit('a', { ranges: [{ cidr: '10.1.0.0/23' }] });
+  await eventually(async () => expect(await runBoth()).toEqual(widened));
+  const checked = await s.node.call({ command: 'CHECK', pod, config: { ...config, prevResult: added.json } });
+  expect(checked.exitCode, checked.stdout).toBe(0);
+  await s.node.call({ command: 'DEL', pod, config });
+  expect(await s.records()).toHaveLength(2);
+});
+
+test('a burst fills the quota of a dual-stack pool that serves one family', async () => {
+  await using s = await site();
+  await s.create('four', { ranges: [{ cidr: '10.1.0.0/24' }] });
+  await s.create('both', {
+    ranges: [{ cidr: '10.2.0.0/24' }, { cidr: 'fd00::/64' }],
+    quota: { perNamespace: 6 },
+  });
+  const config = s.config(['four', 'both']);
+  const pods = await Promise.all(Array.from({ length: 6 }, (_, index) => s.createPod(`p${index}`)));
+  const answers = await Promise.all(pods.map((pod) => s.node.call({ pod, config })));
+  expect(answers.flatMap(addressesOf)).toHaveLength(12);
+});
+
 test('a pool and an inline range of one network name fill it together, with no address twice', async () => {
   await using s = await site();
   await s.create('a', { ranges: [{ cidr: '10.1.0.0/28' }] });

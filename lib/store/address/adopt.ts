@@ -4,17 +4,20 @@ import { canHandOut } from '../../config/ranges.ts';
 import { type AddContext, SearchAgain } from '../common/add-context.ts';
 import { isTerminating } from '../common/reservations.ts';
 import { type RangeRequest, serves } from '../common/satisfy.ts';
-import type { Reservation, SoleRecord } from '../format/reservation.ts';
+import { isSole, type Reservation, type SoleRecord } from '../format/reservation.ts';
 import { readOwner, storeOwner } from '../format/stored-owner.ts';
 import { readSettled } from '../migration/settle.ts';
 import { goneError } from '../requester.ts';
-import { soleAllocation, soleIn } from './records.ts';
+import { isWithin, soleAllocation } from './records.ts';
 import { neighbourAt, recordContent, writeRecord } from './write.ts';
+
+const recordsFor = ({ source }: RangeRequest, found: readonly Reservation[]): SoleRecord[] =>
+  found.filter(isSole).filter((record) => isWithin(source, record));
 
 /** Adopts the record that best serves the request. */
 export async function adoptRecord(context: AddContext, request: RangeRequest, found: readonly Reservation[]) {
   const { requester } = context;
-  const { pool, range } = request.source;
+  const { range } = request.source;
   const { id } = storeOwner(requester.owner);
   const { grants } = requester.operation.before;
   const rank = (record: SoleRecord): number =>
@@ -23,11 +26,9 @@ export async function adoptRecord(context: AddContext, request: RangeRequest, fo
     Number(record.restoredBy === 'pod');
   const granted = ({ address }: SoleRecord): number =>
     grants.findLastIndex((each) => each.address.value === address.value);
-  const candidates = found
-    .flatMap((each) => soleIn(pool, [each]) ?? [])
-    .sort(
-      (a, b) => rank(a) - rank(b) || granted(b) - granted(a) || (b.writtenAtMs ?? 0) - (a.writtenAtMs ?? 0),
-    );
+  const candidates = recordsFor(request, found).sort(
+    (a, b) => rank(a) - rank(b) || granted(b) - granted(a) || (b.writtenAtMs ?? 0) - (a.writtenAtMs ?? 0),
+  );
   for (const record of candidates) if (await adopt(context, request, record)) return record.address;
   return undefined;
 }
@@ -48,7 +49,7 @@ async function adopt(context: AddContext, request: RangeRequest, first: SoleReco
     const written = await writeRecord(context, place, { ...content, addressPool }, record);
     if (written.kind === 'stored') return true;
     const found: Reservation[] = await readSettled(client, place.pool, place.address);
-    record = soleIn(place.pool, found);
+    [record] = recordsFor(request, found);
     if (!record) throw new SearchAgain();
   }
 }

@@ -10,8 +10,10 @@ import { SELECTORS } from '../format/labels.ts';
 import type { Reservation } from '../format/reservation.ts';
 import { namespaceOf } from '../owner-ref.ts';
 
-/** Time for the server's cache to show a release of a moment ago. */
+/** Time for the server's cache to show a release of a moment ago, or for other ADDs to finish. */
 const SECOND_LOOK_MS = 100;
+/** How often an ADD tries while only provisional records fill the quota. */
+const MOST_TRIES = 3;
 
 const isProvisional = ({ provisionalFor }: Reservation): boolean => provisionalFor !== undefined;
 
@@ -26,6 +28,7 @@ export class Quotas {
   /** By pool: whether its quota has no room for this call. */
   readonly #looks = new Map<string, Promise<boolean>>();
   readonly #spent = new Set<string>();
+  #tries = 1;
 
   constructor(backend: Backend, ref: string, requests: readonly AddressRequest[]) {
     this.#backend = backend;
@@ -47,14 +50,14 @@ export class Quotas {
     const isFull = async () =>
       (await this.#list(addressPool, { cached: true })).filter((each) => !isProvisional(each)).length >=
       quota;
-    const look = async () =>
-      quota === 0 || ((await isFull()) && this.#backend.api.clock.sleep(SECOND_LOOK_MS).then(isFull));
+    const later = () => this.#backend.api.clock.sleep(SECOND_LOOK_MS).then(isFull);
+    const look = async () => quota === 0 || ((this.#tries > 1 || (await isFull())) && later());
     if (!this.#looks.has(addressPool)) this.#looks.set(addressPool, look());
     if (await this.#looks.get(addressPool)) this.#spent.add(addressPool);
     return this.#spent.has(addressPool);
   }
 
-  /** Whether the call's provisional records may become final. A pool in which they may not is spent from then on. */
+  /** Whether the call's provisional records may become final. */
   async admit(given: readonly AllocatedAddress[], made: RollbackSet): Promise<boolean> {
     const quotas = new Map(
       given.flatMap(({ source: { terms } }) =>
@@ -70,7 +73,10 @@ export class Quotas {
         own,
       );
       if (countAhead(listed, own) + own.length <= quota) return true;
-      this.#spent.add(addressPool);
+      // Those ahead may give theirs back, or take fewer than they could. The next look tells.
+      const mayClear = listed.filter((each) => !isProvisional(each)).length + own.length <= quota;
+      if (mayClear && this.#tries++ < MOST_TRIES) this.#looks.delete(addressPool);
+      else this.#spent.add(addressPool);
       return false;
     });
     return !(await Promise.all(verdicts)).includes(false);

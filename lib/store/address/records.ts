@@ -1,3 +1,5 @@
+import { contains } from '../../address/cidr.ts';
+import type { Source } from '../../allocation/requests.ts';
 import { type Allocation, type Place, stateOf } from '../allocation.ts';
 import { reservationNames } from '../format/reservation-names.ts';
 import { detailsOf, isSole, type Reservation, type SoleRecord } from '../format/reservation.ts';
@@ -6,6 +8,11 @@ import type { PoolRef } from '../pool.ts';
 
 export const soleIn = (pool: PoolRef, found: readonly Reservation[] = []): SoleRecord | undefined =>
   found.filter(isSole).find(({ home }) => home.name === pool.name);
+
+/** Whether an ADD from `source` may take it up. An AddressPool's prefix can be edited, which changes the home's name. */
+export const isWithin = ({ pool, terms }: Source, { home, address }: SoleRecord): boolean =>
+  home.name === pool.name ||
+  (terms !== undefined && home.networkName === pool.networkName && contains(pool.subnet, address));
 
 /** The one that a write must replace. A cooling reservation under the fork's spelling is left to end by itself. */
 export const underOurName = (

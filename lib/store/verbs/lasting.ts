@@ -1,9 +1,10 @@
 // A sticky pod or a claim has one set of addresses, although two nodes may make a first set for it at once, and no
 // object lists what it has. So a new sole record is provisional until a look that began after its write has shown no
 // rival. Of two such ADDs at least one sees the other, and deletes the other's provisional record or gives way.
-import type { AddressRequest } from '../../allocation/requests.ts';
+import type { AddressRequest, Source } from '../../allocation/requests.ts';
 import type { ListOptions } from '../../kube/api.ts';
 import { ifReadable } from '../../kube/tables.ts';
+import { isWithin } from '../address/records.ts';
 import { type AddContext, SearchAgain } from '../common/add-context.ts';
 import { deleteReservation, listAfterWrites, listReservations } from '../common/reservations.ts';
 import { SELECTORS } from '../format/labels.ts';
@@ -14,14 +15,13 @@ import { mayHaveSoleRecords, type PoolRef } from '../pool.ts';
 /** What one ADD knows of its requester's addresses on every node. */
 export class LastingOwner {
   readonly #context: AddContext;
+  readonly #sources: readonly Source[];
   readonly #pools: readonly PoolRef[];
 
   constructor(context: AddContext, requests: readonly AddressRequest[]) {
-    const pools = requests
-      .flatMap(({ sources }) => sources.map(({ pool }) => pool))
-      .filter(mayHaveSoleRecords);
     this.#context = context;
-    this.#pools = [...new Map(pools.map((pool) => [pool.name, pool])).values()];
+    this.#sources = requests.flatMap(({ sources }) => sources).filter(({ pool }) => mayHaveSoleRecords(pool));
+    this.#pools = [...new Map(this.#sources.map(({ pool }) => [pool.name, pool])).values()];
   }
 
   /** Collects leads, and tells whether any is new. A cached list may miss one, which `confirm` then finds. */
@@ -57,7 +57,10 @@ export class LastingOwner {
   }
 
   #poolOf(reservation: Reservation): PoolRef | undefined {
-    return this.#pools.find(({ name }) => name === poolNameOf(reservation));
+    return (
+      this.#pools.find(({ name }) => name === poolNameOf(reservation)) ??
+      this.#sources.find((source) => isSole(reservation) && isWithin(source, reservation))?.pool
+    );
   }
 
   #isRival(provisional: Reservation): boolean {
