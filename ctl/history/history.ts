@@ -22,6 +22,7 @@ const COLUMNS: Column<TenureRow>[] = [
   { title: 'NODE', cell: ({ node }) => node, show: 'if-room' },
   { title: 'POOL', cell: ({ addressPool, pool }) => addressPool ?? pool, show: 'if-room' },
   { title: 'NETWORK', cell: ({ network }) => network, show: 'wide' },
+  { title: 'STORED IN', cell: ({ namespace }) => namespace, show: 'wide' },
   { title: 'UID', cell: ({ podUid }) => podUid, show: 'wide' },
 ];
 

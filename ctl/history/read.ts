@@ -14,6 +14,7 @@ export interface SubjectHistory {
   readonly observed: readonly Period[];
   /** From when on a time without a tenure had no owner. */
   readonly completeSince?: string;
+  readonly lostFrom: readonly string[];
 }
 
 export const NO_HISTORY = 'The operator keeps it, unless its --history-size is 0: see "doctor"';
@@ -33,6 +34,7 @@ function rowOf({ occupant, allocated, released }: Tenure) {
     networkName,
     pool,
     addressPool,
+    namespace,
   } = occupant;
   return {
     address,
@@ -44,6 +46,7 @@ function rowOf({ occupant, allocated, released }: Tenure) {
     networkName,
     pool,
     addressPool,
+    namespace,
     from: allocated?.at,
     fromObserved: allocated && !allocated.late,
     until: released?.at,
@@ -57,11 +60,14 @@ export async function historyOf({ api, namespace }: Session, subject: Subject): 
     'address' in subject ? address === name : owner === name || owner === claimRef(subject.pod);
   const events: HistoryEvent[] = [];
   const stored = await readHistory(api, namespace, (event) => {
-    if (event.namespace === namespace && isAbout(event)) events.push(event);
+    if (isAbout(event)) events.push(event);
   });
+  // Each namespace is an address space of its own, and the records need not be in the operator's.
+  const own = events.filter((event) => event.namespace === namespace);
   return {
-    tenures: tenuresOf(events).map(rowOf),
+    tenures: tenuresOf(own.length > 0 ? own : events).map(rowOf),
     observed: periodsOf(stored),
     completeSince: stored.completeSince,
+    lostFrom: stored.lostFrom,
   };
 }

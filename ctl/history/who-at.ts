@@ -22,14 +22,16 @@ export async function whoAt(session: Session, subject: Subject, time: Date): Pro
   const covering = history.tenures.filter(
     ({ from = '', until }) => from <= at && (until === undefined || at < until),
   );
-  const unknown = whyUnknown(history, at, covering.length > 0);
+  const mayHaveEnded = ({ from = '', untilObserved }: TenureRow): boolean =>
+    !untilObserved && history.lostFrom.some((lost) => from <= lost && lost < at);
+  const unknown = whyUnknown(history, at, covering.length > 0 && !covering.some(mayHaveEnded));
   const addresses = unknown ? [] : covering;
   const name = nameOfSubject(subject);
   const question = 'address' in subject ? `who had ${name}` : `which addresses ${name} had`;
   terminal.show({
     data: { namespace, at, known: !unknown, reason: unknown, addresses },
     draw(page) {
-      for (const row of addresses) draw(page, row, at);
+      for (const row of addresses) draw(page, row, at, namespace);
       if (unknown) page.paragraph(`The history does not know ${question} at ${toSeconds(at)}: ${unknown}.`);
       else if (addresses.length === 0)
         page.paragraph(
@@ -60,7 +62,7 @@ function whyUnknown(
     : 'a part of it is missing, or --history-size is too small for the addresses in use';
 }
 
-function draw(page: Page, row: TenureRow, at: string): void {
+function draw(page: Page, row: TenureRow, at: string, namespace: string): void {
   page.gap();
   page.fields({
     Address: { text: row.address, tone: 'strong' },
@@ -71,6 +73,7 @@ function draw(page: Page, row: TenureRow, at: string): void {
     Node: row.node,
     Network: row.network,
     Pool: row.addressPool ?? row.pool,
+    'Stored in': row.namespace === namespace ? undefined : `namespace ${row.namespace}`,
     From: beginningOf(row),
     Until: endOf(row),
   });

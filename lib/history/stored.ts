@@ -21,6 +21,8 @@ export interface StoredHistory {
   readonly lastObserved: readonly Period[];
   /** From when on an address without a tenure was free. */
   readonly completeSince?: string;
+  /** The times at which a part begins that is missing or damaged. */
+  readonly lostFrom: readonly string[];
 }
 
 export const packEvents = (events: readonly HistoryEvent[]): string =>
@@ -41,7 +43,10 @@ export function unpackEvents({ spec }: AddressHistory): HistoryEvent[] | undefin
   }
 }
 
-export const formatNote = ({ from, until }: Period): string => `${from} ${until}`;
+/** What the Lease says: no event of this time is missing from the parts up to `sequence`. */
+type Note = Period & { readonly sequence: number };
+
+export const formatNote = ({ from, until, sequence }: Note): string => `${from} ${until} ${sequence}`;
 
 /** Hands `read` each event, oldest part first. */
 export async function readHistory(
@@ -68,11 +73,20 @@ export async function readHistory(
   const isWhole =
     last === parts.at(-1)?.spec && needed.length === (last?.sequence ?? 0) - (last?.first ?? 0) + 1;
   const lastObserved = (last?.observed ?? []).map((period, index, all) =>
-    note && index === all.length - 1 && note.from <= period.until && period.until < note.until
+    note &&
+    note.sequence === last?.sequence &&
+    index === all.length - 1 &&
+    note.from <= period.until &&
+    period.until < note.until
       ? { ...period, until: note.until }
       : period,
   );
-  return { parts, lastObserved, completeSince: isWhole ? last?.completeSince : undefined };
+  const lostFrom = readable
+    .filter(
+      ({ spec }, index) => (readable[index + 1]?.spec.sequence ?? spec.sequence + 1) > spec.sequence + 1,
+    )
+    .map(({ spec }) => spec.observed.at(-1)?.until ?? '');
+  return { parts, lastObserved, lostFrom, completeSince: isWhole ? last?.completeSince : undefined };
 }
 
 /** When the operator was watching, oldest first. */
@@ -87,8 +101,8 @@ export function periodsOf({ parts, lastObserved }: StoredHistory): Period[] {
   return periods;
 }
 
-async function readNote(api: Api, namespace: string): Promise<Period | undefined> {
+async function readNote(api: Api, namespace: string): Promise<Note | undefined> {
   const lease = await ifReadable(api.getMetadata(LEASES, namespace, LEASE_NAME));
-  const [from, until] = lease?.metadata.annotations?.[HISTORY_OBSERVED]?.split(' ') ?? [];
-  return from && until ? { from, until } : undefined;
+  const [from, until, sequence] = lease?.metadata.annotations?.[HISTORY_OBSERVED]?.split(' ') ?? [];
+  return from && until ? { from, until, sequence: Number(sequence) } : undefined;
 }

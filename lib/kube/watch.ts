@@ -28,6 +28,16 @@ export interface WatchEvent {
 /** The server will not serve this watch, so only a new list can tell why, or what has changed. */
 export class WatchRefused extends Error {}
 
+/** The server has sent nothing for longer than it was to keep the watch open. */
+export class WatchSilent extends Error {
+  readonly forMs: number;
+
+  constructor(forMs: number) {
+    super(`the watch was silent for ${forMs} ms`);
+    this.forMs = forMs;
+  }
+}
+
 /** `ended`: watch again from the last version. `expired`: only a new list can tell what holds. Rejects on a break. */
 export type Watch = (
   request: WatchRequest,
@@ -68,7 +78,7 @@ function stream(
   let silence: NodeJS.Timeout | undefined;
   return new Promise<'ended' | 'expired'>((resolve, reject) => {
     const limitMs = seconds * 1000 + GRACE_MS;
-    silence = setTimeout(() => reject(new Error(`the watch was silent for ${limitMs} ms`)), limitMs);
+    silence = setTimeout(() => reject(new WatchSilent(limitMs)), limitMs);
     const read = (response: IncomingMessage): void => {
       const status = response.statusCode ?? 0;
       response.on('error', reject);

@@ -3,7 +3,13 @@ import { isApiError, isForbidden } from '../../lib/kube/api-error.ts';
 import type { Api } from '../../lib/kube/api.ts';
 import { backoffMs } from '../../lib/kube/budget.ts';
 import { type KubeObject, type Metadata, pathOf, type Resource } from '../../lib/kube/resource.ts';
-import { type Watch, type WatchEvent, WatchRefused, type WatchRequest } from '../../lib/kube/watch.ts';
+import {
+  type Watch,
+  type WatchEvent,
+  WatchRefused,
+  type WatchRequest,
+  WatchSilent,
+} from '../../lib/kube/watch.ts';
 import type { Logger } from '../../lib/log.ts';
 import { messageOf } from '../../lib/unknown.ts';
 import { repeat } from './repeat.ts';
@@ -15,6 +21,8 @@ const RELIST_MS = 15 * 60_000;
 const SHORTEST_RELIST_MS = 5000;
 const LONGEST_PAUSE_MS = 5000;
 const ROLLBACK_CHECK_MS = 5000;
+/** Longer than it takes to start the next watch. */
+const LONG_BREAK_MS = 2500;
 
 export interface CacheSpec<Item> {
   readonly resource: Resource<KubeObject>;
@@ -41,6 +49,12 @@ export interface Change<Item> {
 /** `absent`: the server has no such kind. That and `forbidden` are tried again every few seconds. */
 export type CacheState = 'loading' | 'listed' | 'absent' | 'forbidden';
 
+export interface Break {
+  readonly fromMs: number;
+  /** Infinity while it lasts. */
+  readonly untilMs: number;
+}
+
 export interface CacheOptions {
   readonly api: Api;
   readonly watch: Watch;
@@ -60,8 +74,8 @@ export const keyOf = (namespace: string | undefined, name: string): string =>
 /** A lagging copy of one kind of object, by `namespace/name`. It may suggest; only the API server decides. */
 export interface Cache<Item> {
   readonly state: CacheState;
-  /** For how long no watch has been running. */
-  readonly brokenForMs: number;
+  /** The last time in which no watch ran for seconds. */
+  readonly longBreak: Break | undefined;
   /** Resolves when the state is no longer `loading`. */
   readonly synced: Promise<unknown>;
   get(key: string): Item | undefined;
@@ -90,6 +104,7 @@ export class WatchCache<Item> {
   #serverIsStale = false;
   #failures = 0;
   #brokenAtMs: number | undefined;
+  #pastBreak: Break | undefined;
 
   constructor(spec: CacheSpec<Item>, options: CacheOptions) {
     this.spec = spec;
@@ -104,15 +119,13 @@ export class WatchCache<Item> {
 
   /** The cache as one run of a controller has it. A handler that throws ends that run, and no other. */
   readerFor(scope: Scope): Cache<Item> {
-    const [items, state] = [this.#items, () => this.#state];
-    const brokenForMs = () =>
-      this.#brokenAtMs === undefined ? 0 : this.#options.api.clock.now() - this.#brokenAtMs;
+    const [items, state, longBreak] = [this.#items, () => this.#state, () => this.#longBreak(Infinity)];
     return {
       get state() {
         return state();
       },
-      get brokenForMs() {
-        return brokenForMs();
+      get longBreak() {
+        return longBreak();
       },
       synced: this.synced,
       get: (key) => items.get(key)?.item,
@@ -155,13 +168,24 @@ export class WatchCache<Item> {
   /** A watch counts as running once it has lasted a second. */
   async #watch(request: WatchRequest): ReturnType<Watch> {
     const { api, watch } = this.#options;
-    const settled = setTimeout(() => (this.#brokenAtMs = undefined), 1000);
+    const settled = setTimeout(() => {
+      this.#pastBreak = this.#longBreak(api.clock.now());
+      this.#brokenAtMs = undefined;
+    }, 1000);
     try {
       return await watch(request, (event) => this.#apply(event));
+    } catch (error) {
+      if (error instanceof WatchSilent) this.#brokenAtMs ??= api.clock.now() - error.forMs;
+      throw error;
     } finally {
       clearTimeout(settled);
       this.#brokenAtMs ??= api.clock.now();
     }
+  }
+
+  #longBreak(untilMs: number): Break | undefined {
+    const fromMs = this.#brokenAtMs ?? Infinity;
+    return this.#options.api.clock.now() - fromMs > LONG_BREAK_MS ? { fromMs, untilMs } : this.#pastBreak;
   }
 
   async #checkHistory(): Promise<void> {

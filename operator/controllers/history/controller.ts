@@ -13,8 +13,6 @@ import { Keeper } from './keeper.ts';
 /** Events are written together, at most this often. */
 const BATCH_MS = 2000;
 const AFTER_FAILURE_MS = 10_000;
-/** A longer break in the watch is a time that was not observed. */
-const LONGEST_BREAK_MS = 2500;
 /** Without a Lease to say that nothing has happened since, one more write follows the last event. */
 const LAST_WORD_MS = 8000;
 
@@ -60,7 +58,10 @@ class Recorder {
   /** Gives the pause before the next step. */
   async step(): Promise<number> {
     const { reservations, pools } = this.#caches;
-    if (reservations.state !== 'listed' || pools.state !== 'listed') return BATCH_MS;
+    if (reservations.state !== 'listed' || pools.state !== 'listed') {
+      this.#watching = undefined;
+      return BATCH_MS;
+    }
     try {
       const feed =
         this.#feed && (this.#keeper || this.#context.flags.historySizeMiB === 0)
@@ -103,8 +104,14 @@ class Recorder {
     const { api, lease } = this.#context;
     const nowMs = api.clock.now();
     const until = new Date(nowMs).toISOString();
-    if (this.#caches.reservations.brokenForMs > LONGEST_BREAK_MS) this.#watching = undefined;
-    else this.#watching ??= { from: until, isStored: false };
+    const { longBreak } = this.#caches.reservations;
+    // A stalled watch is noticed late, when its time has been stored as observed.
+    if (this.#watching && longBreak && longBreak.untilMs > Date.parse(this.#watching.from)) {
+      this.#watching = undefined;
+      lease?.annotations.set(HISTORY_OBSERVED, '');
+      await keeper.retract(new Date(longBreak.fromMs).toISOString());
+    }
+    if (longBreak?.untilMs !== Infinity) this.#watching ??= { from: until, isStored: false };
     const watching = this.#watching;
     const period = watching && { from: watching.from, until };
     if (keeper.hasPending || watching?.isStored === false || nowMs >= this.#lastWordAtMs) {
@@ -114,7 +121,7 @@ class Recorder {
     } else if (period) keeper.observe(period);
     if (!watching || !period) return;
     watching.isStored = true;
-    lease?.annotations.set(HISTORY_OBSERVED, formatNote(period));
+    lease?.annotations.set(HISTORY_OBSERVED, formatNote({ ...period, sequence: keeper.sequence }));
   }
 
   #log(event: HistoryEvent): void {

@@ -73,6 +73,10 @@ export class Keeper {
     return this.#full.reduce((sum, { bytes }) => sum + bytes, this.#newest.bytes);
   }
 
+  get sequence(): number {
+    return this.#newest.sequence;
+  }
+
   get hasPending(): boolean {
     return this.#pending.length > 0;
   }
@@ -110,6 +114,14 @@ export class Keeper {
     else observed.push({ from, until });
   }
 
+  /** Takes back what was noted as observed after `time`. */
+  async retract(time: string): Promise<void> {
+    this.#newest.observed = this.#newest.observed
+      .filter(({ from }) => from <= time)
+      .map(({ from, until }) => ({ from, until: until < time ? until : time }));
+    await this.#write();
+  }
+
   /** Stores the events so far, and then `period`, which they must cover. */
   async save(feed: Feed, period: Period | undefined): Promise<void> {
     await this.#append(this.#pending.splice(0), period);
@@ -141,7 +153,8 @@ export class Keeper {
     const { api, namespace, limitBytes } = this.#options;
     const [oldest] = this.#full;
     const object = oldest && (await api.get(ADDRESS_HISTORIES, namespace, oldest.name));
-    const open = tenuresOf((object && unpackEvents(object)) ?? []).flatMap(({ allocated, released }) =>
+    const events = (object && unpackEvents(object)) ?? [];
+    const open = tenuresOf(events).flatMap(({ allocated, released }) =>
       allocated && !released && live.has(occupantKey(allocated)) ? allocated : [],
     );
     const carried = open.filter((each) =>
@@ -149,6 +162,11 @@ export class Keeper {
     );
     if (carried.length > 0 && live.size * EVENT_BYTES > limitBytes / 2) this.#completeSince = undefined;
     else if (carried.length > 0) await this.#append(carried);
+    // A batch may have spilled into the next part, whose observed time then begins before these events.
+    this.#completeSince &&= events.reduce(
+      (latest, { at }) => (at > latest ? at : latest),
+      this.#completeSince,
+    );
     this.#full.shift();
     await this.#write();
     if (object) await api.delete(ADDRESS_HISTORIES, object.metadata);

@@ -68,7 +68,7 @@ export async function twoTeamsGrowAndRetire(base: Stage) {
     await eventually(() => assert.rejects(get('addresspool', 'e2e-red'), /NotFound/), 120_000);
     assertWithin(await readyPods('app=red', 4), 12);
     await expectUsed('e2e-red-new', 4);
-    await audit(network);
+    await audit(base.network);
     const answer = await run(dist('whereaboutsctl'), [
       'who',
       address,

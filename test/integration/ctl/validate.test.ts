@@ -160,6 +160,6 @@ describe.concurrent('validate', () => {
     expect(exitCode).toBe(2);
     expect(stderr).toMatch(/absent: there is no such file/);
     const validFiles = [...stdout.matchAll(/^(.*?): .*: valid$/gm)].map(([, file]) => file);
-    expect([...new Set(validFiles)]).toEqual(examples);
+    expect([...new Set(validFiles)]).toEqual(examples.map((name) => join(folder, name)));
   });
 });

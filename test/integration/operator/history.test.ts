@@ -3,7 +3,14 @@ import { Keeper } from '../../../operator/controllers/history/keeper.ts';
 import { tenuresOf } from '../../../lib/history/events.ts';
 import { periodsOf, readHistory } from '../../../lib/history/stored.ts';
 import { Api } from '../../../lib/kube/api.ts';
-import { containerIdOf, eventually, startControlPlane, startOperator } from '../../harness/index.ts';
+import {
+  containerIdOf,
+  eventually,
+  RESERVATIONS,
+  startControlPlane,
+  startOperator,
+  startProxy,
+} from '../../harness/index.ts';
 import { ctlFor } from '../ctl/ctl.ts';
 import { ALL_CRDS, sweptNetwork } from '../swept-network.ts';
 
@@ -11,6 +18,12 @@ let cluster;
 beforeAll(async () => void ({ cluster } = await startControlPlane({ crds: ALL_CRDS })));
 
 const now = () => new Date().toISOString();
+const timeOf = (second) => new Date(second * 1000).toISOString();
+const apiOf = (ns) =>
+  new Api(async ({ method, path, headers, body }) => {
+    const reply = await ns.request(method, path, body && JSON.parse(body), headers);
+    return { status: reply.status, body: JSON.stringify(reply.body) };
+  });
 const linesOf = ({ logs }, { ns }) =>
   logs
     .filter(({ event, namespace }) => event && namespace === ns.name)
@@ -105,6 +118,25 @@ test('history outlasts its leader, and admits the time without one', async () =>
   });
 });
 
+test('the time of a stalled watch becomes a gap', async () => {
+  const net = await watchedNetwork({ layout: 'address' });
+  await using proxy = await startProxy(net.ns.access);
+  await using operator = await startOperator(proxy.through(net.ns), { 'reconcile-interval': '3s' });
+  await net.moment();
+  await new Promise((resolve) => {
+    proxy.hook = ({ watch, resource }) => {
+      if (!watch || resource !== RESERVATIONS) return undefined;
+      resolve((proxy.hook = undefined));
+      return { kind: 'stall' };
+    };
+  });
+  await net.run('web');
+  const stalled = now();
+  await eventually(() => linesOf(operator, net).length === 1);
+  await eventually(async () => expect((await net.ctl.json('history', '10.20.0.7')).observed).toHaveLength(2));
+  expect(await Promise.all([stalled, await net.moment()].map(net.whoAt))).toEqual(['unknown', 'web']);
+});
+
 test('with --history-size=0 it is logged and not stored', async () => {
   const net = await watchedNetwork({});
   await using operator = await startOperator(net.ns, { 'history-size': 0 });
@@ -120,10 +152,7 @@ test('with --history-size=0 it is logged and not stored', async () => {
 
 test('the stored history keeps to its size, and still names an owner from before its beginning', async () => {
   const ns = await cluster.createNamespace();
-  const api = new Api(async ({ method, path, headers, body }) => {
-    const reply = await ns.request(method, path, body && JSON.parse(body), headers);
-    return { status: reply.status, body: JSON.stringify(reply.body) };
-  });
+  const api = apiOf(ns);
   const limitBytes = 150_000;
   const occupant = (name) => ({
     address: '10.0.0.1',
@@ -133,7 +162,6 @@ test('the stored history keeps to its size, and still names an owner from before
     podUid: containerIdOf(name).slice(0, 36),
   });
   const feed = { occupants: () => [{ occupant: occupant('resident') }].values() };
-  const timeOf = (second) => new Date(second * 1000).toISOString();
   const keeper = await Keeper.load({ api, namespace: ns.name, limitBytes });
   keeper.catchUp(feed, timeOf(0));
   for (let second = 1; second <= 40; second++) {
@@ -148,13 +176,36 @@ test('the stored history keeps to its size, and still names an owner from before
   };
   const stored = await read();
   expect(JSON.stringify(stored.parts).length).toBeLessThan(limitBytes);
-  expect(stored.completeSince).toBe(timeOf(0));
   const [period, ...others] = periodsOf(stored);
   expect([period.from > timeOf(10), period.until, others]).toEqual([true, timeOf(40), []]);
+  // The oldest part begins within the batch of that second.
+  expect(stored.completeSince).toBe(stored.events.find(({ owner }) => owner !== 'a/resident').at);
   expect(tenuresOf(stored.events).filter(({ released }) => !released)).toMatchObject([
     { allocated: { owner: 'a/resident', at: timeOf(0) } },
   ]);
 
   await ns.patch('addresshistories', stored.parts[1].metadata.name, { spec: { events: 'damaged' } });
   expect((await read()).completeSince).toBeUndefined();
+});
+
+test('a lost part, or a time that is taken back, makes the answer unknown', async () => {
+  const ns = await cluster.createNamespace();
+  const keeper = await Keeper.load({ api: apiOf(ns), namespace: ns.name, limitBytes: 2 ** 20 });
+  const feed = { occupants: () => [].values() };
+  keeper.catchUp(feed, timeOf(0));
+  for (const [second, event] of [[10, 'allocated'], [20, 'released'], [30], [40]]) {
+    const common = { at: timeOf(second), networkName: '', namespace: 'elsewhere', owner: 'a/web' };
+    if (event) keeper.add({ ...common, event, address: '10.0.0.1' });
+    for (let count = event ? 1 : 0; count < 1000; count++)
+      keeper.add({ ...common, event: 'released', address: '10.0.0.2' });
+    await keeper.save(feed, { from: timeOf(0), until: timeOf(second + 1) });
+  }
+  async function whoAt(second) {
+    const { known, addresses } = await ctlFor(ns).json('who', '10.0.0.1', '--at', timeOf(second));
+    return known ? (addresses[0]?.owner ?? 'nobody') : 'unknown';
+  }
+  await keeper.retract(timeOf(35));
+  expect(await Promise.all([10, 33, 38].map(whoAt))).toEqual(['a/web', 'nobody', 'unknown']);
+  await ns.delete('addresshistories', 'history-00000002');
+  expect(await Promise.all([10, 33].map(whoAt))).toEqual(['a/web', 'unknown']);
 });
