@@ -1,9 +1,12 @@
 import { IPAM_TYPE } from '../../lib/config/parse.ts';
+import { ADDRESS_HISTORIES } from '../../lib/records/address-history.ts';
 import { ADDRESS_POOLS, type AddressPool } from '../../lib/records/address-pool.ts';
+import { IP_POOLS, NODE_SLICE_POOLS, RESERVATIONS } from '../../lib/records/kinds.ts';
 import { isObject, tryJson } from '../../lib/unknown.ts';
 import { readYaml } from './yaml.ts';
 
 const DEFINITION = 'NetworkAttachmentDefinition';
+const RECORD_KINDS = [IP_POOLS, NODE_SLICE_POOLS, RESERVATIONS, ADDRESS_HISTORIES].map(({ kind }) => kind);
 const NAMES_US = new RegExp(`"type"\\s*:\\s*"${IPAM_TYPE}"`, 'i');
 
 /** One CNI config or AddressPool in a file, or the reason why there is none where one was meant. */
@@ -56,16 +59,22 @@ function definitionsIn(value: unknown, impliedKind?: string): Found[] {
     typeof each === 'string' ? each : '',
   );
   const title = [namespace, name].filter(Boolean).join('/');
-  if (
-    kind === ADDRESS_POOLS.kind &&
-    (value.apiVersion ?? ADDRESS_POOLS.apiVersion) === ADDRESS_POOLS.apiVersion
-  )
-    return [{ addressPool: { ...value, metadata: { name } } }];
+  const ours = ofOurGroup(value, kind, name);
+  if (ours) return [ours];
   if (kind !== DEFINITION) return embeddedIn(value, `${kind} ${title}`.trim(), name || 'unnamed');
   const place = { definition: title, fallbackName: name };
   const config = (isObject(value.spec) ? value.spec.config : undefined) ?? '';
   if (typeof config === 'string') return [{ ...place, config }];
   return [{ ...place, error: 'spec.config is not a string (put the JSON in quotes, or under "config: |")' }];
+}
+
+/** An AddressPool, or a kind that the group does not have. */
+function ofOurGroup(object: Record<string, unknown>, kind: string, name: string): Found | undefined {
+  const { apiVersion } = ADDRESS_POOLS;
+  if (kind === ADDRESS_POOLS.kind && (object.apiVersion ?? apiVersion) === apiVersion)
+    return { addressPool: { ...object, metadata: { name } } };
+  if (object.apiVersion !== apiVersion || RECORD_KINDS.includes(kind)) return undefined;
+  return { error: `${apiVersion} has no kind ${JSON.stringify(kind)} (is it an AddressPool?)` };
 }
 
 /** Operators make definitions from their own kinds, so any field may hold a config or an ipam block. */

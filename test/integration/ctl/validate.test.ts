@@ -43,6 +43,15 @@ describe.concurrent('validate', () => {
     `);
   });
 
+  test('does not pass over a misspelt kind of our API group', async () => {
+    const pool = { apiVersion: 'whereabouts.cni.cncf.io/v1alpha1', kind: 'addresspool' };
+    const input = [pool, definition('a', networkConfig(RANGE))].map((each) => stringify(each)).join('---\n');
+    expect(await runCtl(['validate', '-'], { input })).toMatchObject({
+      exitCode: 1,
+      stdout: expect.stringContaining('has no kind "addresspool"'),
+    });
+  });
+
   test.each(['json', 'yaml'])('gives an IPv6 capacity to the last digit in %s', async (format) => {
     const input = JSON.stringify(networkConfig({ range: 'fd00::/48' }));
     const { stdout } = await runCtl(['validate', '-', '-o', format], { input });
