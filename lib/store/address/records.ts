@@ -10,9 +10,12 @@ export const soleIn = (pool: PoolRef, found: readonly Reservation[] = []): SoleR
   found.filter(isSole).find(({ home }) => home.name === pool.name);
 
 /** Whether an ADD from `source` may take it up. An AddressPool's prefix can be edited, which changes the home's name. */
-export const isWithin = ({ pool, terms }: Source, { home, address }: SoleRecord): boolean =>
+export const isWithin = ({ pool, terms }: Source, { home, address, addressPool }: SoleRecord): boolean =>
   home.name === pool.name ||
-  (terms !== undefined && home.networkName === pool.networkName && contains(pool.subnet, address));
+  (terms !== undefined &&
+    addressPool !== undefined &&
+    home.networkName === pool.networkName &&
+    contains(pool.subnet, address));
 
 /** The one that a write must replace. A cooling reservation under the fork's spelling is left to end by itself. */
 export const underOurName = (
