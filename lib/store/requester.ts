@@ -90,3 +90,9 @@ export const goneError = (ref: string, address: Address): CniError =>
     Code.tryLater,
     `pod ${ref} cannot be found, so its sticky address ${formatAddress(address)} is kept for the next pod of that name`,
   );
+
+export const supersededError = (ref: string, address: Address): CniError =>
+  new CniError(
+    Code.tryLater,
+    `a newer sandbox of pod ${ref} has its sticky address ${formatAddress(address)}`,
+  );

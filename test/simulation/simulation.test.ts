@@ -41,6 +41,17 @@ test('the invariants hold under random workloads, which meet every fault and nee
   );
 });
 
+test.each([
+  [49_593, 'a superseded DEL repeats its delete after a rollback'],
+  [72_186, "an older sandbox's ADD meets its successor's lost records"],
+  [75_632, "an older sandbox's ADD meets its successor's restored record"],
+  [77_899, 'a sticky ADD is killed after a stale list'],
+  [78_224, 'a reservation is made after its entry has gone, without a journal'],
+  [79_009, 'a sticky record appears at an address that was seen empty'],
+])('the invariants hold in the rare run %i: %s', async (seed) => {
+  expect((await runSeed(seed)).violation).toBeUndefined();
+});
+
 test.each(Object.entries(RACES))('the invariants hold in the race %s', async (_, race) => {
   expect([...(await expectNoViolation(100, race)).events.keys()]).toContain('ADD succeeded');
 });

@@ -2,7 +2,7 @@ import { type Address, formatAddress } from '../../address/address.ts';
 import type { Metadata } from '../../kube/resource.ts';
 import type { Owner } from '../../store/owner.ts';
 import type { PoolRef } from '../../store/pool.ts';
-import type { NodeNeighbours } from '../../store/requester.ts';
+import { type NodeNeighbours, supersededError } from '../../store/requester.ts';
 import type { Context } from '../context.ts';
 import type { Identity } from '../requester/identity.ts';
 import type { LiveSandbox } from './history.ts';
@@ -28,7 +28,12 @@ export class Neighbours implements NodeNeighbours {
     const { journal, kubeconfig } = this.#context;
     for (const sandbox of journal.liveSandboxesAt(kubeconfig, pool, address)) {
       const owner = sandbox.recipient?.owner;
-      if (!owner || this.#isCallers(sandbox, owner)) continue;
+      if (!owner) continue;
+      if (this.#isCallers(sandbox, owner)) {
+        // A record that is lost, or was restored without its container ID, does not show that the caller comes too late.
+        if (owner.kind === 'claim' || !journal.isOlder(this.#caller.attachment, sandbox.subject)) continue;
+        if (this.#caller.sticky) throw supersededError(owner.ref, address);
+      }
       const key = `${sandbox.call} ${formatAddress(address)}`;
       if (!this.#verified.has(key)) this.#unverified.set(key, { sandbox, address });
       if (this.#verified.get(key) !== false) return owner;

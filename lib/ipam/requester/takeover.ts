@@ -1,9 +1,8 @@
-import { formatAddress, sameAddress } from '../../address/address.ts';
+import { sameAddress } from '../../address/address.ts';
 import type { Attachment } from '../../cni/call.ts';
-import { CniError, Code } from '../../cni/error.ts';
 import type { Api } from '../../kube/api.ts';
 import { hasUid, reportsOf } from '../../records/pod.ts';
-import { type Candidate, goneError } from '../../store/requester.ts';
+import { type Candidate, goneError, supersededError } from '../../store/requester.ts';
 import type { Context } from '../context.ts';
 import type { History } from '../journal/history.ts';
 import { glimpsePod } from '../pods.ts';
@@ -32,10 +31,7 @@ export async function mayTakeOver(
     current = pod !== undefined && hasUid(pod, attachment.pod.uid);
   }
   if (current || !sticky) return current;
-  throw new CniError(
-    Code.tryLater,
-    `a newer sandbox of pod ${owner.ref} has its sticky address ${formatAddress(address)}`,
-  );
+  throw supersededError(owner.ref, address);
 }
 
 /** An owner without an interface is old, or was pruned by an old CRD. It could be the pod's other interface. */

@@ -1,7 +1,7 @@
 import { allSettled } from '../../concurrency.ts';
 import { RESERVATIONS } from '../../records/kinds.ts';
 import type { StoreContext } from '../common/add-context.ts';
-import { deleteReservation, rewriteReservation } from '../common/reservations.ts';
+import { deleteReservation, rewriteReservation, untilSuperseded } from '../common/reservations.ts';
 import { coolingContent, type ReleaseOutcome, type StoreRelease, successorOf } from '../common/successor.ts';
 import { reservationNames } from '../format/reservation-names.ts';
 import type { SoleRecord } from '../format/reservation.ts';
@@ -24,11 +24,12 @@ export async function releaseByReceipts(
   const { addresses, receipts } = target;
   if (!addresses.every(({ value }) => receipts?.has(value))) return false;
   operation?.check();
+  const { api } = untilSuperseded(client, operation);
   const deletions = [...new Map(addresses.map((each) => [each.value, each])).values()].map(
     async (address) => {
       const [name] = reservationNames(pool.networkName, address);
       const { uid, version: resourceVersion } = receipts?.get(address.value) ?? {};
-      const outcome = await client.api.delete(RESERVATIONS, {
+      const outcome = await api.delete(RESERVATIONS, {
         namespace: client.namespace,
         name,
         uid,
@@ -68,9 +69,10 @@ export async function releaseRecord(
         };
   operation?.check();
   const { failedRequests } = client.api;
+  const backend = untilSuperseded(client, operation);
   const done = await (content
-    ? rewriteReservation(client, record, content)
-    : deleteReservation(client, record));
+    ? rewriteReservation(backend, record, content)
+    : deleteReservation(backend, record));
   if (!done) return 'conflict';
   memory.known(pool)?.released(record.address.value, !successor);
   // Of two repairs at once only one counts. After a lost reply, it may have been this one.

@@ -12,6 +12,7 @@ export class Leads {
   readonly #requester: Requester;
   /** By the pool's name. */
   readonly #found = new Map<string, Map<bigint, Address>>();
+  readonly #uids = new Set<string>();
 
   constructor(requester: Requester) {
     const { owner, details, unseen, operation } = requester;
@@ -19,10 +20,12 @@ export class Leads {
     this.isLasting = owner.kind === 'claim' || details.sticky === true || unseen || !operation.kept;
   }
 
-  /** Notes an address if its owner may be the requester. True if that is news. */
-  follow({ pool, address }: Place, owner: Owner): boolean {
+  /** Notes an address if its owner may be the requester. True if that is news, as is another record at a known one. */
+  follow({ pool, address }: Place, owner: Owner, uid?: string): boolean {
     const known = this.#found.get(pool.name) ?? new Map<bigint, Address>();
-    if (known.has(address.value) || this.#requester.relationTo(owner) === 'other') return false;
+    const isKnown = known.has(address.value) && (uid === undefined || this.#uids.has(uid));
+    if (isKnown || this.#requester.relationTo(owner) === 'other') return false;
+    if (uid !== undefined) this.#uids.add(uid);
     this.#found.set(pool.name, known.set(address.value, address));
     return true;
   }

@@ -112,6 +112,15 @@ const forbidsOnlyUpdates = (error: unknown): boolean =>
     `admission webhook "voverlappingrangeipreservation.${GROUP}" denied`,
   ].some((words) => error.message.includes(words));
 
+/** A superseded release must not send its request again: after a restore of etcd, the old conditions can hold once more. */
+export function untilSuperseded({ api, namespace }: Backend, operation?: { check(): void }): Backend {
+  function mayRepeat(): boolean {
+    operation?.check();
+    return true;
+  }
+  return { namespace, api: api.within({ ...api.budget, mayRepeat }) };
+}
+
 /** False when it has changed since it was read. It throws when a finalizer keeps it, since trying again is no use. */
 export async function deleteReservation(
   backend: Backend,

@@ -2,7 +2,7 @@
 // the entry and then rewrites the reservation, so either the confirmation sees it or the delete's precondition fails.
 // The reservation goes first: if we die in between, a repeated release still finds the entry.
 import { type Address, sameAddress } from '../../address/address.ts';
-import { deleteReservation, rewriteReservation } from '../common/reservations.ts';
+import { deleteReservation, rewriteReservation, untilSuperseded } from '../common/reservations.ts';
 import { coolingContent, type ReleaseOutcome, type StoreRelease, successorOf } from '../common/successor.ts';
 import type { Entry } from '../format/ippool.ts';
 import { belongsTo, isSole, type Reservation } from '../format/reservation.ts';
@@ -97,10 +97,11 @@ export async function releaseEntry(
   if (isShadow && !(await readSettled(client, pool, entry.address)).some(isSole)) return 'conflict';
 
   const successor = successorOf(allocation, policy, client.api.clock.now());
+  const backend = untilSuperseded(client, operation);
   const settle = (reservation: Reservation): Promise<unknown> =>
     successor?.kind === 'nobody'
-      ? rewriteReservation(client, reservation, coolingContent(client, allocation, successor))
-      : deleteReservation(client, reservation);
+      ? rewriteReservation(backend, reservation, coolingContent(client, allocation, successor))
+      : deleteReservation(backend, reservation);
   const settled = successor?.kind === 'stateful-pod' ? [] : await Promise.all(reservations.map(settle));
   if (!settled.every(Boolean)) return 'conflict';
 

@@ -64,6 +64,7 @@ export async function reserve(
     if (found.length > 0 && stale.length === 0) {
       const created = found.filter(({ object }) => !older.has(object.metadata.uid));
       await withdrawIfCancelled(client, requester, created);
+      if (!operation.kept && (await withdrawIfFreed(context, pool, entry, created))) throw lostError(entry);
       for (const each of found) made.stored({ pool, address }, each);
       return undefined;
     }
@@ -76,7 +77,7 @@ export async function reserve(
       found = await read();
       // A migration has moved it.
       if (found.some((each) => isSole(each) && !isCooling(each))) continue;
-      throw new CniError(Code.tryLater, `${formatAddress(address)} was taken over or freed during this call`);
+      throw lostError(entry);
     }
     if (found.length === 0) {
       found = await create();
@@ -85,6 +86,21 @@ export async function reserve(
     const rewritten = await Promise.all(stale.map((each) => rewriteReservation(client, each, content)));
     found = rewritten.every((each) => each !== undefined) ? rewritten : await read();
   }
+}
+
+const lostError = ({ address }: Entry): CniError =>
+  new CniError(Code.tryLater, `${formatAddress(address)} was taken over or freed during this call`);
+
+/** Without a journal, only the entry leads a DEL to a reservation. One that was made after its entry had gone must go. */
+async function withdrawIfFreed(
+  { client }: AddContext,
+  pool: PoolRef,
+  { address, podref }: Entry,
+  created: readonly Reservation[],
+): Promise<boolean> {
+  if (created.length === 0) return false;
+  if ((await client.readPool(pool))?.entries.get(address.value)?.podref === podref) return false;
+  return (await Promise.all(created.map((each) => deleteReservation(client, each)))).some(Boolean);
 }
 
 /** Between reading a reservation and rewriting it, as a release does before it deletes one. */

@@ -52,13 +52,13 @@ export async function allocate<T>(
 async function record(context: AddContext, requests: readonly AddressRequest[]): Promise<RecordedAddress[]> {
   const { client, requester, made, leads, quotas } = context;
   const { clock } = client.api;
+  const lasting = leads.isLasting ? new LastingOwner(context, requests) : undefined;
   const searcher: Searcher = {
     looksHopeless: (request) => looksHopeless(context, request),
     explain: (source) => quotas.explain(source),
-    search: (request) => new Search(context, request),
+    search: (request) => new Search(context, request, lasting),
   };
   if (requests.some(({ sources }) => sources[0].pool.layout)) await refuseUnseenClaims(context);
-  const lasting = leads.isLasting ? new LastingOwner(context, requests) : undefined;
   await lasting?.look({ cached: true });
   for (let round = 1; ; round++) {
     try {

@@ -78,7 +78,11 @@ export class LastingOwner {
         pool &&
         address &&
         each.provisionalFor === undefined &&
-        this.#context.leads.follow({ pool, address }, readOwner(each))
+        this.#context.leads.follow(
+          { pool, address },
+          readOwner(each),
+          isSole(each) ? each.object.metadata.uid : undefined,
+        )
       );
     });
     return news.includes(true);

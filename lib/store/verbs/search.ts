@@ -2,12 +2,13 @@ import type { Address } from '../../address/address.ts';
 import { adoptRecord } from '../address/adopt.ts';
 import type { KnownEntries } from '../address/entries.ts';
 import { RecordSearch } from '../address/search.ts';
-import type { AddContext, StoreContext } from '../common/add-context.ts';
+import { type AddContext, SearchAgain, type StoreContext } from '../common/add-context.ts';
 import type { RangeRequest, SearchPass } from '../common/satisfy.ts';
 import { isSole, type Reservation } from '../format/reservation.ts';
 import { RangeSearch } from '../ippool/search.ts';
 import { readSettled } from '../migration/settle.ts';
-import type { PoolRef } from '../pool.ts';
+import { mayHaveSoleRecords, type PoolRef } from '../pool.ts';
+import type { LastingOwner } from './lasting.ts';
 
 /** Undefined when the pool's new addresses go to its IPPool. */
 export async function entriesBesideRecords({ client, memory }: StoreContext, pool: PoolRef) {
@@ -20,11 +21,13 @@ export async function entriesBesideRecords({ client, memory }: StoreContext, poo
 export class Search {
   readonly #context: AddContext;
   readonly #request: RangeRequest;
+  readonly #lasting: LastingOwner | undefined;
   readonly #inEntries: RangeSearch;
   #inRecords: RecordSearch | undefined;
   #lookedForHeld = false;
 
-  constructor(context: AddContext, request: RangeRequest) {
+  constructor(context: AddContext, request: RangeRequest, lasting?: LastingOwner) {
+    this.#lasting = lasting;
     this.#context = context;
     this.#request = request;
     this.#inEntries = new RangeSearch(context, request);
@@ -38,7 +41,7 @@ export class Search {
     const held = this.#lookedForHeld ? undefined : await this.#held(entries);
     this.#lookedForHeld = true;
     if (held) return held;
-    if (!entries) return this.#inEntries.run(pass);
+    if (!entries) return this.#runInEntries(pass);
     if (pass === 'held' || source.terms?.closed || (await quotas.isSpent(source))) return undefined;
     this.#inRecords ??= new RecordSearch(
       this.#context,
@@ -47,6 +50,17 @@ export class Search {
       entries,
     );
     return this.#inRecords.run(pass);
+  }
+
+  /** An entry cannot be provisional, and a killed ADD would leave it as a second sticky address. So no cache is trusted. */
+  async #runInEntries(pass: SearchPass): Promise<Address | undefined> {
+    const { sticky } = this.#context.requester.details;
+    if (pass !== 'held' && sticky && mayHaveSoleRecords(this.#request.source.pool)) {
+      const held = await this.#inEntries.run('held');
+      if (held) return held;
+      if (await this.#lasting?.look({ cached: false })) throw new SearchAgain();
+    }
+    return this.#inEntries.run(pass);
   }
 
   /** Where both layouts have something for the requester, the sole record is what an ADD has answered with. */
