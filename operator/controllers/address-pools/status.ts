@@ -64,13 +64,11 @@ export function statusOf(
     held,
     free: asNumber(free),
     namespaces: namespaces.slice(0, MOST_LISTED),
-    outside: outside
-      .slice(0, MOST_LISTED)
-      .map(({ allocation: { address, owner }, reason }) => ({
-        address: formatAddress(address),
-        owner: owner.ref,
-        reason,
-      })),
+    outside: outside.slice(0, MOST_LISTED).map(({ allocation: { address, owner }, reason }) => ({
+      address: formatAddress(address),
+      owner: owner.ref,
+      reason,
+    })),
     conditions: merged(conditions, pool, old, nowMs),
   };
 }
