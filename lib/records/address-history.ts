@@ -1,7 +1,7 @@
 import type { KubeObject, Resource } from '../kube/resource.ts';
 import { GROUP } from './kinds.ts';
 
-/** On the Lease, so that an idle operator needs no write to say that it is still watching. It holds two times. */
+/** On the Lease, so that an idle operator needs no write to say that it is still watching. See `formatNote`. */
 export const HISTORY_OBSERVED = `${GROUP}/history-observed`;
 
 /** Both are as `toISOString` gives them, and so compare as text. */

@@ -7,15 +7,13 @@ import type { ListOptions } from '../../kube/api.ts';
 import { type Backend, listAfterWrites, listReservations, versionOf } from '../common/reservations.ts';
 import type { RollbackSet } from '../common/rollback-set.ts';
 import { SELECTORS } from '../format/labels.ts';
-import type { Reservation } from '../format/reservation.ts';
+import { isProvisional, type Reservation } from '../format/reservation.ts';
 import { namespaceOf } from '../owner-ref.ts';
 
 /** Time for the server's cache to show a release of a moment ago, or for other ADDs to finish. */
 const SECOND_LOOK_MS = 100;
 /** How often an ADD tries while only provisional records fill the quota. */
 const MOST_TRIES = 3;
-
-const isProvisional = ({ provisionalFor }: Reservation): boolean => provisionalFor !== undefined;
 
 const firstVersion = (records: readonly Reservation[]): bigint =>
   records.map(versionOf).sort(compareValues)[0] ?? 0n;

@@ -2,7 +2,13 @@ import { contains } from '../../address/cidr.ts';
 import type { Source } from '../../allocation/requests.ts';
 import { type Allocation, type Place, stateOf } from '../allocation.ts';
 import { reservationNames } from '../format/reservation-names.ts';
-import { detailsOf, isSole, type Reservation, type SoleRecord } from '../format/reservation.ts';
+import {
+  detailsOf,
+  isProvisional,
+  isSole,
+  type Reservation,
+  type SoleRecord,
+} from '../format/reservation.ts';
 import { readOwner } from '../format/stored-owner.ts';
 import type { PoolRef } from '../pool.ts';
 
@@ -36,7 +42,7 @@ export function soleAllocation(record: SoleRecord, pool: PoolRef = record.home):
     state: stateOf(owner),
     details: Object.assign(detailsOf(record), { inherited: false, ifName: record.ifname }),
     exclusive: true,
-    provisional: record.provisionalFor !== undefined,
+    provisional: isProvisional(record),
     migrating: record.migrating,
     objects: [metadata],
   };

@@ -69,6 +69,8 @@ export interface SoleRecord extends Reservation {
 
 export const isSole = (reservation: Reservation): reservation is SoleRecord => reservation.home !== undefined;
 
+export const isProvisional = ({ provisionalFor }: Reservation): boolean => provisionalFor !== undefined;
+
 export const poolNameOf = ({ home, pool }: Reservation): string | undefined => home?.name ?? pool;
 
 export function factsOf({ metadata }: KubeObject): ReservationFacts {
@@ -129,7 +131,7 @@ export function addressRecordOf(reservation: Reservation): AddressRecord {
     metadata: object.metadata,
     owner,
     details,
-    provisional: reservation.provisionalFor !== undefined,
+    provisional: isProvisional(reservation),
     address,
     poolName: poolNameOf(reservation),
     networkName,

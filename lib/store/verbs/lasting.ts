@@ -8,7 +8,7 @@ import { isWithin } from '../address/records.ts';
 import { type AddContext, SearchAgain } from '../common/add-context.ts';
 import { deleteReservation, listAfterWrites, listReservations } from '../common/reservations.ts';
 import { SELECTORS } from '../format/labels.ts';
-import { isSole, poolNameOf, type Reservation } from '../format/reservation.ts';
+import { isProvisional, isSole, poolNameOf, type Reservation } from '../format/reservation.ts';
 import { readOwner } from '../format/stored-owner.ts';
 import { mayHaveSoleRecords, type PoolRef } from '../pool.ts';
 
@@ -36,10 +36,10 @@ export class LastingOwner {
     const { client, requester, made } = this.#context;
     const written = made.reservations;
     if (written.length === 0 || this.#pools.length === 0) return;
-    const provisional = written.filter(isSole).filter((each) => each.provisionalFor !== undefined);
+    const provisional = written.filter(isSole).filter(isProvisional);
     const listed = await listAfterWrites((options) => this.#list(options), written, provisional);
     const others = listed.filter(({ writer }) => writer !== requester.operation.call);
-    const rivals = others.filter((each) => each.provisionalFor !== undefined && this.#isRival(each));
+    const rivals = others.filter((each) => isProvisional(each) && this.#isRival(each));
     const removed = await Promise.all(rivals.map((each) => deleteReservation(client, each)));
     // A migration moves an address between the list and the entries. So those are read on both sides of it.
     const news = [this.#follow(others), provisional.length > 0 && (await this.#followEntries())];
@@ -77,7 +77,7 @@ export class LastingOwner {
       return (
         pool &&
         address &&
-        each.provisionalFor === undefined &&
+        !isProvisional(each) &&
         this.#context.leads.follow(
           { pool, address },
           readOwner(each),
