@@ -3,6 +3,7 @@ import { contains } from '../lib/address/cidr.ts';
 import { isBetweenBounds } from '../lib/inventory/address-pool-usage.ts';
 import { addressKey } from '../lib/inventory/allocation-index.ts';
 import { isUsable, reservedAt } from '../lib/pools/pool.ts';
+import { MIRRORS } from '../lib/records/integrations.ts';
 import { keyOf, type Named } from '../lib/records/names.ts';
 import { isAt } from '../lib/store/allocation.ts';
 import { describeOwner, formatOwnerRef } from '../lib/store/owner-ref.ts';
@@ -24,13 +25,14 @@ export async function who(session: Session, subject: Subject): Promise<Exit> {
     data: { namespace: session.namespace, addresses, ...(reserved.length > 0 && { reserved }) },
     draw(page) {
       for (const each of addresses) draw(page, each, inventory.nowMs);
-      for (const { address, addressPool, description } of reserved) {
+      for (const { address, addressPool, description, source, url } of reserved) {
         page.gap();
         page.fields({
           Address: { text: address, tone: 'strong' },
-          State: { text: 'reserved', tone: 'strong' },
+          State: { text: source ? `taken in ${MIRRORS[source]}` : 'reserved', tone: 'strong' },
           AddressPool: addressPool,
           Description: description,
+          Link: url,
         });
       }
       if (addresses.length + reserved.length === 0) page.paragraph(nothingFor(inventory, subject));
@@ -45,9 +47,9 @@ const usablePools = ({ snapshot }: Inventory) =>
 const reservationsOf = (inventory: Inventory, address: Address) =>
   usablePools(inventory).flatMap((pool) => {
     const reserved = reservedAt(pool, address);
-    return reserved
-      ? { address: formatAddress(address), addressPool: pool.name, description: reserved.description }
-      : [];
+    if (!reserved) return [];
+    const { description, source, url } = reserved;
+    return { address: formatAddress(address), addressPool: pool.name, description, source, url };
   });
 
 function atAddress(inventory: Inventory, address: Address): AllocationRow[] {

@@ -84,6 +84,10 @@ export const selectorOf = ({ object }: Workload): string =>
     .map((pair) => pair.join('='))
     .join(',');
 
-/** The value of a flag, written with `=` or a space. The last one counts. */
-export const flagOf = ({ commandLine }: Workload, name: string): string | undefined =>
-  [...commandLine.matchAll(new RegExp(`--${name}(?:=| (?!-))(\\S+)`, 'g'))].at(-1)?.[1];
+/** The values of a flag, written with `=` or a space. */
+export const flagsOf = ({ commandLine }: Workload, name: string): string[] =>
+  [...commandLine.matchAll(new RegExp(`--${name}(?:=| (?!-))(\\S+)`, 'g'))].map(([, value = '']) => value);
+
+/** The last one counts. */
+export const flagOf = (workload: Workload, name: string): string | undefined =>
+  flagsOf(workload, name).at(-1);

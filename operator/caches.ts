@@ -10,9 +10,9 @@ import { STATEFUL_SETS } from '../lib/records/stateful-set.ts';
 import { storedReservation } from '../lib/store/objects.ts';
 import { withoutManagers } from './controllers/pool-copies.ts';
 import { readDefinition } from './controllers/slices/definitions.ts';
-import { type Cache, cacheSpec, type CacheSpec } from './runtime/watch-cache.ts';
+import { type CachesOf, cacheSpec } from './runtime/watch-cache.ts';
 
-/** All that a controller can watch: one entry for each kind, in all namespaces. To read more of a kind, keep more. */
+/** What the controllers that always run watch, in all namespaces. An integration may bring caches of its own too. */
 export const CACHES = {
   pools: cacheSpec(IP_POOLS, withoutManagers, { metadataOnly: true }),
   reservations: cacheSpec(RESERVATIONS, storedReservation),
@@ -27,6 +27,7 @@ export const CACHES = {
   addressPools: cacheSpec(ADDRESS_POOLS, (object) => ({
     metadata: { ...object.metadata, annotations: undefined, managedFields: undefined },
     status: object.status,
+    mirrors: { netbox: object.spec?.netbox, openstack: object.spec?.openstack },
     pool: readPool(object),
   })),
   /** Other plugins' too: they show that an address which a pod reports is none of ours. */
@@ -39,9 +40,7 @@ export const CACHES = {
 
 export type CacheName = keyof typeof CACHES;
 
-export type Caches<Name extends CacheName> = {
-  readonly [Each in Name]: (typeof CACHES)[Each] extends CacheSpec<infer Item> ? Cache<Item> : never;
-};
+export type Caches<Name extends CacheName> = CachesOf<Pick<typeof CACHES, Name>>;
 
 export const readPoolsIn = (cache: Caches<'addressPools'>['addressPools']): Table<ReadPool> => ({
   get: (name) => cache.get(name)?.pool,

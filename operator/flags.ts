@@ -4,7 +4,9 @@ import { DEFAULT_POLICY } from '../lib/cleanup/verdict.ts';
 import { parseDurationMs } from '../lib/config/duration.ts';
 import { type Layout, LAYOUTS } from '../lib/config/network.ts';
 import { LOG_LEVELS, type LogLevel } from '../lib/log.ts';
+import { DEFAULT_SECRETS, INTEGRATION_NAMES, type IntegrationName } from '../lib/records/integrations.ts';
 import { isLegalName } from '../lib/records/names.ts';
+import { type Announcer, ANNOUNCERS } from '../lib/records/service.ts';
 import { type ListenAddress, parseListenAddress, parsePort } from '../lib/serve/listen-address.ts';
 import { VERSION } from '../lib/version.ts';
 
@@ -40,13 +42,29 @@ function asBindAddress(text: string): ListenAddress | false {
 const asName = (text: string): string =>
   isLegalName(text) ? text : expected('a Kubernetes name: lower-case letters, digits and "-"');
 
-const asCidrs = (text: string, earlier: Cidr[] = []): Cidr[] => [
-  ...earlier,
-  ...text
-    .split(',')
-    .filter((part) => part.trim())
-    .map((part) => parseCidr(part) ?? expected('CIDRs separated by commas, such as 10.96.0.0/12')),
-];
+/** Items are separated by commas, and the flag may be repeated. */
+const asListOf =
+  <Item>(parse: (text: string) => Item | undefined, what: string) =>
+  (text: string, earlier: Item[] = []): Item[] => [
+    ...earlier,
+    ...text
+      .split(',')
+      .filter((part) => part.trim())
+      .map((part) => parse(part) ?? expected(what)),
+  ];
+
+const asCidrs = asListOf<Cidr>(parseCidr, 'CIDRs separated by commas, such as 10.96.0.0/12');
+
+const asIntegrations = asListOf<IntegrationName>(
+  (text) => INTEGRATION_NAMES.find((each) => each === text.trim()),
+  `some of ${INTEGRATION_NAMES.join(', ')}, separated by commas`,
+);
+
+/** It becomes a label value, a tag and a part of names. */
+const asClusterId = (text: string): string =>
+  /^[a-z0-9]([-a-z0-9]{0,34}[a-z0-9])?$/.test(text)
+    ? text
+    : expected('up to 36 lower-case letters, digits and "-"');
 
 /** `parsed` is never set: it carries the type of the option's value. */
 type Flag<Value> = Option & { readonly parsed?: [Value] };
@@ -156,6 +174,32 @@ const FLAGS = {
     '--service-cidr <cidrs>',
     'warn of pools that overlap these, separated by commas',
     asCidrs,
+  ),
+  enable: optional('--enable <names>', 'the integrations to run, separated by commas', asIntegrations),
+  clusterId: optional(
+    '--cluster-id <id>',
+    "marks what integrations make elsewhere, if not the kube-system namespace's UID",
+    asClusterId,
+  ),
+  announcer: new Option('--load-balancer-announcer <name>', "who is handed a load balancer's address")
+    .choices(Object.keys(ANNOUNCERS))
+    .default('metallb', 'metallb') as Flag<Announcer>,
+  remoteEndpointsSecret: optional(
+    '--remote-endpoints-secret <name>',
+    "the Secret with the kubeconfig of the gateway's cluster, if that is not this one",
+    asName,
+  ),
+  remoteEndpointsNamespace: optional(
+    '--remote-endpoints-namespace <name>',
+    'the namespace in which RemoteEndpoints are published',
+    asName,
+  ),
+  netboxSecret: name('netbox-secret', DEFAULT_SECRETS.netbox, "the Secret with NetBox's URL and token"),
+  openstackSecret: name('openstack-secret', DEFAULT_SECRETS.openstack, 'the Secret with clouds.yaml'),
+  openstackCloud: optional(
+    '--openstack-cloud <name>',
+    'the cloud to use, if clouds.yaml has several',
+    String,
   ),
 };
 

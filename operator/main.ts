@@ -3,4 +3,6 @@ import { commandLine } from './flags.ts';
 import { integrationsNamed } from './integrations/index.ts';
 import { runReplica } from './replica.ts';
 
-void commandLine((flags) => runReplica(flags, [...CONTROLLERS, ...integrationsNamed([])])).parseAsync();
+void commandLine(async (flags) =>
+  runReplica(flags, [...CONTROLLERS, ...(await integrationsNamed(flags.enable ?? []))]),
+).parseAsync();

@@ -9,6 +9,7 @@ import { checkGoPrograms, checkOperator } from './controllers.ts';
 import { checkCrds } from './crds.ts';
 import { type Finding, note, type Topic, warning } from './finding.ts';
 import { checkHistory } from './history.ts';
+import { checkIntegrations } from './integrations/index.ts';
 import { checkLayout } from './layout.ts';
 import { checkNetworks } from './networks.ts';
 import { checkNodes } from './nodes.ts';
@@ -47,6 +48,7 @@ export async function doctor(session: Session): Promise<Exit> {
         () => [],
       ),
     ],
+    ...checkIntegrations(session, workloads),
   ];
   const topics = checks.map(async ([topic, check]) =>
     (await check.catch(unchecked)).map((finding) => ({ topic, ...finding })),
@@ -56,7 +58,8 @@ export async function doctor(session: Session): Promise<Exit> {
   session.terminal.show({
     data: { namespace: session.namespace, healthy: problems === 0, findings },
     draw(page) {
-      for (const finding of findings) draw(page, finding);
+      const width = Math.max(12, ...findings.map(({ topic }) => topic.length)) + 1;
+      for (const finding of findings) draw(page, finding, width);
       page.gap();
       page.line(problems > 0 ? `${counted(problems, 'problem')} found.` : 'No problems found.');
     },
@@ -72,8 +75,12 @@ function unchecked(error: unknown): Finding[] {
   return [warning(`Not checked: ${reason}`, 'Run doctor with an account that may')];
 }
 
-function draw(page: Page, { topic, level, message, remedy }: Finding & { topic: Topic }): void {
-  const lead = { level: level.padEnd(9), topic: topic.padEnd(13) };
+function draw(
+  page: Page,
+  { topic, level, message, remedy }: Finding & { topic: Topic },
+  width: number,
+): void {
+  const lead = { level: level.padEnd(9), topic: topic.padEnd(width) };
   page.paragraph(message, { text: lead.level, tone: TONES[level] }, { text: lead.topic, tone: 'strong' });
   if (remedy)
     page.paragraph(remedy, ' '.repeat(lead.level.length), {

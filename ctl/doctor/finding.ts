@@ -1,3 +1,5 @@
+import type { IntegrationName } from '../../lib/records/integrations.ts';
+
 export type Topic =
   | 'crds'
   | 'permissions'
@@ -9,7 +11,8 @@ export type Topic =
   | 'pools'
   | 'layout'
   | 'addresspools'
-  | 'history';
+  | 'history'
+  | IntegrationName;
 
 /** A note is worth knowing, and does not fail the run. */
 export type Finding =

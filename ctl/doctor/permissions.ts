@@ -13,7 +13,7 @@ const review = (kind: string): Resource<BuiltIn<V1SubjectAccessReview>> => ({
   plural: `${kind.toLowerCase()}s`,
 });
 
-type Need = readonly [resource: Resource<KubeObject>, verbs: string, scope?: 'cluster'];
+export type Need = readonly [resource: Resource<KubeObject>, verbs: string, scope?: 'cluster'];
 
 const REAPPLY = 'Apply the manifests or upgrade the chart again, which restores the roles and their bindings';
 
@@ -100,13 +100,16 @@ export async function checkPoolPermissions(
   workloads: readonly Workload[],
 ): Promise<Finding[]> {
   const findings = workloads.map(async (workload) => {
-    const { role, namespace } = workload;
-    if (role !== 'installer' && role !== 'operator') return [];
-    const { subject, mayNot } = accountOf(workload);
-    const missing = await lacking(session, POOL_NEEDS[role], namespace, subject);
-    return missing ? [error(`${mayNot} ${missing}`, REAPPLY)] : [];
+    const { role } = workload;
+    return role === 'installer' || role === 'operator' ? checkNeeds(session, workload, POOL_NEEDS[role]) : [];
   });
   return (await Promise.all(findings)).flat();
+}
+
+export async function checkNeeds(session: Session, workload: Workload, needs: readonly Need[]) {
+  const { subject, mayNot } = accountOf(workload);
+  const missing = await lacking(session, needs, workload.namespace, subject);
+  return missing ? [error(`${mayNot} ${missing}`, REAPPLY)] : [];
 }
 
 function accountOf({ object, namespace, title }: Workload) {
@@ -121,9 +124,8 @@ function accountOf({ object, namespace, title }: Workload) {
 async function checkAccount(session: Session, workload: Workload, role: keyof typeof EXTRAS) {
   const { namespace, origin } = workload;
   const { subject, mayNot } = accountOf(workload);
-  const missing = await lacking(session, NEEDS[role], namespace, subject);
-  if (missing) return [error(`${mayNot} ${missing}`, REAPPLY)];
-  if (origin !== 'ours') return [];
+  const errors = await checkNeeds(session, workload, NEEDS[role]);
+  if (errors.length > 0 || origin !== 'ours') return errors;
   const findings = EXTRAS[role].map(async ({ needs, report, loss, remedy }) => {
     const wanted = await lacking(session, needs, namespace, subject);
     return wanted ? [report(`${mayNot} ${wanted}, so ${loss}`, remedy)] : [];
@@ -137,7 +139,8 @@ async function lacking({ api }: Session, needs: readonly Need[], namespace: stri
   const gaps = needs.map(async ([{ apiVersion, plural }, verbs, scope]) => {
     const target = {
       group: apiVersion.split('/').at(-2),
-      resource: plural,
+      resource: plural.split('/')[0],
+      subresource: plural.split('/')[1],
       namespace: scope ? undefined : namespace,
     };
     const refusals = verbs.split(' ').map(async (verb) => {

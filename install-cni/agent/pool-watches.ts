@@ -1,6 +1,6 @@
 import type { SelectedKind, WatchedPools } from '../../lib/ipam/catalog.ts';
 import type { KubeObject, Resource } from '../../lib/kube/resource.ts';
-import type { ReadPool } from '../../lib/pools/pool.ts';
+import { type ReadPool, type Revision, revisionOf } from '../../lib/pools/pool.ts';
 import type { Labels } from '../../lib/pools/selector.ts';
 import { ADDRESS_POOLS } from '../../lib/records/address-pool.ts';
 import { NAMESPACES, NODES } from '../../lib/records/pod.ts';
@@ -8,10 +8,10 @@ import { Mirror, type MirrorParts } from './mirror.ts';
 
 /**
  * AddressPools, and the labels that they select. Only a pool's metadata is watched, since its status grows with other
- * nodes' pods. The next ADD reads a pool whose generation has changed.
+ * nodes' pods. The next ADD reads a pool whose revision has changed.
  */
 export class PoolWatches implements WatchedPools {
-  readonly #heads: Mirror<{ readonly uid?: string; readonly generation: number }>;
+  readonly #heads: Mirror<Revision>;
   readonly #labels: Record<SelectedKind, Mirror<Labels>>;
   /** By the watch that vouches for them. After a break, a generation may have come again with other content. */
   readonly #read = new WeakMap<object, Map<string, ReadPool>>();
@@ -29,7 +29,7 @@ export class PoolWatches implements WatchedPools {
     this.#heads = new Mirror(parts, {
       resource: ADDRESS_POOLS,
       watchSeconds: 25,
-      keep: ({ metadata: { uid, generation = 0 } }) => ({ uid, generation }),
+      keep: ({ metadata }) => revisionOf(metadata),
       ifRefused: ifRefused(ADDRESS_POOLS),
     });
     this.#labels = { node: labelsOf(NODES, `metadata.name=${parts.node}`), namespace: labelsOf(NAMESPACES) };
@@ -40,7 +40,8 @@ export class PoolWatches implements WatchedPools {
     if (!heads) return undefined;
     const [head, pool] = [heads.get(`/${name}`), this.#read.get(heads)?.get(name)];
     if (!head) return 'absent';
-    return pool && pool.uid === head.uid && (pool.generation ?? 0) >= head.generation ? pool : undefined;
+    const isSame = pool && pool.uid === head.uid && pool.external === head.external;
+    return isSame && (pool.generation ?? 0) >= (head.generation ?? 0) ? pool : undefined;
   }
 
   remember(pool: ReadPool): void {

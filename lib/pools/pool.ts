@@ -21,7 +21,8 @@ import { checkLimit, LIMITS } from '../config/limits.ts';
 import type { Range } from '../config/network.ts';
 import { parseRoutes } from '../config/routing.ts';
 import type { Metadata } from '../kube/resource.ts';
-import type { AddressPool } from '../records/address-pool.ts';
+import { type AddressPool, EXTERNAL_REVISION } from '../records/address-pool.ts';
+import type { MirrorName } from '../records/integrations.ts';
 import { readSelector, type Selector } from './selector.ts';
 
 const MOST_RANGES = 256;
@@ -34,10 +35,22 @@ export interface PoolRange extends Range {
 /** Addresses that are never given. */
 export interface Reserved extends Exclusion {
   readonly description?: string;
+  /** Set when someone has them in that system. */
+  readonly source?: MirrorName;
+  readonly url?: string;
 }
 
-/** `generation` grows with each change to the spec. */
-type Revision = Pick<Metadata, 'name' | 'uid' | 'generation'>;
+/** `generation` grows with each change to the spec. `external` changes with what others hold. */
+export interface Revision extends Pick<Metadata, 'name' | 'uid' | 'generation'> {
+  readonly external?: string;
+}
+
+export const revisionOf = ({ name, uid, generation, annotations }: Metadata): Revision => ({
+  name,
+  uid,
+  generation,
+  external: annotations?.[EXTERNAL_REVISION],
+});
 
 export interface NamedPool extends Revision {
   /** Empty for the shared address space. */
@@ -66,11 +79,11 @@ export const isUsable = (pool: ReadPool | undefined): pool is NamedPool =>
   pool !== undefined && !('problem' in pool);
 
 export function readPool(object: AddressPool): ReadPool {
-  const { name, uid, generation } = object.metadata;
+  const revision = revisionOf(object.metadata);
   try {
-    return { name, uid, generation, ...parsePool(object) };
+    return { ...revision, ...parsePool(object) };
   } catch (error) {
-    if (error instanceof CniError) return { name, uid, generation, problem: error.message };
+    if (error instanceof CniError) return { ...revision, problem: error.message };
     throw error;
   }
 }
@@ -82,13 +95,21 @@ export const quotaOf = ({ quota }: NamedPool, namespace: string): number | undef
 export const reservedAt = ({ reserved }: NamedPool, { family, value }: Address): Reserved | undefined =>
   reserved.find((each) => each.family === family && includes([each], value));
 
-function parsePool({ metadata, spec }: AddressPool): Omit<NamedPool, keyof Revision> {
+function parsePool({ metadata, spec, status }: AddressPool): Omit<NamedPool, keyof Revision> {
   const fields = Fields.of({ path: 'spec', value: spec ?? {} });
   const quota = Fields.of(fields.get('quota'));
-  const reserved = fields.items('reserved').map((item) => ({
+  const listed = fields.items('reserved').map((item) => ({
     ...asExclusion(required(item, 'address', '10.0.0.5')),
     description: Fields.of(item).read('description', asText),
   }));
+  // An integration that has been turned off cannot take its entries back, so they end with their part of the spec.
+  const external = (status?.external ?? [])
+    .filter(({ source }) => spec?.[source])
+    .map(({ address, ...rest }) => ({
+      ...asExclusion({ path: 'status.external', value: address }),
+      ...rest,
+    }));
+  const reserved = [...listed, ...external];
   const deleting = metadata.deletionTimestamp !== undefined;
   return {
     networkName: fields.read('networkName', asText) ?? '',

@@ -1,4 +1,5 @@
 import type { Condition, KubeObject, Resource } from '../kube/resource.ts';
+import type { MirrorName } from './integrations.ts';
 import { GROUP } from './kinds.ts';
 
 const apiVersion = `${GROUP}/v1alpha1`;
@@ -29,6 +30,28 @@ export interface AddressPoolRange {
   }[];
 }
 
+export interface NetBoxSettings {
+  prefixes?: string[];
+  vrf?: string;
+  tenant?: string;
+  tags?: string[];
+}
+
+export interface OpenStackSettings {
+  network: string;
+  subnets?: string[];
+  securityGroups?: string[];
+}
+
+/** Addresses that someone outside the cluster has. */
+export interface ExternalEntry {
+  source: MirrorName;
+  /** One address, or `A-B`. */
+  address: string;
+  description?: string;
+  url?: string;
+}
+
 export interface AddressPool extends KubeObject {
   /** Absent only in a file that no API server has checked. */
   spec?: {
@@ -42,6 +65,8 @@ export interface AddressPool extends KubeObject {
     sticky?: boolean;
     reuseDelay?: string;
     draining?: boolean;
+    netbox?: NetBoxSettings;
+    openstack?: OpenStackSettings;
   };
   status?: {
     observedGeneration?: number;
@@ -52,12 +77,16 @@ export interface AddressPool extends KubeObject {
     free?: number;
     namespaces?: { name: string; used: number; quota?: number }[];
     outside?: { address: string; owner: string; reason: string }[];
+    external?: ExternalEntry[];
     conditions?: Condition[];
   };
 }
 
 /** Keeps a deleted pool while it has addresses in use. */
 export const IN_USE_FINALIZER = `${GROUP}/addresses-in-use`;
+
+/** Changes after `status.external` has, since agents watch only a pool's metadata. */
+export const EXTERNAL_REVISION = `${GROUP}/external-revision`;
 
 /** Cluster-scoped. */
 export const ADDRESS_POOLS: Resource<AddressPool> = {

@@ -98,6 +98,30 @@ operator:
   topologySpreadConstraints: []
   priorityClassName: ''
 
+# Each runs in the operator, and adds only its own permissions. Secrets are in the operator's namespace.
+integrations:
+  clusterID: '' # marks what this cluster makes elsewhere; empty is the kube-system namespace's UID
+  services:
+    enabled: false
+  loadBalancers:
+    enabled: false
+    announcer: metallb # or kube-vip, cilium
+  remoteEndpoints:
+    enabled: false
+    secretName: '' # holds the kubeconfig of the gateway's cluster; empty publishes in this one
+    namespace: ''
+    installCRDs: true
+  netbox:
+    enabled: false
+    secretName: whereabouts-netbox
+  l2vpn:
+    enabled: false
+    installCRDs: true
+  openstack:
+    enabled: false
+    secretName: whereabouts-openstack
+    cloud: ''
+
 webhook:
   failurePolicy: Ignore
 

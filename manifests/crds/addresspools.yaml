@@ -181,6 +181,41 @@ spec:
                 draining:
                   description: Give no new address. Those in use stay with their owners.
                   type: boolean
+                netbox:
+                  description: Keep the pool's addresses in NetBox, and avoid those that others have there.
+                  type: object
+                  properties:
+                    prefixes:
+                      description: NetBox's prefixes that hold the ranges. By default, each range's cidr.
+                      type: array
+                      maxItems: 256
+                      items: { type: string, maxLength: 64, format: cidr }
+                    vrf:
+                      description: The name of their VRF. Without it, the global table.
+                      type: string
+                      maxLength: 100
+                    tenant: { type: string, maxLength: 100, description: By name or slug. }
+                    tags:
+                      description: By name or slug. They must exist.
+                      type: array
+                      maxItems: 32
+                      items: { type: string, minLength: 1, maxLength: 100 }
+                openstack:
+                  description: Keep the pool's addresses as Neutron ports, and avoid those of other ports.
+                  type: object
+                  required: [network]
+                  properties:
+                    network: { type: string, minLength: 1, maxLength: 255, description: By name or ID. }
+                    subnets:
+                      description: By name or ID.
+                      type: array
+                      maxItems: 256
+                      items: { type: string, minLength: 1, maxLength: 255 }
+                    securityGroups:
+                      description: By name or ID.
+                      type: array
+                      maxItems: 32
+                      items: { type: string, minLength: 1, maxLength: 255 }
             status:
               type: object
               properties:
@@ -211,6 +246,17 @@ spec:
                       address: { type: string }
                       owner: { type: string }
                       reason: { type: string }
+                external:
+                  description: Addresses that others have in NetBox or OpenStack. The pool does not give them.
+                  type: array
+                  items:
+                    type: object
+                    required: [source, address]
+                    properties:
+                      source: { type: string }
+                      address: { type: string, description: One address or A-B. }
+                      description: { type: string }
+                      url: { type: string }
                 conditions:
                   type: array
                   x-kubernetes-list-type: map

@@ -31,13 +31,14 @@ export function cacheFactory(
   const caches = new Map<string, WatchCache<unknown>>();
 
   return (spec: CacheSpec<unknown>): WatchCache<unknown> => {
-    const resource = spec.resource.plural;
+    const resource = spec.label ?? spec.resource.plural;
     const onContact = () => contact.setToCurrentTime({ resource });
     const onRestart = (reason: string) => restarts.inc({ resource, reason });
     const cache =
       caches.get(resource) ??
       new WatchCache(spec, { ...shared, log: log.child({ resource }), onContact, onRestart });
-    if (cache.spec !== spec) throw new Error(`two caches are labelled ${resource}: keep one for each kind`);
+    if (cache.spec !== spec)
+      throw new Error(`two caches are labelled ${resource}: give one a label of its own`);
     caches.set(resource, cache);
     return cache;
   };

@@ -8,6 +8,7 @@ import type { Logger } from '../../lib/log.ts';
 import { messageOf } from '../../lib/unknown.ts';
 import type { Flags } from '../flags.ts';
 import { type EventRecorder, eventRecorder } from './events.ts';
+import type { Term } from './leader-election.ts';
 import { type Metrics, metricsIn } from './metrics.ts';
 import type { Scope } from './scope.ts';
 import { type Reconcile, WorkQueue } from './work-queue.ts';
@@ -17,6 +18,8 @@ export interface OperatorContext {
   readonly flags: Flags;
   /** Aborts when the run is over. Its requests, queues, cache handlers and metrics then go by themselves. */
   readonly signal: AbortSignal;
+  /** False once the run is over, or the Lease may have passed on. Ask before a request that is not `api`'s. */
+  readonly holds: () => boolean;
   readonly api: Api;
   readonly metrics: Metrics;
   readonly log: Logger;
@@ -84,12 +87,13 @@ export function contextFactory(runtime: Runtime, term: Scope) {
     }
 
     const events = (component: string) => eventRecorder(component, api, log);
-    return { flags, api, signal, metrics: metricsIn(registry, scope), log, lease, queue, events };
+    const holds = () => scope.holds();
+    return { flags, api, signal, holds, metrics: metricsIn(registry, scope), log, lease, queue, events };
   };
 }
 
 /** A client with connections of its own, which sends nothing once the scope is over. */
-export function leaderApi(credentials: Credentials, scope: Scope): Api {
+export function leaderApi(credentials: Credentials, scope: Term): Api {
   const transport = httpsTransport(async () => {
     const access = await credentials.access();
     if (scope.holds()) return access;

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Api } from '../../lib/kube/api.ts';
+import type { Api, ListOptions } from '../../lib/kube/api.ts';
 import type { KubeObject, Metadata, Resource } from '../../lib/kube/resource.ts';
 
 /** Asked for when only the list's version matters. */
@@ -28,14 +28,16 @@ const sameName = (a: Metadata, b: Metadata): boolean => a.name === b.name && a.n
 export class RollbackDetector {
   readonly #api: Api;
   readonly #resource: Resource<KubeObject>;
+  readonly #labelSelector: string | undefined;
   #version: string | undefined;
   #newest: Checkpoint | undefined;
   /** The newest at the last check. A busy cluster may have replaced `#newest` with a change from after a restore. */
   #earlier: Checkpoint | undefined;
 
-  constructor(api: Api, resource: Resource<KubeObject>) {
+  constructor(api: Api, watched: { resource: Resource<KubeObject>; labelSelector?: string }) {
     this.#api = api;
-    this.#resource = resource;
+    this.#resource = watched.resource;
+    this.#labelSelector = watched.labelSelector;
   }
 
   listed(version: string, newest: Metadata | undefined): void {
@@ -69,7 +71,9 @@ export class RollbackDetector {
 
   async #examine(checkpoint: Checkpoint | undefined): Promise<string | undefined> {
     const [ours, seen] = [this.#version, checkpoint?.metadata];
-    const { version, found } = await readOne(this.#api, this.#resource, seen);
+    const { version, found } = await readOne(this.#api, this.#resource, seen, {
+      labelSelector: this.#labelSelector,
+    });
     if (isOlder(version, ours))
       return `${this.#resource.plural} went from version ${ours} back to ${version}`;
     if (!checkpoint || !seen) return undefined;
@@ -95,11 +99,16 @@ export class RollbackDetector {
 
 /** The version of the API server's own cache, from which it feeds watches. */
 export const serverCacheVersion = async (api: Api, resource: Resource<KubeObject>) =>
-  (await readOne(api, resource, undefined, true)).version;
+  (await readOne(api, resource, undefined, { cached: true })).version;
 
 /** A list of one name, since that also gives the store's version. */
-async function readOne(api: Api, resource: Resource<KubeObject>, object?: Metadata, cached = false) {
-  const options = { fieldSelector: `metadata.name=${object?.name ?? ANY_NAME}`, metadataOnly: true, cached };
+async function readOne(
+  api: Api,
+  resource: Resource<KubeObject>,
+  object: Metadata | undefined,
+  more: ListOptions,
+) {
+  const options = { fieldSelector: `metadata.name=${object?.name ?? ANY_NAME}`, metadataOnly: true, ...more };
   const { value: page } = await api.pages(resource, object?.namespace, options).next();
   return { version: page?.metadata.resourceVersion, found: page?.items[0]?.metadata };
 }

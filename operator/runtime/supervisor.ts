@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { backoffMs } from '../../lib/kube/budget.ts';
 import { CONTROLLER_FAILED, LEASE_NAME, LEASES } from '../../lib/records/lease.ts';
 import { messageOf } from '../../lib/unknown.ts';
-import { CACHES, type CacheName, type Caches } from '../caches.ts';
+import { CACHES } from '../caches.ts';
 import { cacheFactory, type Rollback } from './cache-factory.ts';
 import { contextFactory, leaderApi, type Runtime } from './context.ts';
 import type { Controller } from './controller.ts';
@@ -28,14 +28,19 @@ export function supervisor(runtime: Runtime, term: Scope, rollback: Rollback) {
   const failed = counter('whereabouts_controller_failures_total', 'Times that it failed.', 'controller');
 
   /** Resolves with what ended the run. */
-  async function run({ name, caches, startsWithout, start }: Controller): Promise<unknown> {
-    const awaited = caches.map((each) => ({ each, synced: cacheFor(CACHES[each]).synced }));
-    await Promise.all(awaited.flatMap(({ each, synced }) => (startsWithout?.includes(each) ? [] : synced)));
+  async function run({ name, caches, moreCaches, startsWithout, start }: Controller): Promise<unknown> {
+    const specs = [
+      ...caches.map((each) => [each, CACHES[each]] as const),
+      ...Object.entries(moreCaches ?? {}),
+    ];
+    const watched = specs.map(([key, spec]) => ({ key, cache: cacheFor(spec) }));
+    const awaited = watched.filter(({ key }) => !startsWithout?.some((each) => each === key));
+    await Promise.all(awaited.map(({ cache }) => cache.synced));
     const scope = new Scope(term);
-    const readers = Object.fromEntries(caches.map((each) => [each, cacheFor(CACHES[each]).readerFor(scope)]));
+    const readers = Object.fromEntries(watched.map(({ key, cache }) => [key, cache.readerFor(scope)]));
     const limit = setTimeout(() => scope.end(`it did not start within ${START_LIMIT_MS} ms`), START_LIMIT_MS);
     const begin = async (): Promise<void> => {
-      await start(contextFor(scope), readers as Caches<CacheName>);
+      await start(contextFor(scope), readers as Parameters<Controller['start']>[1]);
       clearTimeout(limit);
       if (scope.holds()) up.set({ controller: name }, 1);
     };

@@ -29,12 +29,21 @@ export interface CacheSpec<Item> {
   /** The part worth its memory. Undefined leaves the object out of the cache. */
   readonly transform: (object: KubeObject) => Item | undefined;
   readonly metadataOnly?: boolean;
+  readonly labelSelector?: string;
+  /** Its name in metrics and logs, for a second cache of one kind. */
+  readonly label?: string;
 }
+
+export type CacheSpecs = Readonly<Record<string, CacheSpec<unknown>>>;
+
+export type CachesOf<Specs> = {
+  readonly [Name in keyof Specs]: Specs[Name] extends CacheSpec<infer Item> ? Cache<Item> : never;
+};
 
 export const cacheSpec = <T extends KubeObject, Item>(
   resource: Resource<T>,
   transform: (object: T) => Item | undefined,
-  options?: { metadataOnly: boolean },
+  options?: Pick<CacheSpec<Item>, 'metadataOnly' | 'labelSelector' | 'label'>,
 ): CacheSpec<Item> => ({ resource, transform: (object) => transform(object as T), ...options });
 
 /** One of `old` and `now` is always set. */
@@ -109,7 +118,7 @@ export class WatchCache<Item> {
   constructor(spec: CacheSpec<Item>, options: CacheOptions) {
     this.spec = spec;
     this.#options = options;
-    this.#detector = new RollbackDetector(options.api, spec.resource);
+    this.#detector = new RollbackDetector(options.api, spec);
     this.#rolledBackAtMs = options.rolledBackAtMs ?? -Infinity;
     // A watch that never gets through is then as old as the term.
     options.onContact();
@@ -143,14 +152,15 @@ export class WatchCache<Item> {
 
   async #step(): Promise<number> {
     const { api, watchSeconds, signal, onContact, onRestart } = this.#options;
-    const { resource, metadataOnly } = this.spec;
+    const { resource, metadataOnly, labelSelector } = this.spec;
     try {
       if (api.clock.now() >= this.#relistAtMs) this.#version = undefined;
       const resourceVersion = (this.#version ??= await this.#list());
       const startedMs = api.clock.now();
       if (this.#serverIsStale) return Math.max(this.#relistAtMs - startedMs, 0);
       const seconds = Math.max(Math.min(watchSeconds, Math.ceil((this.#relistAtMs - startedMs) / 1000)), 1);
-      const request = { path: pathOf(resource, undefined), resourceVersion, metadataOnly, seconds, signal };
+      const path = pathOf(resource, undefined);
+      const request = { path, resourceVersion, metadataOnly, labelSelector, seconds, signal };
       if ((await this.#watch(request)) === 'expired') {
         this.#version = undefined;
         onRestart('expired');
@@ -222,7 +232,7 @@ export class WatchCache<Item> {
 
   async #list(): Promise<string> {
     const { api, onContact } = this.#options;
-    const { resource, metadataOnly } = this.spec;
+    const { resource, metadataOnly, labelSelector } = this.spec;
     this.#detector.interrupted();
     await this.#checkHistory();
     // Before the list, so that it can be the newer of the two only if the store has gone back.
@@ -231,7 +241,7 @@ export class WatchCache<Item> {
     const unseen = new Set(this.#items.keys());
     let version = '';
     let newest: Metadata | undefined;
-    for await (const { items, metadata } of api.pages(resource, undefined, { metadataOnly })) {
+    for await (const { items, metadata } of api.pages(resource, undefined, { metadataOnly, labelSelector })) {
       for (const object of items) {
         unseen.delete(this.#put(object));
         if (!isOlder(object.metadata.resourceVersion, newest?.resourceVersion)) newest = object.metadata;

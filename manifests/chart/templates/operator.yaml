@@ -78,6 +78,9 @@ spec:
             {{- with $operator.serviceCIDRs }}
             - {{ print "--service-cidr=" (join "," .) | quote }}
             {{- end }}
+            {{- with include "whereabouts.integrationArgs" . }}
+            {{- trim . | nindent 12 }}
+            {{- end }}
             {{- range $operator.extraArgs }}
             - {{ quote . }}
             {{- end }}

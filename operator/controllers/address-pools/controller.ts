@@ -7,8 +7,8 @@ import type { OperatorContext } from '../../runtime/context.ts';
 import { defineController } from '../../runtime/controller.ts';
 import { Finalizer } from './finalizer.ts';
 import { addressPoolMetrics } from './metrics.ts';
-import { eventsFor, invalidStatus, type Status, statusOf } from './status.ts';
-import { StoredPools } from './stored-pools.ts';
+import { eventsFor, invalidStatus, keepingOthers, type Status, statusOf } from './status.ts';
+import { StoredPools } from '../stored-pools.ts';
 
 /** Lets the changes of one burst become one look. */
 const GATHER_MS = 500;
@@ -59,7 +59,7 @@ function start(context: OperatorContext, caches: Caches<(typeof CACHES)[number]>
         : invalidStatus(pool, cached.status, nowMs);
     metrics.set(pool, usage);
     for (const event of eventsFor(status, cached.status)) events.record(ADDRESS_POOLS, metadata, event);
-    if (await publish(cached, status)) return;
+    if (await publish(cached, keepingOthers(status, cached.status))) return;
     const waitMs = usage?.own.length ? undefined : await finalizer.remove(metadata);
     if (waitMs !== undefined) queue.add(name, waitMs);
   }

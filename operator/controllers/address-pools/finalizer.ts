@@ -2,6 +2,7 @@ import type { Api } from '../../../lib/kube/api.ts';
 import type { Metadata } from '../../../lib/kube/resource.ts';
 import { ADDRESS_POOLS, IN_USE_FINALIZER } from '../../../lib/records/address-pool.ts';
 import { hasGivenAny } from '../../../lib/store/objects.ts';
+import { setFinalizer } from '../../runtime/finalizers.ts';
 
 /** Time for every node to see the deletion, and for an ADD that did not to store its record. */
 const DRAIN_MS = 2000;
@@ -18,11 +19,8 @@ export class Finalizer {
   }
 
   /** True if it was missing. */
-  async add(metadata: Metadata): Promise<boolean> {
-    const { finalizers = [], deletionTimestamp } = metadata;
-    if (deletionTimestamp || finalizers.includes(IN_USE_FINALIZER)) return false;
-    await this.#set(metadata, [...finalizers, IN_USE_FINALIZER]);
-    return true;
+  add(metadata: Metadata): Promise<boolean> {
+    return setFinalizer(this.#api, ADDRESS_POOLS, metadata, IN_USE_FINALIZER, true);
   }
 
   /** For a pool that looks empty. Gives the time after which to try again, if it is deleted and has to stay. */
@@ -34,19 +32,11 @@ export class Finalizer {
     this.#emptyAtMs.set(name, sinceMs);
     if (nowMs < sinceMs + DRAIN_MS) return sinceMs + DRAIN_MS - nowMs;
     if (await hasGivenAny(this.#api, name)) return LOOK_AGAIN_MS;
-    await this.#set(
-      metadata,
-      finalizers.filter((each) => each !== IN_USE_FINALIZER),
-    );
+    await setFinalizer(this.#api, ADDRESS_POOLS, metadata, IN_USE_FINALIZER, false);
     return undefined;
   }
 
   delete(name: string): void {
     this.#emptyAtMs.delete(name);
-  }
-
-  /** A conflict brings another look. */
-  #set(metadata: Metadata, finalizers: readonly string[]) {
-    return this.#api.patch(ADDRESS_POOLS, metadata, { metadata: { finalizers } });
   }
 }

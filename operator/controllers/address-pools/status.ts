@@ -109,6 +109,18 @@ function drainingOf({ draining, deleting }: NamedPool, { own }: AddressPoolUsage
   return yes('Draining', deleting ? 'Deleting' : 'Draining', message);
 }
 
+const OWN_CONDITIONS = ['Ready', 'NearlyFull', 'Exhausted', 'Overlapping', 'Draining'];
+
+/** With what the integrations have written. */
+export const keepingOthers = (status: Status, old: Status | undefined): Status => ({
+  ...status,
+  external: old?.external,
+  conditions: [
+    ...(status.conditions ?? []),
+    ...(old?.conditions ?? []).filter(({ type }) => !OWN_CONDITIONS.includes(type)),
+  ],
+});
+
 /** One for each condition that has become worth knowing. */
 export function eventsFor(status: Status, old: Status | undefined): EventText[] {
   const isNew = ({ type, reason }: Condition) =>

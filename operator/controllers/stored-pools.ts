@@ -1,9 +1,9 @@
-import type { Api } from '../../../lib/kube/api.ts';
-import { listPool, listRecordPool, type Pool } from '../../../lib/store/listing.ts';
-import { POOL_ANNOTATIONS } from '../../../lib/store/pool.ts';
-import { RecordIndex } from '../../../lib/store/record-index.ts';
-import type { Caches } from '../../caches.ts';
-import { PoolCopies } from '../pool-copies.ts';
+import type { Api } from '../../lib/kube/api.ts';
+import { listPool, listRecordPool, type Pool } from '../../lib/store/listing.ts';
+import { POOL_ANNOTATIONS } from '../../lib/store/pool.ts';
+import { RecordIndex } from '../../lib/store/record-index.ts';
+import type { Caches } from '../caches.ts';
+import { PoolCopies } from './pool-copies.ts';
 
 /** The allocations of both layouts, by address space. */
 export class StoredPools {

@@ -1,0 +1,3 @@
+import type { IntegrationCheck } from './common.ts';
+
+export const checkServices: IntegrationCheck = () => Promise.resolve([]);
