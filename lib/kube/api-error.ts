@@ -1,4 +1,5 @@
 import { GROUP } from '../records/kinds.ts';
+import { isNodeRestriction } from '../records/restriction.ts';
 import { isObject, tryJson } from '../unknown.ts';
 import type { KubeObject, Resource } from './resource.ts';
 import type { HttpResponse } from './transport.ts';
@@ -6,11 +7,13 @@ import type { HttpResponse } from './transport.ts';
 /**
  * - `unavailable`: no usable answer in the time allowed. A write may have happened, or may yet.
  * - `refused`: our credentials or permissions, or the server's certificate.
+ * - `restricted`: the node restriction keeps this node from the write.
  * - `no-such-kind`: the server does not serve this resource.
  * - `too-large`: etcd will not store the object.
  * - `rejected`: any other definite no.
  */
-export type ApiErrorKind = 'unavailable' | 'refused' | 'no-such-kind' | 'too-large' | 'rejected';
+export type ApiErrorKind =
+  'unavailable' | 'refused' | 'restricted' | 'no-such-kind' | 'too-large' | 'rejected';
 
 export class ApiError extends Error {
   readonly kind: ApiErrorKind;
@@ -28,10 +31,19 @@ export const isApiError = (error: unknown, ...kinds: ApiErrorKind[]): error is A
 
 export const isForbidden = (error: unknown): boolean => error instanceof ApiError && error.status === 403;
 
-export function reasonOf(response: HttpResponse): string {
-  const status = tryJson(response.body);
-  const text = isObject(status) && typeof status.message === 'string' ? status.message : response.body;
-  return `${text.trim().slice(0, 500)} (HTTP ${response.status})`;
+function textOf({ body }: HttpResponse): string {
+  const status = tryJson(body);
+  return isObject(status) && typeof status.message === 'string' ? status.message : body;
+}
+
+export const reasonOf = (response: HttpResponse): string =>
+  `${textOf(response).trim().slice(0, 500)} (HTTP ${response.status})`;
+
+/** The node restriction's own words, if it has denied the request. */
+export function denialIn(response: HttpResponse): string | undefined {
+  const pattern = /ValidatingAdmissionPolicy '([^']+)' with binding '[^']+' denied request: (.{1,1000})/;
+  const [, policy = '', reason] = pattern.exec(textOf(response)) ?? [];
+  return isNodeRestriction(policy) ? reason : undefined;
 }
 
 /** A 404 also comes for a missing CRD or namespace, or from a proxy. Only one that names the object proves it absent. */
@@ -64,6 +76,11 @@ export function errorFor(resource: Resource<KubeObject>, action: string, respons
   if (status === 401) {
     const remedy = 'check that the installer runs on this node and renews the token, or renew the kubeconfig';
     return new ApiError('refused', `${failure}; the API server refused the credentials: ${remedy}`, status);
+  }
+  const denial = denialIn(response);
+  if (denial) {
+    const message = `cannot ${action}: the node restriction denies it, because ${denial}`;
+    return new ApiError('restricted', message, status);
   }
   if (status === 403) {
     return new ApiError('refused', `${failure}; grant this account that permission (RBAC)`, status);
