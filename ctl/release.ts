@@ -116,6 +116,8 @@ function choose(targets: readonly Target[], address: string, flags: ReleaseFlags
 /** A hold needs no proof that it has ended, since ending it is what is asked for. A sandbox's address does. */
 async function whyInUse(evidence: Evidence, inventory: Inventory, target: Target, address: Address) {
   const { owner } = target;
+  if (owner.kind === 'service' && (await evidence.isBalancer(owner.service)))
+    return `${describeOwner(owner.ref)} is a load balancer still`;
   const isHold = owner.kind !== 'sandbox' && owner.kind !== 'unknown';
   const owners = await evidence.owners({ owner });
   const verdict = judge(subjectOf({ ...target, address }), owners, inventory.rules, inventory.nowMs);

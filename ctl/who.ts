@@ -7,7 +7,7 @@ import { MIRRORS } from '../lib/records/integrations.ts';
 import { keyOf, type Named } from '../lib/records/names.ts';
 import { isAt } from '../lib/store/allocation.ts';
 import { describeOwner, formatOwnerRef } from '../lib/store/owner-ref.ts';
-import { claimRef } from '../lib/store/owner.ts';
+import { claimRef, serviceRef } from '../lib/store/owner.ts';
 import { type AllocationRow, AllocationRows, STATES } from './allocation-rows.ts';
 import type { Subject } from './arguments.ts';
 import { Exit } from './exit.ts';
@@ -69,6 +69,7 @@ function ofPod(inventory: Inventory, name: Named): AllocationRow[] {
   const owners = new Set([
     keyOf(name),
     formatOwnerRef({ ...name, kind: 'resting' }),
+    serviceRef(name),
     ...[name.name, ...(pod?.claims?.values() ?? [])].map((claim) =>
       claimRef({ namespace: name.namespace, name: claim }),
     ),

@@ -9,6 +9,7 @@ import { ifReadable, listTable } from '../kube/tables.ts';
 import { IPAM_CLAIMS } from '../records/claim.ts';
 import { keyOf, type Named } from '../records/names.ts';
 import { PODS } from '../records/pod.ts';
+import { SERVICES } from '../records/service.ts';
 import { STATEFUL_SETS } from '../records/stateful-set.ts';
 import type { Details } from '../store/allocation.ts';
 import { readableRef } from '../store/owner-ref.ts';
@@ -28,6 +29,10 @@ export class Evidence {
   async pod(name: Named): Promise<PodFacts | undefined> {
     const pod = await readPod(this.#api, name);
     return pod && podFacts(pod);
+  }
+
+  async isBalancer({ namespace, name }: Named): Promise<boolean> {
+    return (await this.#api.get(SERVICES, namespace, name))?.spec?.type === 'LoadBalancer';
   }
 
   /** The same object as it is now. */

@@ -6,6 +6,27 @@ import { exclusionOf } from '../config/bounds.ts';
 import type { Network } from '../config/network.ts';
 import type { NamedPool } from './pool.ts';
 
+/** The network of someone who names one pool and has no CNI config. */
+export const networkNaming = (pool: string): Network => ({
+  name: '',
+  networkName: '',
+  pools: [pool],
+  ranges: [],
+  rangeSelection: 'first-available',
+  staticAddresses: [],
+  sharedAddresses: [],
+  routes: [],
+  dns: {},
+  reservations: true,
+  layout: 'address',
+  owner: 'container',
+  failsStatusWhenFull: false,
+  sticky: false,
+  reuseDelayMs: 0,
+  sleepForRaceMs: 0,
+  warnings: [],
+});
+
 /** The network as if it had this pool's ranges and settings itself. */
 export const networkOfPool = (network: Network, pool: NamedPool): Network => ({
   ...network,

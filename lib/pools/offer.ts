@@ -15,6 +15,8 @@ import { type Labels, mismatch } from './selector.ts';
 export interface Labelled {
   readonly name: string;
   readonly labels: Labels | undefined;
+  /** What to call it, if not what its selector is for. */
+  readonly noun?: string;
 }
 
 /** A selector for which nothing is given counts as met. */
@@ -65,7 +67,8 @@ function whyNot(pool: ReadPool | undefined, applicant: Applicant): string | unde
     const [selector, object] = [pool.selectors[kind], applicant[kind]];
     if (!object || selector.length === 0) continue;
     const fault = object.labels ? mismatch(selector, object.labels) : 'finds none, or may not read it';
-    if (fault) return `does not admit ${kind} ${quote(object.name)} (its ${kind}Selector ${fault})`;
+    if (fault)
+      return `does not admit ${object.noun ?? kind} ${quote(object.name)} (its ${kind}Selector ${fault})`;
   }
   return undefined;
 }

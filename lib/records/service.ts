@@ -10,6 +10,9 @@ export const SERVICE_ANNOTATIONS = {
   network: 'k8s.v1.cni.cncf.io/service-network',
   selector: `${GROUP}/selector`,
   pool: `${GROUP}/pool`,
+  addresses: `${GROUP}/addresses`,
+  /** Ours: the announcer whose annotation we have written. */
+  handedTo: `${GROUP}/handed-to`,
 } as const;
 
 /** Values of `spec.loadBalancerClass`. */
@@ -34,3 +37,13 @@ export const ANNOUNCERS = {
 } as const;
 
 export type Announcer = keyof typeof ANNOUNCERS;
+
+export const ADDRESS_CONDITION = `${GROUP}/AddressAssigned`;
+
+/** The integration that is to give it an address, if any. */
+export function keeperFor({ metadata, spec }: Service): 'load-balancers' | 'openstack' | undefined {
+  if (spec?.type !== 'LoadBalancer') return undefined;
+  if (spec.loadBalancerClass === BALANCER_CLASSES.octavia) return 'openstack';
+  const namesPool = metadata.annotations?.[SERVICE_ANNOTATIONS.pool] !== undefined;
+  return namesPool || spec.loadBalancerClass === BALANCER_CLASSES.pool ? 'load-balancers' : undefined;
+}

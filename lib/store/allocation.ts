@@ -49,6 +49,7 @@ export interface Allocation extends Place {
 
 export function stateOf(owner: Owner): Allocation['state'] {
   if (owner.kind === 'claim') return owner.retain ? 'retained' : 'claimed';
+  if (owner.kind === 'service') return owner.containerId ? 'attached' : 'retained';
   const states = {
     sandbox: 'attached',
     'stateful-pod': 'sticky',

@@ -11,9 +11,11 @@ import {
   RESERVATIONS,
 } from '../records/kinds.ts';
 import { type Named, nameOf } from '../records/names.ts';
+import { soleAllocation } from './address/records.ts';
+import type { Allocation } from './allocation.ts';
 import { type ParsedPool, readPool } from './format/ippool.ts';
 import { SELECTORS } from './format/labels.ts';
-import { readReservation, type Reservation } from './format/reservation.ts';
+import { isSole, readReservation, type Reservation } from './format/reservation.ts';
 import { POOL_ANNOTATIONS } from './pool.ts';
 
 export interface StoredPool extends Named {
@@ -82,6 +84,14 @@ export async function listPoolObjects(api: Api, namespace: string): Promise<Stor
 export function ownerRefsIn({ pools, reservations }: StoredObjects): Set<string> {
   const entries = [...pools.values()].flatMap(({ content }) => [...(content?.entries.values() ?? [])]);
   return new Set([...entries, ...reservations.values()].map(({ podref }) => podref));
+}
+
+/** One owner's allocations in the address layout, whatever their pools. Uncached. */
+export async function listOwned(api: Api, namespace: string, ref: string): Promise<Allocation[]> {
+  const listed = await listReservations(api, namespace, SELECTORS.owner(ref));
+  return [...listed.values()]
+    .filter(isSole)
+    .flatMap((each) => (each.podref === ref ? soleAllocation(each) : []));
 }
 
 /** Whether any record in any namespace is from this AddressPool. Uncached. */

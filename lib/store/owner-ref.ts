@@ -6,10 +6,10 @@ import { isLegalName, type Named } from '../records/names.ts';
  * plugins, which hand an entry to any pod with the same `podref`.
  */
 export interface OwnerRef extends Named {
-  readonly kind: 'pod' | 'ipamclaim' | 'container' | 'resting';
+  readonly kind: 'pod' | 'ipamclaim' | 'service' | 'container' | 'resting';
 }
 
-const MARKED_KINDS = ['ipamclaim', 'container', 'resting'] as const;
+const MARKED_KINDS = ['ipamclaim', 'service', 'container', 'resting'] as const;
 
 export const formatOwnerRef = ({ kind, namespace, name }: OwnerRef): string =>
   kind === 'pod' ? `${namespace}/${name}` : `${namespace}/${kind}:${name}`;
@@ -48,6 +48,7 @@ export function describeOwner(podref: string, ifName?: string): string {
   const who = {
     pod: `pod ${name}`,
     ipamclaim: `IPAMClaim ${name}`,
+    service: `Service ${name}`,
     container: `container ${owner.name}`,
     resting: `nobody (resting since ${name} had it)`,
   }[owner.kind];

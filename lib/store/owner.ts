@@ -36,6 +36,18 @@ export interface Claim extends Recorded {
   readonly retain: boolean;
 }
 
+/** A Service of type LoadBalancer. */
+export interface Balancer extends Recorded {
+  readonly kind: 'service';
+  /** The Service's UID. Empty while the address is retained for the next Service of its name. */
+  readonly containerId: string;
+  readonly service: Named;
+  /** The integration that frees it. */
+  readonly keeper: string;
+  /** The address outlives the Service. */
+  readonly retain: boolean;
+}
+
 /** The address was freed, and is in its cooldown. */
 export interface Nobody extends Recorded, Cooldown {
   readonly kind: 'nobody';
@@ -47,7 +59,7 @@ export interface UnknownOwner extends Recorded {
   readonly opaque: string;
 }
 
-export type Owner = Sandbox | StatefulPod | Claim | Nobody | UnknownOwner;
+export type Owner = Sandbox | StatefulPod | Claim | Balancer | Nobody | UnknownOwner;
 
 export function sandboxOwner(containerId: string, ref: string, ifName?: string): Sandbox {
   const named = readableRef(ref);
@@ -62,6 +74,8 @@ export const claimOwner = (claim: Named, use: Pick<Claim, 'containerId' | 'netwo
   ref: claimRef(claim),
   claim,
 });
+
+export const serviceRef = (service: Named): string => formatOwnerRef({ ...service, kind: 'service' });
 
 /** For an owner that is known only from a pod's or a claim's word. No DEL matches it. */
 export const madeUpContainerId = (uid: string): string => `restored-${uid}`;

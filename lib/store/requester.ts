@@ -4,13 +4,13 @@ import type { PoolDetails } from '../allocation/requests.ts';
 import { CniError, Code } from '../cni/error.ts';
 import type { Metadata } from '../kube/resource.ts';
 import type { Allocation, Details } from './allocation.ts';
-import type { Claim, Owner, Sandbox } from './owner.ts';
+import type { Balancer, Claim, Owner, Sandbox } from './owner.ts';
 import type { PoolRef } from './pool.ts';
 
 export interface Requester {
-  readonly owner: Sandbox | Claim;
+  readonly owner: Sandbox | Claim | Balancer;
   /** The caller, which is the owner too unless its pod names a claim. */
-  readonly sandbox: Sandbox;
+  readonly sandbox: Sandbox | Balancer;
   readonly details: Details;
   /** What this node last gave to a sandbox of the same name and interface. */
   readonly hints: readonly Address[];

@@ -1,7 +1,7 @@
 import type { Cooldown } from '../../allocation/choose.ts';
 import { isObject } from '../../unknown.ts';
 import { readableRef } from '../owner-ref.ts';
-import { type Claim, type Owner, sandboxOwner } from '../owner.ts';
+import { type Balancer, type Claim, type Owner, sandboxOwner } from '../owner.ts';
 
 /** An owner as entries and reservations spell it. */
 export interface StoredOwner {
@@ -26,6 +26,7 @@ export function readOwner({ id, podref: ref, ifname: ifName }: StoredOwner): Own
   if (hold?.kind === 'sticky' && named?.kind === 'pod')
     return { ...hold, kind: 'stateful-pod', ref, ifName, pod: named };
   if (hold?.kind === 'claim' && named?.kind === 'ipamclaim') return { ...hold, ref, ifName, claim: named };
+  if (hold?.kind === 'service' && named?.kind === 'service') return { ...hold, ref, ifName, service: named };
   return { kind: 'unknown', ref, ifName, opaque: id };
 }
 
@@ -46,6 +47,7 @@ function idOf(owner: Owner): string {
 type Hold =
   | { readonly kind: 'sticky'; readonly containerId: string }
   | Pick<Claim, 'kind' | 'network' | 'retain' | 'containerId'>
+  | Pick<Balancer, 'kind' | 'keeper' | 'retain' | 'containerId'>
   | ({ readonly kind: 'rest' } & Cooldown);
 
 export function holdId(hold: Hold): string {
@@ -54,6 +56,8 @@ export function holdId(hold: Hold): string {
       return `hold:sticky:${hold.containerId}`;
     case 'claim':
       return `hold:${hold.retain ? 'retain' : 'claim'}:${hold.network}:${hold.containerId}`;
+    case 'service':
+      return `hold:${hold.retain ? 'service-retain' : 'service'}:${hold.keeper}:${hold.containerId}`;
     case 'rest':
       return `hold:rest:${Math.round(hold.sinceMs)}:${Math.round(hold.untilMs)}`;
   }
@@ -69,6 +73,8 @@ export function holdOf(id: string): Hold | undefined {
   if (kind === 'claim' || kind === 'retain') {
     return { kind: 'claim', network: first, retain: kind === 'retain', containerId: second };
   }
+  if (kind === 'service' || kind === 'service-retain')
+    return { kind: 'service', keeper: first, retain: kind !== 'service', containerId: second };
   const timed = kind === 'rest' && /^\d+$/.test(first) && /^\d+$/.test(second);
   return timed ? { kind, sinceMs: Number(first), untilMs: Number(second) } : undefined;
 }
