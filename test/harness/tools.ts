@@ -16,6 +16,7 @@ const PACKAGES = {
   kubectl: [`kubernetes-client=${KUBERNETES}`, 'bin'],
   helm: ['kubernetes-helm=4.2.0', 'bin'],
   cnitool: ['cni=1.0.1', 'bin'],
+  coredns: ['coredns=1.8.4', 'bin'],
   bridge: ['cni-plugins=1.3.0', 'lib/cni'],
 };
 const IN_ENVTEST = ['etcd', 'kube-apiserver', 'kubectl'];
@@ -32,7 +33,7 @@ function lookUp(name: string, path = '') {
 }
 
 /** Makes `folder` appear whole or not at all, whoever else is making it too. */
-async function fill(folder: string, install: (draft: string) => Promise<unknown>) {
+export async function fill(folder: string, install: (draft: string) => Promise<unknown>) {
   mkdirSync(dirname(folder), { recursive: true });
   const parent = mkdtempSync(`${folder}.tmp-`);
   const discard = () => rmSync(parent, { recursive: true, force: true });
