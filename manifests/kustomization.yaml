@@ -11,4 +11,4 @@ resources:
 images:
   - name: localhost/whereabouts-ts
     newName: localhost/whereabouts-ts
-    newTag: 0.1.0
+    newTag: 0.2.0

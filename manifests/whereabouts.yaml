@@ -6,7 +6,7 @@ metadata:
   namespace: kube-system
   labels:
     app.kubernetes.io/part-of: whereabouts
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   maxUnavailable: 1
   selector:
@@ -20,7 +20,7 @@ metadata:
   namespace: kube-system
   labels:
     app.kubernetes.io/part-of: whereabouts
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -29,14 +29,14 @@ metadata:
   namespace: kube-system
   labels:
     app.kubernetes.io/part-of: whereabouts
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   labels:
     app.kubernetes.io/part-of: whereabouts
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: whereabouts-operator
 rules:
   - apiGroups:
@@ -143,7 +143,7 @@ kind: ClusterRole
 metadata:
   labels:
     app.kubernetes.io/part-of: whereabouts
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: whereabouts-cni
 rules:
   - apiGroups:
@@ -194,7 +194,7 @@ kind: ClusterRoleBinding
 metadata:
   labels:
     app.kubernetes.io/part-of: whereabouts
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: whereabouts-operator
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -210,7 +210,7 @@ kind: ClusterRoleBinding
 metadata:
   labels:
     app.kubernetes.io/part-of: whereabouts
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: whereabouts-cni
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -226,7 +226,7 @@ kind: Role
 metadata:
   labels:
     app.kubernetes.io/part-of: whereabouts
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: whereabouts-operator
   namespace: kube-system
 rules:
@@ -276,7 +276,7 @@ kind: Role
 metadata:
   labels:
     app.kubernetes.io/part-of: whereabouts
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: whereabouts-cni
   namespace: kube-system
 rules:
@@ -312,7 +312,7 @@ kind: RoleBinding
 metadata:
   labels:
     app.kubernetes.io/part-of: whereabouts
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: whereabouts-operator
   namespace: kube-system
 roleRef:
@@ -329,7 +329,7 @@ kind: RoleBinding
 metadata:
   labels:
     app.kubernetes.io/part-of: whereabouts
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: whereabouts-cni
   namespace: kube-system
 roleRef:
@@ -348,7 +348,7 @@ metadata:
   namespace: kube-system
   labels:
     app.kubernetes.io/part-of: whereabouts
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: metrics
 spec:
   clusterIP: None
@@ -366,7 +366,7 @@ metadata:
   namespace: kube-system
   labels:
     app.kubernetes.io/part-of: whereabouts
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   selector:
     app: whereabouts-operator
@@ -382,7 +382,7 @@ metadata:
   namespace: kube-system
   labels:
     app.kubernetes.io/part-of: whereabouts
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: node
 spec:
   selector:
@@ -411,7 +411,7 @@ spec:
           operator: Exists
       containers:
         - name: whereabouts
-          image: localhost/whereabouts-ts:0.1.0
+          image: localhost/whereabouts-ts:0.2.0
           imagePullPolicy: IfNotPresent
           command:
             - /install-cni
@@ -501,7 +501,7 @@ metadata:
   namespace: kube-system
   labels:
     app.kubernetes.io/part-of: whereabouts
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: operator
 spec:
   replicas: 2
@@ -537,7 +537,7 @@ spec:
             - pod-template-hash
       containers:
         - name: controller
-          image: localhost/whereabouts-ts:0.1.0
+          image: localhost/whereabouts-ts:0.2.0
           imagePullPolicy: IfNotPresent
           command:
             - /whereabouts-operator
@@ -597,7 +597,7 @@ metadata:
   name: whereabouts-webhooks
   labels:
     app.kubernetes.io/part-of: whereabouts
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 webhooks:
   - name: vippool.whereabouts.cni.cncf.io
     admissionReviewVersions:

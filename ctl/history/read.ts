@@ -3,7 +3,7 @@ import { type HistoryEvent, type Tenure, tenuresOf } from '../../lib/history/eve
 import { periodsOf, readHistory } from '../../lib/history/stored.ts';
 import type { Period } from '../../lib/records/address-history.ts';
 import { keyOf } from '../../lib/records/names.ts';
-import { claimRef } from '../../lib/store/owner.ts';
+import { claimRef, serviceRef } from '../../lib/store/owner.ts';
 import type { Subject } from '../arguments.ts';
 import type { Session } from '../session.ts';
 
@@ -45,7 +45,9 @@ function rowOf({ occupant, allocated, released }: Tenure) {
 export async function historyOf({ api, namespace }: Session, subject: Subject): Promise<SubjectHistory> {
   const name = nameOfSubject(subject);
   const isAbout = ({ address, owner }: HistoryEvent): boolean =>
-    'address' in subject ? address === name : owner === name || owner === claimRef(subject.pod);
+    'address' in subject
+      ? address === name
+      : [name, claimRef(subject.pod), serviceRef(subject.pod)].includes(owner);
   const events: HistoryEvent[] = [];
   const stored = await readHistory(api, namespace, (event) => {
     if (isAbout(event)) events.push(event);

@@ -4,8 +4,8 @@ apiVersion: v2
 name: whereabouts-chart
 description: Cluster-wide IP address management for Kubernetes networks (whereabouts-ts)
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 # Webhook match conditions are on by default from 1.28.
 kubeVersion: '>=1.28.0-0'
 keywords: [cni, ipam, multus, whereabouts]

@@ -115,7 +115,7 @@ describe.concurrent('a load balancer', () => {
       { owner, state: 'in-use', addressPool: s.nameOf('a') },
     ]);
     expect((await ctl.json('who', `${s.ns.name}/web`)).addresses).toHaveLength(2);
-    expect((await ctl.text('release', v4, '--yes')).stderr).toContain('is a load balancer still');
+    expect((await ctl.text('release', v4)).stderr).toContain('is a load balancer still');
     await s.ns.delete('services', 'web');
     await s.expectRecords([]);
     await eventually(async () =>
