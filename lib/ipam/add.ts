@@ -94,9 +94,6 @@ async function carryOut(context: Context, plan: Plan, subject: JournalSubject, o
   };
   return store.allocate(requester, [...additional, ...requests], async (recorded) => {
     const given = recorded.slice(additional.length);
-    const isRepeated = operation.before.intact.length > 0 && !identity.replaced;
-    if (isRepeated && !claim && additional.length === 0 && !requests.some(({ exact }) => exact))
-      refuseToMove(journal.liveSandbox(attachment), sources, given);
     await Promise.all(given.map(({ source }) => confirmSlice(store, network, source.pool)));
     const addresses = given.map(({ address }) => address);
     if (claim && attachment.pod) await recordInClaim(store.api, claim, attachment.pod.name, addresses);
@@ -115,6 +112,9 @@ async function carryOut(context: Context, plan: Plan, subject: JournalSubject, o
       throw new CniError(Code.tryLater, problem);
     }
     operation.check();
+    // After the last wait: the sandbox may have got its answer from an ADD that ran beside this one.
+    if (!identity.replaced && !claim && additional.length === 0 && !requests.some(({ exact }) => exact))
+      refuseToMove(journal.liveSandbox(attachment), sources, given);
     const pod = attachment.pod && {
       ...attachment.pod,
       uid: attachment.pod.uid ?? identity.pod?.metadata.uid,

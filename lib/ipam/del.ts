@@ -48,6 +48,11 @@ export async function del(
   const confirm: Release['confirm'] =
     ask && ((each) => ask(each).then((frees) => (answers.add(frees), frees)));
   const known = journalState(context, operation, attachment);
+  const hasEnded = (other: string): boolean => {
+    const its = { containerId: other, ifName };
+    return operation.kept && journal.wasRetired(its) && !journal.recall(its).subject;
+  };
+  const whose = { kind: 'attachment', containerId, ifName, journal: known, hasEnded } as const;
   const releaseFrom = (pool: PoolRef) => {
     const addresses = grants.filter((grant) => grant.pool === pool.name).map(({ address }) => address);
     const receipts = new Map(
@@ -55,8 +60,7 @@ export async function del(
         name === pool.name && receipt ? [[address.value, receipt] as const] : [],
       ),
     );
-    const target = { kind: 'attachment', containerId, ifName, addresses, receipts, journal: known } as const;
-    return store.release({ pool, target, policy, confirm, operation });
+    return store.release({ pool, target: { ...whose, addresses, receipts }, policy, confirm, operation });
   };
 
   try {

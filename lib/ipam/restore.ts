@@ -1,4 +1,5 @@
 // A node brings back the records of its live sandboxes, after they were deleted or etcd was restored.
+import { sameAddress } from '../address/address.ts';
 import type { Attachment } from '../cni/call.ts';
 import type { Allocation, Place } from '../store/allocation.ts';
 import { parseOwnerRef } from '../store/owner-ref.ts';
@@ -66,7 +67,8 @@ async function restoreAddress(
     if (liveness === 'released') journal.cede(sandbox, place.address);
     if (liveness === 'gone' || liveness === 'released' || !journal.stillHas(sandbox, place.address))
       return ENDED;
-    const objection = allocation && objectionTo(context, sandbox, allocation);
+    const isStale = allocation && !rival && isLeftByOtherInterface(context, sandbox, allocation);
+    const objection = allocation && !isStale ? objectionTo(context, sandbox, allocation) : undefined;
     if (objection || journal.beginRestore(sandbox)) return objection;
     return rival
       ? { kind: 'clash', owner: rival }
@@ -89,6 +91,17 @@ async function restoreAddress(
     stands: () => journal.stillHas(sandbox, place.address),
   });
   return { outcome, terminating };
+}
+
+/** A restore of etcd can bring back what the sandbox once had on another interface, which has other addresses now. */
+function isLeftByOtherInterface(
+  { journal }: Context,
+  { subject }: KnownSandbox,
+  { owner, address }: Allocation,
+): boolean {
+  if (owner.kind !== 'sandbox' || owner.containerId !== subject.containerId || !owner.ifName) return false;
+  const other = journal.liveSandbox({ ...subject, ifName: owner.ifName });
+  return other !== undefined && !other.addresses.some((each) => sameAddress(each.address, address));
 }
 
 /**

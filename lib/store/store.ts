@@ -115,6 +115,8 @@ export type ReleaseTarget =
       /** By address. They count only while no other DEL has begun. */
       readonly receipts?: ReadonlyMap<bigint, Receipt>;
       readonly journal: JournalState;
+      /** Whether a DEL was the last call for another container's interface of the same name, and has finished. */
+      readonly hasEnded?: (containerId: string) => boolean;
     };
 
 /**

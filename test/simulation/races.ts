@@ -127,6 +127,17 @@ export const RACES = {
       ant: [create(0), meanwhile({ ...start, direct: true }), ...idle(3), { ...add(), direct: true }],
     },
   },
+  'add-beside-a-slow-add-with-an-additional-address': {
+    ...NOTED,
+    scripts: {
+      ant: [
+        create(0, { requested: '10.0.0.6' }),
+        meanwhile({ ...start, direct: true }),
+        ...idle(3),
+        { ...add(), direct: true },
+      ],
+    },
+  },
   'two-pods-request-one-address': {
     layout: 'overlapping',
     feature: 'requested',

@@ -42,14 +42,25 @@ test('the invariants hold under random workloads, which meet every fault and nee
 });
 
 test.each([
+  [42_464, "a deleted sticky pod's ADD meets its successor's address in a second range"],
   [49_593, 'a superseded DEL repeats its delete after a rollback'],
   [72_186, "an older sandbox's ADD meets its successor's lost records"],
   [75_632, "an older sandbox's ADD meets its successor's restored record"],
   [77_899, 'a sticky ADD is killed after a stale list'],
   [78_224, 'a reservation is made after its entry has gone, without a journal'],
   [79_009, 'a sticky record appears at an address that was seen empty'],
+  [92_044, "a rollback brings back the record of a sandbox's other interface"],
+  [93_664, 'two ADDs of one container run across a rollback'],
 ])('the invariants hold in the rare run %i: %s', async (seed) => {
   expect((await runSeed(seed)).violation).toBeUndefined();
+});
+
+test.each([
+  [669, 'dual-stack-takeover-beside-a-migration'],
+  [852, 'sticky-pod-beside-a-migration'],
+  [1042, 'sticky-pod-beside-a-migration'],
+] as const)('the invariants hold in the rare run %i of the race %s', async (seed, race) => {
+  expect((await runSeed(seed, RACES[race])).violation).toBeUndefined();
 });
 
 test.each(Object.entries(RACES))('the invariants hold in the race %s', async (_, race) => {

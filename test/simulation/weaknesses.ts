@@ -142,7 +142,10 @@ const OF_SOLE_RECORDS: Record<string, Weakness> = {
   'record-rewrite': { ...OF_IPPOOLS['reservation-rewrite'], theme: RACES['restart-beside-del'] },
   'record-fence': { theme: RACES['del-beside-a-takeover'], send: dropping(RESERVATIONS, 'fence') },
   attempts: { theme: RACES['del-beside-add'], files: withoutLines('"attempt"') },
-  'one-add-stands': { theme: RACES['add-beside-a-slow-add'], files: withoutLines('"moves"') },
+  'one-add-stands': {
+    theme: RACES['add-beside-a-slow-add-with-an-additional-address'],
+    files: withoutLines('"moves"'),
+  },
   provisional: {
     theme: RACES['two-nodes-give-a-sticky-pod-its-first-address'],
     send: dropping(RESERVATIONS, 'provisional-for'),

@@ -32,7 +32,9 @@ export class Neighbours implements NodeNeighbours {
       if (this.#isCallers(sandbox, owner)) {
         // A record that is lost, or was restored without its container ID, does not show that the caller comes too late.
         if (owner.kind === 'claim' || !journal.isOlder(this.#caller.attachment, sandbox.subject)) continue;
-        if (this.#caller.sticky) throw supersededError(owner.ref, address);
+        // A caller whose pod is gone cannot tell that it is sticky, but its successor could.
+        const isSticky = this.#caller.sticky || (this.#caller.unseen && sandbox.policy.sticky);
+        if (isSticky) throw supersededError(owner.ref, address);
       }
       const key = `${sandbox.call} ${formatAddress(address)}`;
       if (!this.#verified.has(key)) this.#unverified.set(key, { sandbox, address });

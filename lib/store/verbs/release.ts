@@ -5,8 +5,16 @@ import { isTarget, releaseByReceipts, releaseRecord } from '../address/release.t
 import type { StoreContext } from '../common/add-context.ts';
 import { deleteReservation, listReservations, touchReservation } from '../common/reservations.ts';
 import type { ReleaseOutcome, StoreRelease } from '../common/successor.ts';
+import type { Entry } from '../format/ippool.ts';
 import { SELECTORS } from '../format/labels.ts';
-import { belongsTo, isCooling, isSole, poolNameOf, type Reservation } from '../format/reservation.ts';
+import {
+  belongsTo,
+  isCooling,
+  isSole,
+  poolNameOf,
+  type Reservation,
+  type SoleRecord,
+} from '../format/reservation.ts';
 import { readOwner } from '../format/stored-owner.ts';
 import { recordsOf } from '../ippool/records.ts';
 import { look, releaseEntry, remnantsAmong } from '../ippool/release.ts';
@@ -83,11 +91,24 @@ function releaseSeen(
         lastMigration,
       ),
     ),
-    ...records.filter((each) => isTarget(target, each)).map((each) => releaseRecord(context, request, each)),
+    ...records
+      .filter((each) => isTarget(target, each) || isInherited(request, matching, each))
+      .map((each) => releaseRecord(context, request, each)),
     ...(target.kind === 'attachment' && !confirm ? remnantsAmong(pool, target, reserved, entries) : []).map(
       removeRemnant,
     ),
   ]);
+}
+
+/**
+ * The target's ADD took over an entry and died, and a migration made the earlier sandbox's reservation a sole record.
+ * That sandbox's DEL found no entry to lead it there.
+ */
+function isInherited({ target, confirm }: StoreRelease, own: readonly Entry[], record: SoleRecord) {
+  const entry = own.find(({ address }) => address.value === record.address.value);
+  if (target.kind !== 'attachment' || confirm || !entry) return false;
+  const isSameName = record.podref === entry.podref && record.ifname === target.ifName;
+  return isSameName && target.hasEnded?.(record.id) === true;
 }
 
 /** An ADD's rewrite of someone else's reservation may still be on its way. A new version makes it fail. */
