@@ -38,7 +38,10 @@ async function adopt(context: AddContext, request: RangeRequest, first: SoleReco
   const place = { pool: request.source.pool, address: first.address };
   for (let record: SoleRecord | undefined = first; ;) {
     if (!(await mayAdopt(context, request, record))) return false;
-    const isOwn = record.id === storeOwner(requester.owner).id && !isTerminating(record);
+    const isOwn =
+      record.id === storeOwner(requester.owner).id &&
+      record.node === requester.details.node &&
+      !isTerminating(record);
     const isInOrder = made.originOf(place, requester) === 'intact' && !made.wrote;
     if (isOwn && (isInOrder || record.writer === requester.operation.call)) return true;
     if (requester.unseen && record.sticky) throw goneError(record.podref, record.address);

@@ -78,7 +78,11 @@ export class RecordSearch {
     if (neighbour) return { owner: neighbour };
     for (let { reads } = how; ; reads = true) {
       const found = reads ? await readSettled(client, this.#pool, address) : [];
-      const ours = found.find((each) => isSole(each) && each.writer === requester.operation.call);
+      // Another node can copy the writer, but the node restriction keeps it from naming this one.
+      const ours = found.find(
+        (each) =>
+          isSole(each) && each.writer === requester.operation.call && each.node === requester.details.node,
+      );
       if (ours) return this.#keep(address, ours, false);
       const rival = found.find((each) => !this.#mayReplace(each, how));
       if (rival) {

@@ -100,7 +100,8 @@ export async function rewriteReservation(backend: Backend, old: Reservation, con
 /** The same, with no other change. A conflict does as well. */
 export async function touchReservation({ api }: Backend, { object }: Reservation): Promise<void> {
   await api.update(RESERVATIONS, touchedObject(object)).catch((error: unknown) => {
-    if (!forbidsOnlyUpdates(error)) throw error;
+    // What keeps this node from the record also stops the rewrite that was to be fenced.
+    if (!forbidsOnlyUpdates(error) && !isApiError(error, 'restricted')) throw error;
   });
 }
 
