@@ -6,7 +6,7 @@ ARG FILES=source
 FROM node:24-bookworm AS source
 WORKDIR /src
 COPY . .
-RUN npm ci && npm run build && node release/rootfs.ts /rootfs
+RUN npm ci && node release/rootfs.ts /rootfs
 
 FROM scratch AS prebuilt
 COPY rootfs /rootfs

@@ -5,20 +5,23 @@ import { join } from 'node:path';
 import manifest from '../package.json' with { type: 'json' };
 
 const ROOT = join(import.meta.dirname, '..');
-const EXECUTABLES = ['whereabouts', 'whereabouts-relay'];
+const PLUGIN = 'whereabouts';
+const RELAY = 'whereabouts-relay';
 /** The terms of the libraries, where a Debian builder has them. */
 const NOTICES = ['/usr/share/doc/libc6/copyright', '/usr/share/doc/libstdc++6/copyright'];
 
 export function layOutRootfs(folder: string): void {
   const dist = join(ROOT, 'dist');
-  const missing = EXECUTABLES.find((name) => !existsSync(join(dist, name)));
-  if (missing) throw new Error(`dist/${missing} is missing: run "npm run build" on Linux, with a C compiler`);
-  for (const name of EXECUTABLES) cpSync(join(dist, name), join(folder, name));
+  if (!existsSync(join(dist, PLUGIN)))
+    throw new Error(`dist/${PLUGIN} is missing: run "npm run build" on Linux`);
+  cpSync(join(dist, PLUGIN), join(folder, PLUGIN));
+  if (existsSync(join(dist, RELAY))) cpSync(join(dist, RELAY), join(folder, RELAY));
+  else console.warn(`The image has no relay, so its nodes will run no agent. "npm run build" says why.`);
   // The other programs are links to the plugin.
   for (const name of Object.keys(manifest.bin)) {
-    if (!EXECUTABLES.includes(name)) symlinkSync('whereabouts', join(folder, name));
+    if (name !== PLUGIN && name !== RELAY) symlinkSync(PLUGIN, join(folder, name));
   }
-  const loaded = execFileSync('ldd', [join(dist, 'whereabouts')], { encoding: 'utf8' });
+  const loaded = execFileSync('ldd', [join(dist, PLUGIN)], { encoding: 'utf8' });
   const libraries = loaded.match(/\/\S+(?= \(0x)/g) ?? [];
   for (const path of [...libraries, ...NOTICES.filter(existsSync)]) {
     cpSync(realpathSync(path), join(folder, path));

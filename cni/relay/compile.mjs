@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { copyFile, mkdir, mkdtemp, rename, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
@@ -7,7 +8,10 @@ import { promisify } from 'node:util';
 
 const run = promisify(execFile);
 const here = dirname(fileURLToPath(import.meta.url));
-const scriptc = join(here, '../../node_modules/.bin/scriptc');
+const modules = join(here, '../../node_modules');
+const scriptc = join(modules, '.bin/scriptc');
+/** Optional packages of scriptc: npm goes on in silence when it cannot fetch them. */
+const HELPERS = ['llvm', 'runtime'].map((part) => `@scriptc/${part}-linux-${process.arch}-gnu`);
 
 // scriptc expects clang. gcc links its objects as well, but refuses clang's -target option.
 const LINKER = `#!/bin/sh
@@ -45,6 +49,9 @@ export async function compileRelay(outFile) {
   if (process.platform !== 'linux' || !['x64', 'arm64'].includes(process.arch)) {
     return without(`it is for Linux on x64 or arm64, and this is ${process.platform} on ${process.arch}`);
   }
+  const missing = HELPERS.filter((name) => !existsSync(join(modules, name)));
+  if (missing.length > 0)
+    return without(`npm did not install ${missing.join(' and ')}, which its compiler needs`);
   const work = await mkdtemp(join(tmpdir(), 'whereabouts-relay-'));
   try {
     const cc = await findLinker(work);
