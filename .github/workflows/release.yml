@@ -8,20 +8,16 @@ permissions:
   contents: read
 
 jobs:
-  check:
+  version:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
-        with:
-          node-version: 24
-      - uses: mamba-org/setup-micromamba@v2
-        with:
-          init-shell: none
       - name: The tag is the package's version
         run: test "$GITHUB_REF_NAME" = "v$(jq -r .version package.json)"
-      - run: npm ci && npm test
-      - run: npm run test:package
+
+  check:
+    needs: version
+    uses: ./.github/workflows/ci.yml
 
   # Each architecture builds on a runner of its own, since the executable embeds the Node.js that builds it.
   build:
@@ -50,6 +46,8 @@ jobs:
           image=ghcr.io/${GITHUB_REPOSITORY,,}:$version-$ARCH
           docker build --file Containerfile --tag "$image" .
           docker run --rm "$image" /whereaboutsctl --version
+          # A build that cannot compile the relay goes on without it. A release must not.
+          docker run --rm "$image" /whereabouts-relay --version
           docker push "$image"
           mkdir rootfs out
           docker export "$(docker create "$image")" | tar -x -C rootfs
