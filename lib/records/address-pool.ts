@@ -41,6 +41,8 @@ export interface OpenStackSettings {
   network: string;
   subnets?: string[];
   securityGroups?: string[];
+  addressPairs?: 'Address' | 'Range' | 'None';
+  macAddress?: 'Pod' | 'Node';
 }
 
 /** Addresses that someone outside the cluster has. */

@@ -207,15 +207,23 @@ spec:
                   properties:
                     network: { type: string, minLength: 1, maxLength: 255, description: By name or ID. }
                     subnets:
-                      description: By name or ID.
+                      description: Those that hold the ranges, by name or ID. By default, any of the network's.
                       type: array
                       maxItems: 256
                       items: { type: string, minLength: 1, maxLength: 255 }
                     securityGroups:
-                      description: By name or ID.
+                      description: For the port of each address, by name or ID. By default, none.
                       type: array
                       maxItems: 32
                       items: { type: string, minLength: 1, maxLength: 255 }
+                    addressPairs:
+                      description: What is allowed on a node's port. By default, each Address in use there.
+                      type: string
+                      enum: [Address, Range, None]
+                    macAddress:
+                      description: Whose MAC address a pair has. By default, the one that the Pod reports.
+                      type: string
+                      enum: [Pod, Node]
             status:
               type: object
               properties:
