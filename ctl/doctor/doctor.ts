@@ -15,6 +15,7 @@ import { checkNetworks } from './networks.ts';
 import { checkNodes } from './nodes.ts';
 import { checkPermissions } from './permissions.ts';
 import { checkPools } from './pools.ts';
+import { checkRestriction } from './restriction.ts';
 import { checkWebhook } from './webhook.ts';
 import { findWorkloads } from '../workloads.ts';
 
@@ -48,6 +49,7 @@ export async function doctor(session: Session): Promise<Exit> {
         () => [],
       ),
     ],
+    ['restriction', checkRestriction(session, records, workloads)],
     ...checkIntegrations(session, workloads),
   ];
   const topics = checks.map(async ([topic, check]) =>

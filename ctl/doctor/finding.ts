@@ -12,6 +12,7 @@ export type Topic =
   | 'layout'
   | 'addresspools'
   | 'history'
+  | 'restriction'
   | IntegrationName;
 
 /** A note is worth knowing, and does not fail the run. */

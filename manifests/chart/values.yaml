@@ -25,6 +25,11 @@ rbac:
   # Lets each agent watch its node's pods, which saves a request in each ADD. RBAC cannot limit that to one node.
   watchPods: true
 
+# Keeps each node from the addresses that are attached on other nodes. Needs Kubernetes 1.30, and protects only the
+# address layout: see docs/reference/security.md.
+nodeRestriction:
+  enabled: false
+
 serviceAccount:
   create: true
   name: ''
