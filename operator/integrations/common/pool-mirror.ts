@@ -1,5 +1,4 @@
 // What NetBox and OpenStack have in common: each keeps a copy of an AddressPool's allocations, and knows of others'.
-import { formatAddress } from '../../../lib/address/address.ts';
 import { addressPoolUsage } from '../../../lib/inventory/address-pool-usage.ts';
 import { isUsable, type NamedPool } from '../../../lib/pools/pool.ts';
 import {
@@ -12,21 +11,19 @@ import { withCondition } from '../../../lib/records/conditions.ts';
 import { mirrorConditions, type MirrorName, MIRRORS } from '../../../lib/records/integrations.ts';
 import { GROUP } from '../../../lib/records/kinds.ts';
 import type { Allocation } from '../../../lib/store/allocation.ts';
-import { describeOwner } from '../../../lib/store/owner-ref.ts';
 import { messageOf } from '../../../lib/unknown.ts';
-import { some } from '../../../lib/words.ts';
 import type { Caches } from '../../caches.ts';
 import { StoredPools } from '../../controllers/stored-pools.ts';
 import type { OperatorContext } from '../../runtime/context.ts';
 import { setFinalizer } from '../../runtime/finalizers.ts';
 import type { WorkQueue } from '../../runtime/work-queue.ts';
+import { Bursts, GATHER_MS } from './bursts.ts';
+import { clashesOf, clashFinding } from './clashes.ts';
 import { externalEntries, type ExternalHolder } from './external.ts';
 import { changePoolStatus } from './pool-status.ts';
 import { Refusal } from './refusal.ts';
 import type { Finding } from './services.ts';
 
-/** Lets the changes of one burst become one sync. */
-const GATHER_MS = 1000;
 const KNOWN_SINCE = /What is known of it dates from (.+)$/;
 
 export const MIRROR_CACHES = ['addressPools', 'reservations', 'pools'] as const;
@@ -46,6 +43,8 @@ export interface PoolWork<Name extends MirrorName> {
 
 export interface PoolMirror<Name extends MirrorName> {
   readonly name: Name;
+  /** For how long a burst of changes may put a sync off. A second unless given. */
+  readonly longestGatherMs?: number;
   /** Finds what exists and writes the difference. It throws a `Refusal` for what a user must put right. */
   sync(work: PoolWork<Name>): Promise<void>;
   /** Removes all that this cluster made for the pool, which has gone or no longer names this system. */
@@ -63,6 +62,8 @@ export class PoolMirrorDriver<Name extends MirrorName> {
   readonly #finalizer: string;
   readonly #queue: WorkQueue;
   readonly #stored: StoredPools;
+  readonly #bursts: Bursts;
+  readonly #startedAt: string;
   readonly #events;
   readonly #gauges;
   /** By pool: its last full sync, unless one has failed since, and when what others hold was last read. */
@@ -75,6 +76,8 @@ export class PoolMirrorDriver<Name extends MirrorName> {
     this.#caches = caches;
     this.#mirror = mirror;
     this.#finalizer = `${GROUP}/${name}`;
+    this.#bursts = new Bursts(mirror.longestGatherMs);
+    this.#startedAt = new Date(context.api.clock.now()).toISOString();
     this.#events = context.events(`${name}-controller`);
     const gauge = (what: string, help: string) =>
       context.metrics.gauge(`whereabouts_${name}_${what}`, help, 'pool');
@@ -83,7 +86,7 @@ export class PoolMirrorDriver<Name extends MirrorName> {
       clashes: gauge('clashes', 'Addresses that the pool has given and that others have too.'),
       readAt: gauge('last_read_timestamp_seconds', 'When what others hold was last read.'),
     };
-    this.#queue = context.queue(name, (key) => this.#reconcile(key), 2);
+    this.#queue = context.queue(name, (key) => this.#work(key), 2);
     this.#stored = new StoredPools(context.api, caches, (networkName) => this.lookAgain(networkName));
     caches.addressPools.onChange(({ key, old, now }) => {
       const marks = (each?: CachedPool) => JSON.stringify([each?.pool.generation, each?.metadata.finalizers]);
@@ -93,13 +96,18 @@ export class PoolMirrorDriver<Name extends MirrorName> {
 
   /** Syncs the pools of one address space soon, or all. */
   lookAgain(networkName?: string): void {
-    for (const { pool, mirrors } of this.#caches.addressPools.values())
-      if (
-        mirrors[this.#mirror.name] &&
-        isUsable(pool) &&
-        (networkName ?? pool.networkName) === pool.networkName
-      )
-        this.#queue.add(pool.name, GATHER_MS);
+    for (const { pool, mirrors } of this.#caches.addressPools.values()) {
+      if (!mirrors[this.#mirror.name] || !isUsable(pool)) continue;
+      if ((networkName ?? pool.networkName) !== pool.networkName) continue;
+      this.#bursts.note(pool.name, this.#context.api.clock.now());
+      this.#queue.add(pool.name, GATHER_MS);
+    }
+  }
+
+  async #work(key: string): Promise<void> {
+    const waitMs = this.#bursts.waitMs(key, this.#context.api.clock.now());
+    if (waitMs > 0) this.#queue.add(key, waitMs);
+    else await this.#reconcile(key);
   }
 
   async #reconcile(key: string): Promise<void> {
@@ -169,21 +177,11 @@ export class PoolMirrorDriver<Name extends MirrorName> {
     allocations: readonly Allocation[],
     holders: readonly ExternalHolder[],
   ): Finding {
-    const singles = new Map(
-      holders.filter((each) => each.first === each.last).map((each) => [each.first, each]),
-    );
-    const spans = holders.filter((each) => each.first !== each.last);
-    const clashes = allocations.flatMap(({ address, owner }) => {
-      const has = (each?: ExternalHolder) =>
-        each?.family === address.family && each.first <= address.value && address.value <= each.last;
-      const holder = [singles.get(address.value), ...spans].find(has);
-      return holder ? `${formatAddress(address)} (${describeOwner(owner.ref)})` : [];
-    });
+    const clashes = clashesOf(allocations, holders);
+    const finding = clashFinding(this.#mirror.name, clashes);
     this.#gauges.clashes.set({ pool: metadata.name }, clashes.length);
-    if (clashes.length === 0) return { status: 'False', reason: 'NoClash', message: '' };
-    const message = `Someone else has ${some(clashes, 10)} in ${MIRRORS[this.#mirror.name]}. Nothing is taken from either: move one of the two`;
-    this.#events.record(ADDRESS_POOLS, metadata, { type: 'Warning', reason: 'AddressClash', message });
-    return { status: 'True', reason: 'AddressClash', message };
+    if (clashes.length > 0) this.#events.record(ADDRESS_POOLS, metadata, { ...finding, type: 'Warning' });
+    return finding;
   }
 
   async #remove(cached: CachedPool): Promise<void> {
@@ -200,14 +198,13 @@ export class PoolMirrorDriver<Name extends MirrorName> {
 
   async #failed(cached: CachedPool, error: unknown): Promise<void> {
     const { metadata, status } = cached;
-    const { synced } = mirrorConditions(this.#mirror.name);
-    const old = status?.conditions?.find(({ type }) => type === synced);
+    const { synced, clash } = mirrorConditions(this.#mirror.name);
+    const [old, everRead] = [synced, clash].map((type) =>
+      status?.conditions?.find((each) => each.type === type),
+    );
     const readAtMs = this.#readAtMs.get(metadata.name);
     // An earlier leader's time is known only if it has failed too.
-    const earlier =
-      old?.status === 'True'
-        ? `before ${new Date(performance.timeOrigin).toISOString()}`
-        : KNOWN_SINCE.exec(old?.message ?? '')?.[1];
+    const earlier = KNOWN_SINCE.exec(old?.message ?? '')?.[1] ?? (everRead && `before ${this.#startedAt}`);
     const since = readAtMs === undefined ? earlier : new Date(readAtMs).toISOString();
     const reason = error instanceof Refusal ? error.reason : 'SyncFailed';
     const cause = messageOf(error);
