@@ -9,7 +9,7 @@ export function keepMemorySmall(): void {
   // A burst would grow the young generation to over 100 MiB.
   setFlagsFromString('--semi-space-growth-factor=1');
   // Garbage may otherwise reach three times what is live before it is collected.
-  setFlagsFromString('--heap-growing-percent=30');
+  setFlagsFromString('--heap-growing-percent=20');
   // The top-tier compiler costs 6 MiB, and as much processor time as it saves.
   setFlagsFromString('--no-turbofan');
 }

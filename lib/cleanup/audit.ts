@@ -1,11 +1,12 @@
 import { type AllocationIndex, indexAllocations } from '../inventory/allocation-index.ts';
 import type { Snapshot } from '../inventory/snapshot.ts';
+import type { Allocation } from '../store/allocation.ts';
 import { auditPool, unreadablePool, type Verdicts } from './audit-pool.ts';
 import { duplicates } from './duplicates.ts';
 import type { Finding } from './finding.ts';
 import { auditRemnants } from './remnants.ts';
 import { unrecordedAddresses } from './unrecorded.ts';
-import type { Rules } from './verdict.ts';
+import type { Rules, Verdict } from './verdict.ts';
 
 export interface Audit {
   readonly index: AllocationIndex;
@@ -17,10 +18,18 @@ export interface Audit {
 }
 
 /** Everything that is wrong in a snapshot. It does no I/O, and changes nothing but the waits in `rules.grace`. */
-export function audit(snapshot: Snapshot, rules: Rules, nowMs: number): Audit {
-  const index = indexAllocations(snapshot);
-  const pools = index.pools.map((pool) => auditPool(pool, snapshot, rules, nowMs));
-  const verdicts = new Map(pools.values().flatMap((each) => each.verdicts.entries()));
+export function audit(
+  snapshot: Snapshot,
+  rules: Rules,
+  nowMs: number,
+  index = indexAllocations(snapshot),
+): Audit {
+  const verdicts = new Map<Allocation, Verdict>();
+  const ofPools = index.pools.flatMap((pool) => {
+    const audited = auditPool(pool, snapshot, rules, nowMs);
+    for (const [allocation, verdict] of audited.verdicts) verdicts.set(allocation, verdict);
+    return audited.findings;
+  });
   const unrecorded = unrecordedAddresses(index, snapshot);
   const accounted = new Set(unrecorded.values());
   const remnants = index.remnants.filter((each) => !accounted.has(each));
@@ -29,6 +38,6 @@ export function audit(snapshot: Snapshot, rules: Rules, nowMs: number): Audit {
     ...unrecorded.keys(),
     ...auditRemnants(remnants, index, snapshot, rules, nowMs),
   ];
-  const within = [...index.unreadable.map(unreadablePool), ...pools.flatMap(({ findings }) => findings)];
+  const within = [...index.unreadable.map(unreadablePool), ...ofPools];
   return { index, verdicts, across, findings: [...within, ...across] };
 }

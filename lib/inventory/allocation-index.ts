@@ -1,5 +1,6 @@
 import type { Address } from '../address/address.ts';
 import { isShared } from '../allocation/additional.ts';
+import { Groups } from '../compact.ts';
 import type { Named } from '../records/names.ts';
 import type { AddressRecord, Allocation } from '../store/allocation.ts';
 import { allocationsIn, listPools, listRemnants, listUnreadable, type Pool } from '../store/listing.ts';
@@ -20,9 +21,9 @@ export interface AllocationIndex {
   /** Pools whose range cannot be read. */
   readonly unreadable: readonly Named[];
   /** By `addressKey`. */
-  readonly byAddress: ReadonlyMap<string, readonly Allocation[]>;
+  readonly byAddress: Groups<Allocation>;
   /** By the owner's `ref`. */
-  readonly byOwner: ReadonlyMap<string, readonly Allocation[]>;
+  readonly byOwner: Groups<Allocation>;
   readonly remnants: readonly AddressRecord[];
   /** What pods report without an allocation of their own for it. Mostly addresses of other IPAM plugins. */
   readonly unexplained: readonly ReportedAddress[];
@@ -30,22 +31,32 @@ export interface AllocationIndex {
   readonly unrecordedClaims: readonly Testimony[];
 }
 
-export function indexAllocations(snapshot: Snapshot): AllocationIndex {
+/** `foreign: false` leaves out of `unexplained` what no record or defined network has to do with: most pods' own addresses. */
+export function indexAllocations(snapshot: Snapshot, { foreign = true } = {}): AllocationIndex {
   const pools = listPools(snapshot);
   const all = pools.flatMap(allocationsIn);
-  const byOwner = Map.groupBy(all, ({ owner }) => owner.ref);
+  const byOwner = new Groups(all, ({ owner }) => owner.ref);
+  const byAddress = new Groups(all, ({ address }) => addressKey(address));
+  const remnants = listRemnants(snapshot, pools);
   const isExplained = ({ podref, address }: ReportedAddress | Testimony): boolean =>
     byOwner.get(podref)?.some((each) => each.address.value === address.value) ?? false;
+  // A Go plugin's remnant does not say its address.
+  const mayBeOurs = ({ pod, network, address }: ReportedAddress): boolean =>
+    remnants.length > 0 ||
+    byAddress.has(addressKey(address)) ||
+    !!networksNamed(snapshot, pod, network)?.length;
   return {
     pools,
     unreadable: listUnreadable(snapshot),
     byOwner,
-    byAddress: Map.groupBy(all, ({ address }) => addressKey(address)),
-    remnants: listRemnants(snapshot, pools),
+    byAddress,
+    remnants,
     unexplained: [
       ...Iterator.from(snapshot.pods.values())
         .flatMap(reportedAddresses)
-        .filter((each) => !isExplained(each) && !needsNoRecord(each, snapshot)),
+        .filter(
+          (each) => !isExplained(each) && (foreign || mayBeOurs(each)) && !needsNoRecord(each, snapshot),
+        ),
     ],
     unrecordedClaims: [...(snapshot.claims?.values() ?? [])]
       .flatMap(testimonyOf)

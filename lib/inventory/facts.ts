@@ -16,6 +16,7 @@ import {
 } from '../records/pod.ts';
 import { isMarkedReleased, releaseMarks } from '../records/release-mark.ts';
 import type { StatefulSet } from '../records/stateful-set.ts';
+import { PodAddresses } from './pod-addresses.ts';
 
 export interface PodFacts extends Named {
   readonly uid?: string;
@@ -52,7 +53,8 @@ export function podFacts(pod: Pod): PodFacts {
       each.type === 'DisruptionTarget' && each.status === 'True' && each.reason === 'DeletionByTaintManager',
   );
   const started = status.phase !== undefined && status.phase !== 'Pending';
-  return {
+  const primary = addressesIn(status.podIPs?.map(({ ip }) => ip) ?? []);
+  return Object.assign(new PodAddresses(reportedInterfaces(pod), primary), {
     namespace: shared(metadata.namespace ?? ''),
     name: metadata.name,
     uid: metadata.uid,
@@ -65,15 +67,9 @@ export function podFacts(pod: Pod): PodFacts {
       (each) => each.type === 'PodReadyToStartContainers' && each.status === 'False',
     ),
     inStatefulSet: inStatefulSet(pod),
-    interfaces: reportedInterfaces(pod).map(({ network, ifName, addresses }) => ({
-      network: shared(network),
-      ifName,
-      addresses: fitted(addresses),
-    })),
-    primary: addressesIn(status.podIPs?.map(({ ip }) => ip) ?? []),
     claims: claims.size > 0 ? claims : undefined,
     released: unlessEmpty(releaseMarks(metadata).map(({ address }) => address)),
-  };
+  } as const);
 }
 
 export const usesClaim = (pod: PodFacts, claim: Named): boolean =>

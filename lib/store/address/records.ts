@@ -1,5 +1,7 @@
+import type { Address } from '../../address/address.ts';
 import { contains } from '../../address/cidr.ts';
 import type { Source } from '../../allocation/requests.ts';
+import { exposeGetters } from '../../compact.ts';
 import { type Allocation, type Place, stateOf } from '../allocation.ts';
 import { reservationNames } from '../format/reservation-names.ts';
 import {
@@ -30,20 +32,41 @@ export const underOurName = (
 ): Reservation | undefined =>
   found.find(({ object }) => object.metadata.name === reservationNames(pool.networkName, address)[0]);
 
-export function soleAllocation(record: SoleRecord, pool: PoolRef = record.home): Allocation {
-  const { metadata } = record.object;
-  const owner = readOwner(record);
-  return {
-    namespace: metadata.namespace ?? '',
-    pool,
-    address: record.address,
-    layout: 'address',
-    owner,
-    state: stateOf(owner),
-    details: Object.assign(detailsOf(record), { inherited: false, ifName: record.ifname }),
-    exclusive: true,
-    provisional: isProvisional(record),
-    migrating: record.migrating,
-    objects: [metadata],
-  };
+export const soleAllocation = (record: SoleRecord, pool: PoolRef = record.home): Allocation =>
+  new SoleAllocation(record, pool);
+
+/** A sweep has one for each address at once, so the larger parts are read from the record when they are asked for. */
+class SoleAllocation implements Allocation {
+  readonly #record: SoleRecord;
+  readonly namespace: string;
+  readonly pool: PoolRef;
+  readonly address: Address;
+  readonly layout = 'address';
+  readonly state: Allocation['state'];
+  readonly exclusive = true;
+  readonly provisional: boolean;
+  readonly migrating: boolean | undefined;
+
+  constructor(record: SoleRecord, pool: PoolRef) {
+    this.#record = record;
+    this.namespace = record.object.metadata.namespace ?? '';
+    this.pool = pool;
+    this.address = record.address;
+    this.state = stateOf(readOwner(record));
+    this.provisional = isProvisional(record);
+    this.migrating = record.migrating;
+    exposeGetters(this);
+  }
+
+  get owner(): Allocation['owner'] {
+    return readOwner(this.#record);
+  }
+
+  get details(): Allocation['details'] {
+    return Object.assign(detailsOf(this.#record), { inherited: false, ifName: this.#record.ifname });
+  }
+
+  get objects(): Allocation['objects'] {
+    return [this.#record.object.metadata];
+  }
 }

@@ -1,6 +1,7 @@
 import { audit } from '../../../lib/cleanup/audit.ts';
 import { isDue, KINDS } from '../../../lib/cleanup/finding.ts';
 import { repair } from '../../../lib/cleanup/repair.ts';
+import { indexAllocations } from '../../../lib/inventory/allocation-index.ts';
 import { spacesIn } from '../../../lib/inventory/pool-usage.ts';
 import { keyOf } from '../../../lib/records/names.ts';
 import { PATIENCE_MS, QUIET_MS } from './activity.ts';
@@ -59,7 +60,9 @@ async function sweep(
   if (!snapshot) return;
   const nowMs = api.clock.now();
   rules.grace.expire(nowMs);
-  const { index, findings, across } = audit({ ...snapshot, reservations }, rules, nowMs);
+  const seen = { ...snapshot, reservations };
+  const index = indexAllocations(seen, { foreign: false });
+  const { findings, across } = audit(seen, rules, nowMs, index);
 
   const byKind = Map.groupBy(findings, ({ kind }) => kind);
   for (const kind of KINDS) metrics.findings.set({ kind }, byKind.get(kind)?.length ?? 0);

@@ -36,14 +36,16 @@ export class Keeper {
   };
   #completeSince: string | undefined;
   #pending: HistoryEvent[] = [];
-  /** By `occupantKey`: the allocations that the parts leave open. Only until `catchUp`. */
-  readonly #open: Map<string, HistoryEvent>;
+  /** Only until `catchUp`: the parts, and the pod's UID for each `occupantKey` that they leave open. */
+  #loaded: readonly AddressHistory[];
+  readonly #open: Map<string, string | undefined>;
 
-  private constructor(options: KeeperOptions, stored: StoredHistory, open: Map<string, HistoryEvent>) {
+  private constructor(options: KeeperOptions, stored: StoredHistory, open: Map<string, string | undefined>) {
     const last = stored.parts.at(-1);
     const events = last && unpackEvents(last);
     const sequence = last?.spec.sequence ?? 0;
     this.#options = options;
+    this.#loaded = stored.parts;
     this.#open = open;
     this.#completeSince = stored.completeSince;
     this.#full = stored.parts
@@ -61,9 +63,9 @@ export class Keeper {
   }
 
   static async load(options: KeeperOptions): Promise<Keeper> {
-    const open = new Map<string, HistoryEvent>();
+    const open = new Map<string, string | undefined>();
     const stored = await readHistory(options.api, options.namespace, (event) => {
-      if (event.event === 'allocated') open.set(occupantKey(event), event);
+      if (event.event === 'allocated') open.set(occupantKey(event), event.podUid);
       else open.delete(occupantKey(event));
     });
     return new Keeper(options, stored, open);
@@ -85,21 +87,35 @@ export class Keeper {
   catchUp(feed: Feed, at: string): HistoryEvent[] {
     const allocated: HistoryEvent[] = [];
     for (const { occupant, sinceMs } of feed.occupants()) {
-      const known = this.#open.get(occupantKey(occupant));
+      const key = occupantKey(occupant);
+      if (this.#open.has(key) && isSameOccupant({ ...occupant, podUid: this.#open.get(key) }, occupant)) {
+        this.#open.delete(key);
+        continue;
+      }
       const since = sinceMs === undefined ? at : new Date(Math.min(sinceMs, Date.parse(at))).toISOString();
-      if (known && isSameOccupant(known, occupant)) this.#open.delete(occupantKey(occupant));
-      else allocated.push({ event: 'allocated', at: since, ...occupant, late: true });
+      allocated.push({ event: 'allocated', at: since, ...occupant, late: true });
     }
-    const released = [...this.#open.values()].map((each): HistoryEvent => ({
+    const released = this.#leftOpen().map((each): HistoryEvent => ({
       ...each,
       event: 'released',
       at,
       late: true,
     }));
+    this.#loaded = [];
     this.#open.clear();
     this.#completeSince ??= at;
     this.#pending = [...released, ...allocated];
     return [...this.#pending];
+  }
+
+  /** The last event for each open key. They are read again, since keeping them all would cost more than a sweep. */
+  #leftOpen(): HistoryEvent[] {
+    const found = new Map<string, HistoryEvent>();
+    for (const part of this.#open.size > 0 ? this.#loaded : []) {
+      for (const event of unpackEvents(part) ?? [])
+        if (this.#open.has(occupantKey(event))) found.set(occupantKey(event), event);
+    }
+    return [...found.values()];
   }
 
   add(event: HistoryEvent): void {
@@ -133,11 +149,12 @@ export class Keeper {
   }
 
   async #append(events: HistoryEvent[], period?: Period): Promise<void> {
+    let isWritten = false;
     do {
       const { metadata, sequence, bytes, observed, events: written } = this.#newest;
       if (metadata && (written.length >= EVENTS_IN_A_PART || observed.length >= PERIODS_IN_A_PART)) {
         // The time that it was last written for has gone on since, which it must say before it is closed.
-        if (period) await this.#write();
+        if (period && !isWritten) await this.#write();
         const going = observed.slice(-1).map(({ until }) => ({ from: until, until }));
         this.#full.push({ name: metadata.name, sequence, bytes });
         this.#newest = { sequence: sequence + 1, events: [], observed: going, bytes: 0 };
@@ -145,6 +162,7 @@ export class Keeper {
       this.#newest.events.push(...events.splice(0, EVENTS_IN_A_PART - this.#newest.events.length));
       if (period && events.length === 0) this.observe(period);
       await this.#write();
+      isWritten = true;
     } while (events.length > 0);
   }
 

@@ -1,4 +1,4 @@
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect, test, vi } from 'vitest';
 import { Keeper } from '../../../operator/controllers/history/keeper.ts';
 import { tenuresOf } from '../../../lib/history/events.ts';
 import { periodsOf, readHistory } from '../../../lib/history/stored.ts';
@@ -186,6 +186,34 @@ test('the stored history keeps to its size, and still names an owner from before
 
   await ns.patch('addresshistories', stored.parts[1].metadata.name, { spec: { events: 'damaged' } });
   expect((await read()).completeSince).toBeUndefined();
+});
+
+test('a first history writes each part once, and the next keeper releases only what has gone', async () => {
+  const ns = await cluster.createNamespace();
+  const options = { api: apiOf(ns), namespace: ns.name, limitBytes: 2 ** 20 };
+  const occupants = Array.from({ length: 2500 }, (_, index) => ({
+    address: '10.0.0.1',
+    networkName: `net${index}`,
+    namespace: ns.name,
+    owner: 'a/web',
+    podUid: `uid-${index}`,
+    node: 'node-1',
+  }));
+  const feedOf = (all) => ({ occupants: () => all.values().map((occupant) => ({ occupant })) });
+  const first = await Keeper.load(options);
+  first.catchUp(feedOf(occupants), timeOf(0));
+  const [create, update] = ['create', 'update'].map((verb) => vi.spyOn(options.api, verb));
+  await first.save(feedOf(occupants), { from: timeOf(0), until: timeOf(1) });
+  expect([create.mock.calls.length, update.mock.calls.length]).toEqual([3, 0]);
+
+  const [gone, replaced, ...others] = occupants;
+  const successor = { ...replaced, podUid: 'new' };
+  const late = { at: timeOf(5), late: true };
+  expect((await Keeper.load(options)).catchUp(feedOf([successor, ...others]), timeOf(5))).toEqual([
+    { event: 'released', ...late, ...gone },
+    { event: 'released', ...late, ...replaced },
+    { event: 'allocated', ...late, ...successor },
+  ]);
 });
 
 test('a lost part, or a time that is taken back, makes the answer unknown', async () => {

@@ -2,6 +2,7 @@ import { audit } from '../../../lib/cleanup/audit.ts';
 import { isDue } from '../../../lib/cleanup/finding.ts';
 import { GraceTracker } from '../../../lib/cleanup/grace.ts';
 import { DEFAULT_POLICY } from '../../../lib/cleanup/verdict.ts';
+import { indexAllocations } from '../../../lib/inventory/allocation-index.ts';
 import { claimFacts, definitionFacts, podFacts, setFacts } from '../../../lib/inventory/facts.ts';
 import { readReservation, reservationObject } from '../../../lib/store/format/reservation.ts';
 import { storedPool } from '../../../lib/store/objects.ts';
@@ -62,7 +63,7 @@ export function world(policy = {}) {
       });
       return put(definitions, definitionFacts, name, { spec: { config } });
     },
-    audit: (nowMs = 0) => audit(snapshot, rules, nowMs),
+    audit: (nowMs = 0) => audit(snapshot, rules, nowMs, indexAllocations(snapshot, { foreign: false })),
     /** Each finding's reason or kind, and whether it still waits. */
     found: (nowMs = 0) =>
       self
