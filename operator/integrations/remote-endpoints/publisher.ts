@@ -28,6 +28,7 @@ export class Publisher {
   readonly #caches: EndpointCaches;
   readonly #cluster: string;
   readonly #queue;
+  readonly #later;
   readonly #connect;
   readonly #report;
   readonly #endpoints: ServiceEndpoints;
@@ -54,6 +55,10 @@ export class Publisher {
     this.#caches = caches;
     this.#cluster = cluster;
     this.#queue = context.queue(NAME, () => this.#pass(), 1);
+    this.#later = context.queue(`${NAME}-retry`, (key) => {
+      this.#lookAt(key);
+      return Promise.resolve();
+    });
     this.#connect = connector(context, { cluster, onWrite: (verb) => writes.inc({ verb }) });
     this.#report = serviceReporter(context, caches, {
       condition: ENDPOINT_CONDITIONS[NAME],
@@ -103,14 +108,11 @@ export class Publisher {
   }
 
   /** Nothing is written until a list has shown what the other side has. */
-  #lose(cause: Refusal): void {
+  #lose(refusal: Refusal): void {
     const { api, flags, log } = this.#context;
     const old = this.#link?.kind === 'down' ? this.#link : undefined;
-    // The words of an outage vary from try to try, and each change would be a write to every Service.
-    const refusal =
-      old?.refusal.reason === 'Unreachable' && cause.reason === 'Unreachable' ? old.refusal : cause;
     const failures = (old?.failures ?? 0) + 1;
-    if (refusal.message !== old?.refusal.message) log.warn({ controller: NAME }, refusal.message);
+    if (refusal.reason !== old?.refusal.reason) log.warn({ controller: NAME }, refusal.message);
     this.#link = { kind: 'down', refusal, failures };
     const longestMs = Math.min(flags.reconcileIntervalMs, LONGEST_RETRY_MS);
     this.#listAtMs = api.clock.now() + backoffMs(api.clock, failures, FIRST_RETRY_MS, longestMs);
@@ -132,13 +134,16 @@ export class Publisher {
   /** What is refused is tried again after the next list. */
   async #publish(target: Target, key: string, wanted: ReadonlyMap<string, RemoteEndpoint>) {
     try {
-      if ((await target.publish(key, wanted)) === 'waiting')
-        setTimeout(() => this.#lookAt(key), LOOK_AGAIN_MS).unref();
+      if ((await target.publish(key, wanted)) === 'waiting') this.#later.add(key, LOOK_AGAIN_MS);
       return undefined;
     } catch (error) {
       const refusal = refusalFor(error, target);
-      if (isApiError(error, 'unavailable')) this.#lose(refusal);
-      else this.#context.log.warn({ controller: NAME, key }, refusal.message);
+      this.#context.log.warn({ controller: NAME, key }, refusal.message);
+      if (isApiError(error, 'unavailable')) {
+        this.#later.add(key, LOOK_AGAIN_MS);
+        // Writes alone can fail, as behind a broken webhook. Then the other Services are none the worse.
+        await target.probe().catch(() => this.#lose(refusal));
+      }
       return refusal;
     } finally {
       this.#gauges.objects.set(target.size);

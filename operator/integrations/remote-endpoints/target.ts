@@ -67,6 +67,11 @@ export class Target {
     return [...published.keys()];
   }
 
+  /** Rejects if the server does not answer even a read. */
+  async probe(): Promise<void> {
+    await this.#api.pages(REMOTE_ENDPOINTS, this.#options.namespace, { limit: 1, metadataOnly: true }).next();
+  }
+
   /** Deletions come first: they end traffic to an address that may be another's soon, and make room in a quota. */
   async publish(service: string, wanted: ReadonlyMap<string, RemoteEndpoint>): Promise<Progress> {
     const known = this.#published.get(service) ?? new Map<string, RemoteEndpoint>();

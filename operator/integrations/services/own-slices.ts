@@ -58,7 +58,7 @@ export class OwnSlices {
     this.#awaited.set(service, { names: names.add(name), untilMs: performance.now() + ECHO_LIMIT_MS });
   }
 
-  /** After a write that has failed, and that the watch will not show. */
+  /** After a write that has failed or changed nothing, which the watch will not show. */
   expectNothing(service: string): void {
     this.#awaited.delete(service);
   }

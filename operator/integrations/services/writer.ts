@@ -69,7 +69,10 @@ export class SliceWriter {
     const metadata = { ...old.metadata, labels: labelsOf(service) };
     if (hasContent(old, content) && isDeepStrictEqual(metadata, old.metadata)) return;
     this.#note(key, 'update', metadata.name);
-    await this.#api.update(ENDPOINT_SLICES, { metadata, ...content });
+    const written = await this.#api.update(ENDPOINT_SLICES, { metadata, ...content });
+    // The server or a webhook has undone the difference. To wait for the watch would repeat the write for ever.
+    if (written.kind === 'stored' && written.object.metadata.resourceVersion === metadata.resourceVersion)
+      this.#slices.expectNothing(key);
   }
 
   async #create(key: string, service: Service, content: Content, taken: Set<string>): Promise<void> {

@@ -167,14 +167,20 @@ describe('in another cluster', () => {
     await eventually(async () => expect((await read()).metadata.uid).not.toBe(metadata.uid));
   });
 
-  test('a create whose reply is lost makes no second object', async () => {
+  test('writes that fail, or whose reply is lost, are made up for and make no second object', async () => {
     await using proxy = await startProxy(far.cluster.access);
-    proxy.hook = ({ method }) =>
-      method === 'POST' && proxy.counts.faults === 0 ? { kind: 'lost' } : undefined;
+    proxy.hook = ({ method }) => (method === 'POST' ? { kind: 'status', status: 500 } : undefined);
     await setSecret(kubeconfigFor(proxy.access));
     await eventually(() => proxy.counts.requests >= 2);
     await world.ns.setPodStatus('db-1', readiness(true));
-    await eventually(() => proxy.counts.byMethod.POST >= 2);
+    await world.expectCondition(CONDITION, { reason: 'Unreachable' });
+    const told = await world.ns.get('services', 'db');
+    await afterTwoMoreLooks();
+    expect(await world.ns.get('services', 'db')).toEqual(told);
+    expect(await operator.metric('whereabouts_remote_cluster_up')).toBe(1);
+
+    proxy.hook = ({ method }) => (method === 'POST' ? { kind: 'lost' } : undefined);
+    await world.expectCondition(CONDITION, { reason: 'Published' });
     await expectIn(edge, ['east 10.1.0.1 5432/TCP', 'east 10.1.0.2 5432/TCP']);
     await setSecret(kubeconfigFor());
   });
@@ -182,7 +188,7 @@ describe('in another cluster', () => {
   test('an outage is told on the Service, and what changed meanwhile is published afterwards', async () => {
     await far.apiServer.stop();
     await world.expectCondition(CONDITION, { status: 'False', reason: 'Unreachable' });
-    await world.expectWarning('Unreachable', 'will catch up');
+    await world.expectWarning('Unreachable', 'ECONN');
     expect(await operator.metric('whereabouts_remote_cluster_up')).toBe(0);
     expect(await findings()).toMatchObject([
       { level: 'warning', message: expect.stringContaining('will catch up') },

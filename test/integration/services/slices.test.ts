@@ -248,6 +248,19 @@ describe.concurrent('our slices', () => {
     );
   });
 
+  test('are written once a quota allows it, and the Service says why not before', async () => {
+    const { ns, pod, service, expectListed, expectWarning, expectCondition } = await team(plane.cluster);
+    const hard = { 'count/endpointslices.discovery.k8s.io': '0' };
+    await ns.create('resourcequotas', { metadata: { name: 'none' }, spec: { hard } });
+    await ns.patch('resourcequotas', 'none/status', { status: { hard, used: hard } });
+    await pod('db-0', ['10.6.0.1']);
+    await service();
+    await expectWarning('WriteRefused', 'exceeded quota');
+    await ns.delete('resourcequotas', 'none');
+    await expectListed(['db-0 10.6.0.1']);
+    await expectCondition(CONDITION, { reason: 'Published' });
+  });
+
   test('belong to the new Service when one is made again', async () => {
     const { ns, pod, service, slices, expectListed } = await team(plane.cluster);
     await pod('db-0', ['10.7.0.1']);
@@ -422,7 +435,7 @@ describe.concurrent('on a network of ours', () => {
 });
 
 test("the chart's account was refused nothing, and the manual has the metrics", async () => {
-  expect(operator.logs.filter(({ level }) => level === 'error')).toEqual([]);
+  expect(operator.logs.filter(({ level, msg }) => level === 'error' && !msg.includes('quota'))).toEqual([]);
   const listed = tableRows('docs/reference/services.md', /^whereabouts_(?!remote)/).map(([name]) => name);
   const exported = (await operator.metricsText()).match(
     /(?<=^# TYPE )whereabouts_(service|endpointslice)\w+/gm,

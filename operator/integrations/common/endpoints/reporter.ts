@@ -8,6 +8,9 @@ import { type Finding, reportOnService } from '../services.ts';
 import type { Answer, EndpointCaches } from './index.ts';
 
 const LONGEST_MESSAGE = 1000;
+/** A server's words can differ with each try. Each change is a write to the Service, which brings another try. */
+const QUOTING_REASONS = ['WriteRefused', 'Unreachable'];
+const QUOTE_KEPT_MS = 5 * 60_000;
 
 export const findingAbout = ({ reason, message }: Refusal): Finding => ({
   status: 'False',
@@ -31,17 +34,25 @@ export function serviceReporter(
   names: { readonly condition: string; readonly component: string; readonly metric: string },
 ) {
   const events = context.events(names.component);
-  const reasons = new Map<string, string>();
+  const told = new Map<string, { finding: Finding; atMs: number }>();
   const help = 'Services that name a network, by the reason in their condition.';
   context.metrics.collected(names.metric, help, 'reason', () => [
     [ALL_PUBLISHED, 0],
-    ...reasons.values().map((reason) => [reason, 1] as const),
+    ...told.values().map(({ finding }) => [finding.reason, 1] as const),
   ]);
 
+  function steadied(key: string, finding: Finding): Finding {
+    const [old, nowMs] = [told.get(key), context.api.clock.now()];
+    const isRepeat = old?.finding.reason === finding.reason && QUOTING_REASONS.includes(finding.reason);
+    if (isRepeat && nowMs - old.atMs < QUOTE_KEPT_MS) return old.finding;
+    told.set(key, { finding, atMs: nowMs });
+    return finding;
+  }
+
   /** Without a finding, the condition is removed. */
-  return async (key: string, finding: Finding | undefined): Promise<void> => {
-    if (finding) reasons.set(key, finding.reason);
-    else reasons.delete(key);
+  return async (key: string, latest: Finding | undefined): Promise<void> => {
+    const finding = latest && steadied(key, latest);
+    if (!finding) told.delete(key);
     const service = services.get(key);
     if (!service) return;
     if (finding && finding.reason !== ALL_PUBLISHED)
