@@ -10,8 +10,8 @@ import { apply, list } from './kubectl.ts';
 export const PRIMARY_CONFIG = `${CONF_DIR}/01-whereabouts-e2e.conflist`;
 
 export interface Network {
-  /** Creates or changes the network, with these keys added to its `ipam`. */
-  define(ipam?: object): Promise<unknown>;
+  /** Creates or changes the network, with these keys added to its `ipam`. A primary one calls `first` before its own plugin. */
+  define(ipam?: object, first?: object[]): Promise<unknown>;
   /** What a pod needs to join it. */
   annotations: Record<string, string>;
   /** The addresses that the pod reports on it. */
@@ -37,9 +37,13 @@ export function primaryNetwork(cluster: Cluster): Network {
     subnets,
     annotations: {},
     addresses: (pod) => (pod.status.podIPs ?? []).map(({ ip }) => ip).filter((ip) => within(subnets, ip)),
-    define(extra = {}) {
+    define(extra = {}, first = []) {
       const ipam = { type: 'whereabouts', ipRanges, routes: cluster.podRoutes, ...extra };
-      const config = { cniVersion: '1.0.0', name: 'primary', plugins: [{ ...cluster.podLink, ipam }] };
+      const config = {
+        cniVersion: '1.0.0',
+        name: 'primary',
+        plugins: [...first, { ...cluster.podLink, ipam }],
+      };
       return writeOnHosts(cluster, PRIMARY_CONFIG, JSON.stringify(config));
     },
   };

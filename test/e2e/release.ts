@@ -7,17 +7,20 @@ export const RELEASE = 'whereabouts';
 export const NODE_PODS = 'name=whereabouts';
 export const OPERATOR = `deployment/${RELEASE}-operator`;
 const OPERATOR_PODS = 'control-plane=controller-manager';
+const CHART = 'manifests/chart';
+/** For this release's chart only. */
+const INTEGRATIONS = { integrations: { services: { enabled: true } } };
 
 export const helm = (args: string[], input?: string) =>
   run('helm', ['--namespace', NAMESPACE, ...args], input);
 
 /** Installs or upgrades the chart, with its own RBAC, limits and security settings. */
-export function installChart(cluster: Cluster, extra = {}, chart = 'manifests/chart') {
+export function installChart(cluster: Cluster, extra = {}, chart = CHART) {
   const [, repository, tag] = /^(.+):([^:/]+)$/.exec(cluster.image);
   const values = { image: { repository, tag }, namespaceOverride: '', fullnameOverride: RELEASE };
   return helm(
     ['upgrade', '--install', RELEASE, chart, '--values', '-'],
-    JSON.stringify({ ...values, ...cluster.values, ...extra }),
+    JSON.stringify({ ...values, ...(chart === CHART && INTEGRATIONS), ...cluster.values, ...extra }),
   );
 }
 

@@ -13,7 +13,14 @@ import { NODE_NAMES, nodeCgroups } from './cluster/node.ts';
 import { eventually, run } from './commands.ts';
 
 const CLIENTS: Tool[] = ['kubectl', 'helm'];
-const SERVERS: Tool[] = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kubelet'];
+const SERVERS: Tool[] = [
+  'etcd',
+  'kube-apiserver',
+  'kube-controller-manager',
+  'kube-scheduler',
+  'kubelet',
+  'coredns',
+];
 const DEBIAN = {
   containerd: 'containerd',
   runc: 'runc',

@@ -19,6 +19,7 @@ import {
   uninstallKeepsRecords,
   webhookRefuses,
 } from './scenarios/release.ts';
+import { nameFollowsReplica } from './scenarios/services.ts';
 import { helmUpgrade, operatorStaysSpread, rollingRestart } from './scenarios/upgrades.ts';
 import { clear, type Stage } from './workloads.ts';
 
@@ -43,6 +44,12 @@ const PRIMARY_ONLY = [
     title: 'two teams have AddressPools, which grow and retire under load',
     play: twoTeamsGrowAndRetire,
     short: true,
+  },
+  {
+    title: 'db-0.db follows its pod on a second network',
+    play: nameFollowsReplica,
+    short: true,
+    machines: true,
   },
 ];
 const MULTUS_ONLY = [
