@@ -2,6 +2,7 @@ import { RESERVATIONS } from '../harness/client.ts';
 import type { Namespace } from '../harness/cluster.ts';
 import { eventually } from '../harness/eventually.ts';
 import { parseMetrics } from '../harness/metrics.ts';
+import type { Operator } from '../harness/operator.ts';
 
 export const PATIENCE = { timeoutMs: 20 * 60_000, intervalMs: 250 };
 
@@ -33,6 +34,10 @@ export function allHaveStatus(ns: Namespace, count: number) {
     intervalMs: 2000,
   });
 }
+
+/** The first batch of history is no idle write either. */
+export const historyIsStored = (operator: Operator) =>
+  eventually(async () => (await operator.metric('whereabouts_history_bytes')) > 0, PATIENCE);
 
 export function show(what: string, figure: number, unit: string, limit?: number) {
   const met = limit === undefined || figure < limit || figure === 0;

@@ -16,7 +16,7 @@ import { startOperator } from '../harness/operator.ts';
 import { asCount } from '../harness/options.ts';
 import { CRDS, dist, FOREIGN_CRDS, removeScratchDirs } from '../harness/paths.ts';
 import { killDaemons, memoryMiB } from '../harness/processes.ts';
-import { allHaveStatus, PATIENCE, secondsOf, show, writesSoFar } from './figures.ts';
+import { allHaveStatus, historyIsStored, PATIENCE, secondsOf, show, writesSoFar } from './figures.ts';
 import { inParallel } from './in-bulk.ts';
 import { populate, upTo } from './populate.ts';
 import { measureServices } from './services.ts';
@@ -67,6 +67,7 @@ async function measure(ns: Namespace) {
     show('First status of every reservation', seconds, 's');
   }
 
+  await historyIsStored(operator);
   const before = await writesSoFar(ns);
   await sleep(idleSeconds * 1000);
   show(`Writes in ${idleSeconds} idle seconds`, (await writesSoFar(ns)) - before, '', 0);

@@ -7,7 +7,7 @@ import type { ControlPlane } from '../harness/control-plane.ts';
 import { eventually } from '../harness/eventually.ts';
 import { startOperator } from '../harness/operator.ts';
 import { memoryMiB } from '../harness/processes.ts';
-import { allHaveStatus, PATIENCE, secondsOf, show, writesSoFar } from './figures.ts';
+import { allHaveStatus, historyIsStored, PATIENCE, secondsOf, show, writesSoFar } from './figures.ts';
 import { inParallel } from './in-bulk.ts';
 import { populate, upTo } from './populate.ts';
 
@@ -82,6 +82,7 @@ export async function measureServices(plane: ControlPlane, ns: Namespace, sizes:
   if (listed !== pods) throw new Error(`the slices list ${listed} endpoints, not ${pods}`);
   if (layout === 'ippool') await allHaveStatus(ns, pods);
 
+  await historyIsStored(operator);
   const before = await writesSoFar(ns);
   const delays = await timeChanges(ns, sizes);
   const writes = (await writesSoFar(ns)) - before;
