@@ -1,6 +1,8 @@
 import type { Command, Option } from 'commander';
 import { escapeText } from '../lib/escape.ts';
 import type { KubeObject, Resource } from '../lib/kube/resource.ts';
+import { ifReadable } from '../lib/kube/tables.ts';
+import { ADDRESS_POOLS } from '../lib/records/address-pool.ts';
 import { IP_POOLS } from '../lib/records/kinds.ts';
 import { NAMESPACES } from '../lib/records/pod.ts';
 import { contextNames, loadKubeconfig } from './kubeconfig.ts';
@@ -76,14 +78,18 @@ async function candidates(
     else command = command.commands.find((each) => each.name() === word) ?? command;
     awaiting = options().find(({ short, long, required }) => required && (word === short || word === long));
   }
-  if (awaiting) return awaiting.argChoices ?? valuesOf(awaiting.name(), flags);
+  if (awaiting) return awaiting.argChoices ?? valuesOf(awaiting.name(), flags, command);
   if (current.startsWith('-')) return options().flatMap(({ long }) => long ?? []);
   if (command === program) return help.visibleCommands(program).map((each) => each.name());
   const [argument] = command.registeredArguments;
-  return argument?.argChoices ?? valuesOf(argument?.name(), flags);
+  return argument?.argChoices ?? valuesOf(argument?.name(), flags, command);
 }
 
-async function valuesOf(name: string | undefined, flags: SessionFlags): Promise<string[] | 'files'> {
+async function valuesOf(
+  name: string | undefined,
+  flags: SessionFlags,
+  command: Command,
+): Promise<string[] | 'files'> {
   if (name === 'kubeconfig' || name?.endsWith('file')) return 'files';
   if (name === 'context') return contextNames(await loadKubeconfig(flags));
   if (name !== 'pool' && name !== 'namespace') return [];
@@ -93,5 +99,7 @@ async function valuesOf(name: string | undefined, flags: SessionFlags): Promise<
     (await api.list(resource, namespace, { metadataOnly: true })).map(({ metadata }) => metadata.name);
   if (name === 'namespace') return namesOf(NAMESPACES);
   const { namespace } = flags.namespace ? session : await locateRecords({ ...session, api }, false);
-  return namesOf(IP_POOLS, namespace);
+  // The other commands take only a pool of records.
+  const named = command.name() === 'pools' ? [ifReadable(namesOf(ADDRESS_POOLS))] : [];
+  return (await Promise.all([...named, namesOf(IP_POOLS, namespace)])).flatMap((names) => names ?? []);
 }

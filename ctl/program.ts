@@ -5,6 +5,9 @@ import { LAYOUTS } from '../lib/config/network.ts';
 import type { Named } from '../lib/records/names.ts';
 import { VERSION } from '../lib/version.ts';
 import { asAddress, asName, asNetworkName, asSubject, type Subject } from './arguments.ts';
+import { backup, type BackupFlags } from './backup/backup.ts';
+import { STANDARD_STREAM } from './backup/file.ts';
+import { readBackup, restore, type RestoreFlags } from './backup/restore.ts';
 import { check, type CheckFlags } from './check/check.ts';
 import { complete, SCRIPTS } from './completion.ts';
 import { doctor } from './doctor/doctor.ts';
@@ -18,6 +21,7 @@ import { type Format, FORMATS, Terminal } from './output/terminal.ts';
 import { convert } from './pools/convert.ts';
 import { listPools, listPoolsOfNetwork } from './pools/list.ts';
 import { showPool } from './pools/show.ts';
+import { prune, type PruneFlags } from './prune.ts';
 import { releaseAddress, type ReleaseFlags } from './release.ts';
 import { connect, type Session, type SessionFlags } from './session.ts';
 import { validate } from './validate/validate.ts';
@@ -132,6 +136,43 @@ export async function runCommandLine(invokedAs: string, args: readonly string[])
     .action((pool: string | undefined, flags: MigrateFlags) =>
       online((session) => migrate(session, pool, flags)),
     );
+
+  command('prune', 'remove the empty IPPools of deleted networks', [
+    '% prune --dry-run',
+    '% prune 10.0.0.0-24 --yes',
+  ])
+    .argument('[pool]', "a pool's name or range, to remove it although its network may exist")
+    .option('--dry-run', 'only show the plan')
+    .option('-y, --yes', 'do not ask')
+    .action((pool: string | undefined, flags: PruneFlags) =>
+      online((session) => prune(session, pool, flags)),
+    );
+
+  command('backup', 'save all records and pools to one file', [
+    '% backup addresses.jsonl',
+    '% backup - | gzip >addresses.jsonl.gz',
+  ])
+    .argument('<file>', 'the file to write; - for stdout')
+    .option('--dry-run', 'only count what would be saved')
+    .option('-y, --yes', 'replace the file without asking')
+    .action((file: string, flags: BackupFlags, self: Command) => {
+      if (file === STANDARD_STREAM && program.opts<GlobalFlags>().output)
+        self.error('error: --output has no meaning when the backup goes to stdout');
+      return online((session) => backup(session, file, flags));
+    });
+
+  command('restore', 'merge a backup into the cluster, never over another owner', [
+    '% restore addresses.jsonl --dry-run',
+    'gunzip <addresses.jsonl.gz | % restore - --yes',
+  ])
+    .argument('<file>', 'a file that "backup" wrote; - for stdin')
+    .option('--all-holds', 'also keep addresses for StatefulSets, claims and Services that do not exist yet')
+    .option('--dry-run', 'only show the plan and the conflicts')
+    .option('-y, --yes', 'do not ask')
+    .action(async (file: string, _flags: unknown, self: Command) => {
+      const saved = await readBackup(file);
+      return online((session) => restore(session, saved, self.optsWithGlobals<RestoreFlags>()));
+    });
 
   command('convert', "print the AddressPool and the new config for a network's ranges", [
     '% convert shop/storage',

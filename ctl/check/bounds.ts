@@ -1,4 +1,5 @@
 import { type Address, formatAddress, parseAddress, sameAddress } from '../../lib/address/address.ts';
+import { atOrdinal, ordinalBases } from '../../lib/allocation/ordinals.ts';
 import { canHandOut } from '../../lib/config/ranges.ts';
 import { addressKey } from '../../lib/inventory/allocation-index.ts';
 import { networksNamed, networksOfPool } from '../../lib/inventory/networks.ts';
@@ -70,11 +71,9 @@ function straysIn({ snapshot, index, verdicts }: Inventory) {
 /** The addresses in the pod's network selection, under `ips` or `cni-args.ips`, and those of its ordinal. */
 function requestedBy(pod: Pod): Address[] {
   const { metadata } = pod;
-  const bases =
-    metadata.annotations?.[POD_ANNOTATIONS.ordinalBase]
-      ?.split(',')
-      .flatMap((text) => parseAddress(text) ?? []) ?? [];
-  const ordinals = bases.map(({ family, value }) => ({ family, value: value + BigInt(ordinalOf(pod) ?? 0) }));
+  const ordinal = ordinalOf(pod);
+  const ordinals =
+    ordinal === undefined ? [] : (ordinalBases(pod) ?? []).map((base) => atOrdinal(base, ordinal));
   const selected = [tryJson(metadata.annotations?.[POD_ANNOTATIONS.networks] ?? '[]')]
     .flat()
     .filter(isObject)

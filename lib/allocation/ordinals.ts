@@ -10,14 +10,26 @@ import { ordinalOf, POD_ANNOTATIONS } from '../records/pod.ts';
 import { additionalSource } from './additional.ts';
 import type { Source } from './requests.ts';
 
+/** The addresses in a pod's annotation, which may have prefix lengths. Undefined if one of them is none. */
+export function ordinalBases({ metadata }: KubeObject): Address[] | undefined {
+  const value = metadata.annotations?.[POD_ANNOTATIONS.ordinalBase]?.trim();
+  const bases = value ? value.split(',').map((text) => parseAddress(text.split('/')[0] ?? '')) : [];
+  return bases.every((each) => each !== undefined) ? bases : undefined;
+}
+
+export const atOrdinal = ({ family, value }: Address, ordinal: number): Address => ({
+  family,
+  value: value + BigInt(ordinal),
+});
+
 /** The pod's addresses in this network. A base in none of its subnets is for another of the pod's networks. */
 export function ordinalAddresses(pod: KubeObject | undefined, network: Network): Address[] {
-  const value = pod?.metadata.annotations?.[POD_ANNOTATIONS.ordinalBase];
-  if (!pod || !value?.trim()) return [];
+  if (!pod) return [];
+  const value = pod.metadata.annotations?.[POD_ANNOTATIONS.ordinalBase];
   const refuse = (reason: string) =>
     invalid({ path: `annotation ${POD_ANNOTATIONS.ordinalBase}`, value }, reason);
-  const bases = value.split(',').map((text) => parseAddress(text.split('/')[0] ?? ''));
-  if (!bases.every((each) => each !== undefined))
+  const bases = ordinalBases(pod);
+  if (!bases)
     throw refuse('not a list of IP addresses (expected one such as 10.0.0.100 or 10.0.0.100,fd00::100)');
   const own = bases.filter((base) => network.ranges.some(({ subnet }) => contains(subnet, base)));
   if (new Set(own.map(({ family }) => family)).size < own.length)
@@ -27,7 +39,7 @@ export function ordinalAddresses(pod: KubeObject | undefined, network: Network):
     const ordinal = ordinalOf(pod);
     if (ordinal === undefined)
       throw refuse('the pod has no ordinal (use it in a StatefulSet or an indexed Job)');
-    const address = { family: base.family, value: base.value + BigInt(ordinal) };
+    const address = atOrdinal(base, ordinal);
     if (mayFollow(network, base, address)) return address;
     const problem = `ordinal ${ordinal} would get ${formatAddress(address)}, which network "${network.name}" does not offer`;
     throw refuse(`${problem} (choose a base with room for every replica)`);

@@ -200,6 +200,8 @@ describe.concurrent('completion', () => {
     ['--context ', 'test'],
     ['pools a-net', POOL],
     ['release 10.70.0.1 --pool ', POOL],
+    ['prune a-net', POOL],
+    ['restore --a', '--all-holds'],
     ['who ', ''],
   ])('bash completes %j to %j', async (typed, expected) => {
     const script = `source <(whereaboutsctl completion bash)
@@ -208,6 +210,17 @@ describe.concurrent('completion', () => {
       _whereaboutsctl whereaboutsctl; echo "\${COMPREPLY[*]}"`;
     const env = { PATH: `${dist('')}:${process.env.PATH}`, KUBECONFIG: ns.kubeconfig };
     expect(await output('bash', ['-c', script, 'bash', typed], { env })).toBe(`${expected}\n`);
+  });
+
+  test('an AddressPool is offered where a command takes one', async () => {
+    const name = `${ns.name}-named`;
+    await ns.create('addresspools', {
+      metadata: { name },
+      spec: { networkName: name, ranges: [{ cidr: '10.71.0.0/24' }] },
+    });
+    const offered = async (command: string) => (await ctlFor(ns).text('__complete', command, ns.name)).stdout;
+    expect([await offered('pools'), await offered('migrate')]).toEqual([`${name}\n:4\n`, ':4\n']);
+    await ns.delete('addresspools', name);
   });
 
   test('files are left to the shell, and a missing cluster gives no candidates and no noise', async () => {
