@@ -89,7 +89,9 @@ function caveat({ owner }: Allocation): string | undefined {
 
 function put(allocation: Allocation): Write {
   const { inherited, ifName, ...saved } = allocation.details ?? {};
-  const ofEarlierSandbox = inherited && { podUid: undefined, node: undefined, restoredBy: undefined };
+  // A sticky hold always has those of its last sandbox.
+  const isOutdated = inherited && allocation.owner.kind !== 'stateful-pod';
+  const ofEarlierSandbox = isOutdated && { podUid: undefined, node: undefined, restoredBy: undefined };
   const details: Details = { ...saved, ...ofEarlierSandbox };
   const owner = { ...allocation.owner, ifName: allocation.owner.ifName ?? ifName };
   return (store) => reinstate(store, { ...allocation, owner, details });

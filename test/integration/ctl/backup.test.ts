@@ -155,24 +155,28 @@ describe.concurrent.each(LAYOUTS)('in the %s layout', (layout, n) => {
     expect(await start('set-6', { ...ipam, sticky: true })).toBe(at(16));
   });
 
-  test('a restore that is killed at any write, or loses its replies, is finished by a repeat', async () => {
-    const site = await siteIn(cluster);
-    await site.ns.create('statefulsets', statefulSet('set', 1));
-    await site.hold('set-0', { range: `10.${n}.3.0/24`, layout });
-    const records = await site.stored();
-    await site.backup();
-    for (let survived = 0, exitCode = null; exitCode === null; survived++) {
+  // The writes are the pool, the entry and the reservation, or else the one record.
+  test.each(layout === 'ippool' ? [1, 2, 3] : [1])(
+    'a restore that is killed after write %i is finished by a repeat, which loses a reply',
+    async (last) => {
+      const site = await siteIn(cluster);
+      await site.ns.create('statefulsets', statefulSet('set', 1));
+      await site.hold('set-0', { range: `10.${n}.${10 + last}.0/24`, layout });
+      const records = await site.stored();
+      await site.backup();
       await site.lose();
       let writes = 0;
-      ({ exitCode } = await restoreThrough(site, (kill) => ({ method }) => {
-        if (method === 'GET') return undefined;
-        if (writes++ < survived) return { kind: 'lost' };
+      const killed = await restoreThrough(site, (kill) => ({ method }) => {
+        if (writes < last) return void (writes += Number(method !== 'GET'));
         kill();
         return { kind: 'reset' };
-      }));
-      expect([(await site.restore('--yes')).exitCode, await site.stored()]).toEqual([0, records]);
-    }
-  });
+      });
+      const repeat = await restoreThrough(site, () => ({ method }) =>
+        method !== 'GET' && writes++ === last ? { kind: 'lost' } : undefined,
+      );
+      expect([killed.exitCode, repeat.exitCode, await site.stored()]).toEqual([null, 0, records]);
+    },
+  );
 
   test.each([
     [
@@ -360,7 +364,7 @@ describe.concurrent('a backup', () => {
       { apiGroups: [G], resources: ['ippools'], verbs: ['create', 'patch'] },
       { apiGroups: [G], resources: [RESERVATIONS], verbs: ['create', 'update', 'delete'] },
     ];
-    const clusterRules = [{ apiGroups: [''], resources: ['pods'], verbs: ['list'] }];
+    const clusterRules = [{ apiGroups: [''], resources: ['pods'], verbs: ['get', 'list'] }];
     const account = (rules: Json) => site.ns.createServiceAccount({ rules, clusterRules });
     expect(await ctlFor(await account(reader)).text('restore', site.file, '--yes')).toMatchObject({
       exitCode: 2,

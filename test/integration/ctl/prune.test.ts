@@ -144,7 +144,7 @@ describe.concurrent('prune', () => {
     const rules = [
       { apiGroups: [G], resources: ['ippools', RESERVATIONS], verbs: ['get', 'list', 'delete'] },
     ];
-    const pods = { apiGroups: [''], resources: ['pods'], verbs: ['list'] };
+    const pods = { apiGroups: [''], resources: ['pods'], verbs: ['get', 'list'] };
     const definitions = {
       apiGroups: ['k8s.cni.cncf.io'],
       resources: ['network-attachment-definitions'],
@@ -159,9 +159,10 @@ describe.concurrent('prune', () => {
   test('loses to an ADD that writes first', async () => {
     const ns = await cluster.createNamespace();
     await emptyPool(ns, '10.4.0.0/24');
+    let added: Promise<Json> | undefined;
     await using proxy = await startProxy(ns.access, {
       hook: async ({ method }) =>
-        void (method === 'DELETE' && (await addFromFile(ns, ns.kubeconfig, '10.4.0.0/24'))),
+        void (method === 'DELETE' && (await (added ??= addFromFile(ns, ns.kubeconfig, '10.4.0.0/24')))),
     });
     const report = await ctlFor(proxy.through(ns)).json('prune', '--yes');
     expect([report.exitCode, linesOf(report)]).toEqual([1, ['10.4.0.0-24 it has been used meanwhile']]);
