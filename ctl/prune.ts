@@ -1,5 +1,5 @@
 import { contains, formatCidr, overlaps, sameSubnet } from '../lib/address/cidr.ts';
-import { assignmentsIn } from '../lib/allocation/slice-plan.ts';
+import { slicesOfNode } from '../lib/allocation/slice.ts';
 import { inParallel } from '../lib/concurrency.ts';
 import type { Network } from '../lib/config/network.ts';
 import { rangesIn } from '../lib/inventory/networks.ts';
@@ -155,8 +155,9 @@ function doubtAbout({ pool, metadata }: Stored, { snapshot, index }: Inventory):
         ranges.length + pools.length === 0 && networkName === ref.networkName,
     ),
   );
-  const slices = Iterator.from(snapshot.slices?.values() ?? []).find((each) =>
-    assignmentsIn(each).some(({ node, slice }) => node === ref.node && sameSubnet(slice, ref.subnet)),
+  const slices = Iterator.from(snapshot.slices?.values() ?? []).find(
+    (each) =>
+      ref.node !== undefined && slicesOfNode(each, ref.node).some((slice) => sameSubnet(slice, ref.subnet)),
   );
   const doubt = [
     !snapshot.definitions && 'NetworkAttachmentDefinitions cannot be read, so its network may exist',

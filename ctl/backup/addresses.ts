@@ -8,7 +8,7 @@ import { type Allocation, type Details, stateOf } from '../../lib/store/allocati
 import { recreatePool, reinstate } from '../../lib/store/backup.ts';
 import { allocationsIn, type Pool } from '../../lib/store/listing.ts';
 import { ownerKey, sameOwner } from '../../lib/store/owner.ts';
-import { broughtUpToDate, isReported, isSameHolder, ownersObjection } from './owners.ts';
+import { broughtUpToDate, isSameHolder, ownersObjection } from './owners.ts';
 import { collide, isUnreserved, rivalsObjection } from './rivals.ts';
 import type { Scene } from './scene.ts';
 import { conflict, type Decision, obsolete, type Step, stepFor, type Write } from './step.ts';
@@ -28,7 +28,7 @@ export function planAddresses(scene: Scene, written: ReadonlySet<string>): Step[
   });
   // Where the backup itself has two owners for an address, the likelier one comes first.
   const rank = ({ saved }: { saved: Allocation }): number =>
-    4 * Number(saved.state === 'cooling') + 2 * Number(!isReported(saved, scene)) + Number(!saved.exclusive);
+    4 * Number(saved.state === 'cooling') + 2 * Number(!scene.isReported(saved)) + Number(!saved.exclusive);
   const planned = new Map<string, readonly Allocation[]>();
   return wanted
     .sort((a, b) => rank(a) - rank(b))
@@ -77,7 +77,7 @@ function decide(
       ? { result: 'present' }
       : { result: 'missing', reason: caveat(allocation), write: put(allocation) };
   // An ADD or a DEL has crossed our write. A pod that has the address keeps its record, whoever else does.
-  const isInUse = objection.result === 'conflict' && isReported(allocation, scene);
+  const isInUse = objection.result === 'conflict' && scene.isReported(allocation);
   return own && wasWritten && !isInUse ? { ...objection, undo: withdraw(own) } : objection;
 }
 

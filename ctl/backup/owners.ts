@@ -3,7 +3,7 @@ import { type Address, formatAddress, sameAddress } from '../../lib/address/addr
 import { overlaps } from '../../lib/address/cidr.ts';
 import { REASONS } from '../../lib/cleanup/finding.ts';
 import { GraceTracker } from '../../lib/cleanup/grace.ts';
-import { DEFAULT_POLICY, judge, reports, subjectOf, type Verdict } from '../../lib/cleanup/verdict.ts';
+import { DEFAULT_POLICY, judge, subjectOf, type Verdict } from '../../lib/cleanup/verdict.ts';
 import { keyOf } from '../../lib/records/names.ts';
 import { isMarkedReleased } from '../../lib/records/release-mark.ts';
 import type { Allocation } from '../../lib/store/allocation.ts';
@@ -22,12 +22,6 @@ const hasEnded = (verdict: Verdict): verdict is Verdict & { kind: 'free' } =>
 /** One pod and interface, one claim or one Service, whichever sandbox or hold stands for it. */
 export const isSameHolder = (a: Owner, b: Owner): boolean =>
   a.ref === b.ref && (a.ifName ?? b.ifName) === (b.ifName ?? a.ifName);
-
-/** Whether the owner's pod says that it has the address. */
-export function isReported({ owner, address }: Allocation, { snapshot }: Scene): boolean {
-  const pod = snapshot.pods.get(owner.ref);
-  return pod !== undefined && reports(pod, (each) => sameAddress(each, address));
-}
 
 /** The allocation with the owner that a takeover, a DEL or the operator would have given it since. */
 export function broughtUpToDate(saved: Allocation, scene: Scene): Allocation {

@@ -41,7 +41,7 @@ export function plannerFor(session: Session, backup: Backup, allHolds: boolean):
       ...planPools(backup.pools, addresses, scene),
       ...addresses,
       ...remnants,
-      ...backup.slices.flatMap((saved) => planSlices(saved, slices, scene.index.pools)),
+      ...backup.slices.flatMap((saved) => planSlices(saved, slices, scene)),
       ...backup.addressPools.map((saved) => {
         const now = addressPools.find(({ metadata }) => metadata.name === saved.metadata.name);
         return stepFor('address-pool', saved.metadata.name, planAddressPool(saved, now));

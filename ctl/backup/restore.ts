@@ -58,7 +58,7 @@ export async function restore(session: Session, backup: Backup, flags: RestoreFl
     drawPlan(page, plan);
   });
   const what = counted(agreed.size, 'record');
-  if (agreed.size === 0) return report(plan, 'Nothing can be restored.');
+  if (agreed.size === 0) return report(plan, 'Nothing to restore.');
   if (flags.dryRun) return report(plan, `Would restore ${what}.`);
   if (!flags.yes && !(await terminal.confirm(`Restore ${what}? ${describeRest(plan)}`))) {
     report(plan, 'Nothing was changed. To restore without being asked, add --yes.');

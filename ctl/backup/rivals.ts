@@ -1,7 +1,7 @@
 // Who else has a saved address by now.
 import { sameAddress } from '../../lib/address/address.ts';
 import { formatCidr, overlaps, sameSubnet } from '../../lib/address/cidr.ts';
-import { assignmentsIn } from '../../lib/allocation/slice-plan.ts';
+import type { Assignment } from '../../lib/allocation/slice-plan.ts';
 import { addressKey } from '../../lib/inventory/allocation-index.ts';
 import { networksNamed, networksOfPool, networksOfWitness } from '../../lib/inventory/networks.ts';
 import { isPod, type Testimony } from '../../lib/inventory/reported-addresses.ts';
@@ -12,7 +12,7 @@ import type { Allocation } from '../../lib/store/allocation.ts';
 import { recordsAt } from '../../lib/store/backup.ts';
 import { coolingRef, describeOwner } from '../../lib/store/owner-ref.ts';
 import type { Owner } from '../../lib/store/owner.ts';
-import { isReported, isSameHolder } from './owners.ts';
+import { isSameHolder } from './owners.ts';
 import type { Scene } from './scene.ts';
 import { maySlice } from './slices.ts';
 import { conflict, type Objection, obsolete } from './step.ts';
@@ -104,8 +104,8 @@ function poolFault({ pool, address, layout }: Allocation, { snapshot, pools }: S
 
 /** What keeps an address from being given. A pod that has it all the same is safer with a reservation than without. */
 function withheld(allocation: Allocation, scene: Scene): string | undefined {
-  const { pool, address, exclusive } = allocation;
-  if (exclusive && isReported(allocation, scene)) return undefined;
+  const { pool, address, owner, exclusive } = allocation;
+  if (exclusive && (owner.kind === 'sandbox' || scene.isReported(allocation))) return undefined;
   for (const named of scene.snapshot.addressPools?.values() ?? []) {
     const reserved = isUsable(named) && named.networkName === pool.networkName && reservedAt(named, address);
     if (reserved)
@@ -113,10 +113,11 @@ function withheld(allocation: Allocation, scene: Scene): string | undefined {
         ? `someone else has it in ${MIRRORS[reserved.source]}`
         : `AddressPool ${named.name} reserves it`;
   }
+  const isOwn = ({ node, slice }: Assignment) => node === pool.node && sameSubnet(slice, pool.subnet);
   if (pool.node === undefined) return undefined;
-  const taken = [...(scene.snapshot.slices?.values() ?? [])]
-    .filter((each) => maySlice(each, pool.networkName))
-    .flatMap(assignmentsIn)
-    .find(({ node, slice }) => node !== pool.node && overlaps(slice, pool.subnet));
+  const listed = scene.slices.filter(({ list }) => maySlice(list, pool.networkName));
+  const taken = listed.some(isOwn)
+    ? undefined
+    : listed.find(({ node, slice }) => node !== pool.node && overlaps(slice, pool.subnet));
   return taken && `node ${taken.node} has the slice ${formatCidr(taken.slice)}`;
 }

@@ -1,8 +1,11 @@
+import { sameAddress } from '../../lib/address/address.ts';
+import { type Assignment, assignmentsIn } from '../../lib/allocation/slice-plan.ts';
 import { type AllocationIndex, addressKey, indexAllocations } from '../../lib/inventory/allocation-index.ts';
 import { type PodFacts, podFacts } from '../../lib/inventory/facts.ts';
-import type { Testimony } from '../../lib/inventory/reported-addresses.ts';
+import { reportedAddresses, type Testimony } from '../../lib/inventory/reported-addresses.ts';
 import { type Snapshot, takeSnapshot } from '../../lib/inventory/snapshot.ts';
 import { ifReadable, listTable } from '../../lib/kube/tables.ts';
+import type { NodeSlicePool } from '../../lib/records/kinds.ts';
 import { keyOf, nameOf } from '../../lib/records/names.ts';
 import { PODS } from '../../lib/records/pod.ts';
 import { type Service, SERVICES } from '../../lib/records/service.ts';
@@ -19,6 +22,10 @@ export interface Scene {
   readonly pools: ReadonlyMap<string, Pool>;
   readonly savedPools: ReadonlyMap<string, Pool>;
   readonly savedByOwner: ReadonlyMap<string, readonly Allocation[]>;
+  /** Whether the owner's pod, or a pod of its claim, says that it has the address. */
+  readonly isReported: (allocation: Allocation) => boolean;
+  /** What the NodeSlicePools list. */
+  readonly slices: readonly (Assignment & { readonly list: NodeSlicePool })[];
   /** By `addressKey`: what pods and claims say that they have, without a record of their own. */
   readonly unrecorded: ReadonlyMap<string, readonly Testimony[]>;
   /** The keys of the Services of type LoadBalancer, if the backup has any and they can be read. */
@@ -49,8 +56,18 @@ export async function lookAt(
   const unrecorded = [
     ...index.unexplained.map(({ pod, ...said }) => ({ ...said, witness: pod })),
     ...index.unrecordedClaims,
-    ...[...snapshot.pods.values()].flatMap((pod) => unrecordedPrimary(pod, index)),
+    ...[...snapshot.pods.values()]
+      .flatMap(primaryAddresses)
+      .filter(
+        ({ podref, address }) =>
+          !index.byOwner.get(podref)?.some((each) => sameAddress(each.address, address)),
+      ),
   ];
+  const reported = new Set(
+    [...snapshot.pods.values()]
+      .flatMap((pod) => [...reportedAddresses(pod), ...primaryAddresses(pod)])
+      .map(({ podref, address }) => `${podref} ${addressKey(address)}`),
+  );
   return {
     snapshot,
     index,
@@ -58,6 +75,10 @@ export async function lookAt(
     pools: byName(index.pools),
     savedPools: byName(saved),
     savedByOwner: Map.groupBy(allocations, ({ owner }) => owner.ref),
+    isReported: ({ owner, address }) => reported.has(`${owner.ref} ${addressKey(address)}`),
+    slices: [...(snapshot.slices?.values() ?? [])].flatMap((list) =>
+      assignmentsIn(list).map((each) => ({ ...each, list })),
+    ),
     unrecorded: Map.groupBy(unrecorded, ({ address }) => addressKey(address)),
     balancers: balancers && new Set(balancers),
     allHolds,
@@ -65,16 +86,11 @@ export async function lookAt(
 }
 
 /** Without Multus a pod has no network status, and only its `status.podIPs` tell. */
-function unrecordedPrimary(pod: PodFacts, { byOwner }: AllocationIndex): Testimony[] {
-  if (pod.phase === 'finished') return [];
-  const podref = keyOf(pod);
-  const known = new Set(
-    [
-      ...pod.interfaces.flatMap(({ addresses }) => addresses),
-      ...(byOwner.get(podref) ?? []).map(({ address }) => address),
-    ].map(addressKey),
-  );
+function primaryAddresses(pod: PodFacts): Testimony[] {
+  const listed = new Set(pod.interfaces.flatMap(({ addresses }) => addresses.map(addressKey)));
   return pod.primary.flatMap((address, position) =>
-    known.has(addressKey(address)) ? [] : [{ witness: pod, podref, address, position }],
+    pod.phase === 'finished' || listed.has(addressKey(address))
+      ? []
+      : { witness: pod, podref: keyOf(pod), address, position },
   );
 }

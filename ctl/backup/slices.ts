@@ -6,6 +6,7 @@ import { legalName } from '../../lib/records/names.ts';
 import { describeSlicing, SLICE_POOL_ANNOTATIONS } from '../../lib/records/slice-pool.ts';
 import type { Pool } from '../../lib/store/listing.ts';
 import type { Store } from '../../lib/store/store.ts';
+import type { Scene } from './scene.ts';
 import { conflict, obsolete, type Step, stepFor } from './step.ts';
 
 const networkOf = ({ metadata }: NodeSlicePool) => metadata.annotations?.[SLICE_POOL_ANNOTATIONS.networkName];
@@ -19,20 +20,20 @@ export function maySlice(object: NodeSlicePool, networkName: string): boolean {
 
 const isSame = (a: Assignment, b: Assignment): boolean => a.node === b.node && sameSubnet(a.slice, b.slice);
 
-/** `pools` must be read after `all`: an ADD that succeeds in a slice that `all` does not list then has its entry there. */
-export function planSlices(
-  saved: NodeSlicePool,
-  all: readonly NodeSlicePool[],
-  pools: readonly Pool[],
-): Step[] {
-  const { name, deletionTimestamp } = saved.metadata;
+/** `scene` must be read after `all`: an ADD that succeeds in a slice that `all` does not list then has its entry there. */
+export function planSlices(saved: NodeSlicePool, all: readonly NodeSlicePool[], scene: Scene): Step[] {
+  const { name, annotations, deletionTimestamp } = saved.metadata;
   const now = all.find(({ metadata }) => metadata.name === name);
   if (deletionTimestamp) return [stepFor('slices', name, obsolete('it was being deleted'))];
+  const [definition, { definitions }] = [annotations?.[SLICE_POOL_ANNOTATIONS.definition], scene.snapshot];
+  // The operator would delete it again at once.
+  if (definition !== undefined && definitions && !definitions.get(definition) && !scene.allHolds)
+    return [stepFor('slices', name, obsolete(`network ${definition} is gone`))];
   if (now && describeSlicing(now.spec) !== describeSlicing(saved.spec))
     return [stepFor('slices', name, conflict(`it is ${describeSlicing(now.spec)} by now`))];
 
   const [before, listed] = [assignmentsIn(saved), assignmentsIn(now)];
-  const taken = [...listed, ...occupantsBeside(saved, all, pools)];
+  const taken = [...listed, ...occupantsBeside(saved, all, scene.index.pools)];
   const objections = before
     .filter((each) => !listed.some((other) => isSame(other, each)))
     .map((each) => {

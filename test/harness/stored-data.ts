@@ -87,7 +87,11 @@ export function readFixture(name: GoRelease | 'v0.1', podNamespace: string): Jso
 }
 
 /** Creates a fixture's objects in `ns`, where its pods then belong too. The pods are the test's to create. */
-export async function storeFixture(ns: Namespace, name: GoRelease | 'v0.1') {
+export const storeFixture = (ns: Namespace, name: GoRelease | 'v0.1') =>
+  storeObjects(ns, readFixture(name, ns.name));
+
+/** Creates objects with their status. */
+export async function storeObjects(ns: Namespace, objects: Json[]) {
   const store = async (object: Json) => {
     const { kind, metadata, status } = object;
     const stored = await ns.create(kind, object);
@@ -97,5 +101,5 @@ export async function storeFixture(ns: Namespace, name: GoRelease | 'v0.1') {
       .patch(kind, `${metadata.name}/status`, { status })
       .catch((error) => error.status === 404 || Promise.reject(error));
   };
-  await Promise.all(readFixture(name, ns.name).map(store));
+  await Promise.all(objects.map(store));
 }

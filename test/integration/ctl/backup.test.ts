@@ -171,8 +171,11 @@ describe.concurrent.each(LAYOUTS)('in the %s layout', (layout, n) => {
         kill();
         return { kind: 'reset' };
       });
-      const repeat = await restoreThrough(site, () => ({ method }) =>
-        method !== 'GET' && writes++ === last ? { kind: 'lost' } : undefined,
+      const repeat = await restoreThrough(
+        site,
+        () =>
+          ({ method }) =>
+            method !== 'GET' && writes++ === last ? { kind: 'lost' } : undefined,
       );
       expect([killed.exitCode, repeat.exitCode, await site.stored()]).toEqual([null, 0, records]);
     },
