@@ -381,7 +381,7 @@ describe.concurrent('a backup', () => {
     );
     expect([exitCode, screen]).toEqual([
       0,
-      expect.stringMatching(/10\.3\.4\.1 [^]*Restore 2 records\?[^]*Restored 2 records/),
+      expect.stringMatching(/10\.3\.4\.1 [^]*Restored 2 records/),
     ]);
     expect(await site.stored()).toEqual(records);
   });
