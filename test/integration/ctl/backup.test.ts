@@ -379,10 +379,7 @@ describe.concurrent('a backup', () => {
       { KUBECONFIG: kubeconfig },
       'y\n',
     );
-    expect([exitCode, screen]).toEqual([
-      0,
-      expect.stringMatching(/10\.3\.4\.1 [^]*Restored 2 records/),
-    ]);
+    expect([exitCode, screen]).toEqual([0, expect.stringMatching(/10\.3\.4\.1 [^]*Restored 2 records/)]);
     expect(await site.stored()).toEqual(records);
   });
 });
