@@ -6,6 +6,7 @@ import { parse, stringify } from 'yaml';
 import {
   AccountFolder,
   dist,
+  eventually,
   freePort,
   freshNamespace,
   type Json,
@@ -219,7 +220,9 @@ describe.concurrent('completion', () => {
       spec: { networkName: name, ranges: [{ cidr: '10.71.0.0/24' }] },
     });
     const offered = async (command: string) => (await ctlFor(ns).text('__complete', command, ns.name)).stdout;
-    expect([await offered('pools'), await offered('migrate')]).toEqual([`${name}\n:4\n`, ':4\n']);
+    // A completion gives up on a slow server.
+    await eventually(async () => expect(await offered('pools')).toBe(`${name}\n:4\n`));
+    expect(await offered('migrate')).toBe(':4\n');
     await ns.delete('addresspools', name);
   });
 
