@@ -61,6 +61,7 @@ function settings(state: string, ports: Record<ServiceName, number>): Record<Ser
   return {
     keystone: {
       database: database('keystone'),
+      cache: { enabled: true, backend: 'oslo_cache.dict' },
       fernet_tokens: keys,
       fernet_receipts: keys,
       credential: keys,
@@ -75,6 +76,9 @@ function settings(state: string, ports: Record<ServiceName, number>): Record<Ser
         api_paste_config: `${state}/api-paste.ini`,
         state_path: state,
         transport_url: 'fake:/',
+        // SQLite fails one of two transactions that overlap, so it serves one request at a time.
+        wsgi_default_pool_size: 1,
+        wsgi_keep_alive: false,
         api_workers: 0,
         rpc_workers: 0,
         rpc_state_report_workers: 0,

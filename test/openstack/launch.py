@@ -2,6 +2,7 @@
 import pathlib
 import socketserver
 import sys
+import threading
 from wsgiref import simple_server
 
 action, service, state, port = sys.argv[1:]
@@ -13,8 +14,23 @@ class Server(socketserver.ThreadingMixIn, simple_server.WSGIServer):
     request_queue_size = 128
 
 
+# SQLite fails one of two transactions that overlap, so writers take turns.
+writing = threading.Lock()
+
+
+def in_turn(work):
+    def locked(*args, **kwargs):
+        with writing:
+            return work(*args, **kwargs)
+    return locked
+
+
 def serve(application):
-    simple_server.make_server('127.0.0.1', int(port), application, Server).serve_forever()
+    def dispatch(environment, start_response):
+        handle = application if environment['REQUEST_METHOD'] == 'GET' else in_turn(application)
+        return handle(environment, start_response)
+
+    simple_server.make_server('127.0.0.1', int(port), dispatch, Server).serve_forever()
 
 
 def create_tables(metadata):
@@ -101,7 +117,9 @@ def serve_octavia():
     from oslo_messaging import Target
     stand_in_for_nova()
     target = Target(topic=constants.TOPIC_AMPHORA_V2, server=cfg.CONF.host)
-    rpc.get_server(target, [endpoints.Endpoints()], executor='threading').start()
+    worker = rpc.get_server(target, [endpoints.Endpoints()], executor='threading')
+    worker.dispatcher.dispatch = in_turn(worker.dispatcher.dispatch)
+    worker.start()
     serve(application)
 
 

@@ -5,12 +5,14 @@ import { messageOf } from '../../../lib/unknown.ts';
 import { defineController } from '../../runtime/controller.ts';
 import { repeat } from '../../runtime/repeat.ts';
 import { clusterIdOf } from '../common/cluster-id.ts';
-import { MIRROR_CACHES, PoolMirrorDriver } from '../common/pool-mirror.ts';
+import { ENDPOINT_CACHES, MORE_ENDPOINT_CACHES } from '../common/endpoints/index.ts';
+import { PoolMirrorDriver } from '../common/pool-mirror.ts';
 import { Refusal } from '../common/refusal.ts';
 import { mayHaveGiven, ReadinessGate } from './addresses/gate.ts';
 import { NeutronMirror } from './addresses/mirror.ts';
 import { MACHINES } from './addresses/nodes.ts';
 import { PLACED_PODS, type PlacedPod } from './addresses/pods.ts';
+import { Balancers, isVip } from './balancers/controller.ts';
 import { connector } from './cloud/connect.ts';
 
 /** A sweep lists all the project's ports, so it comes once in this many of `--reconcile-interval`. */
@@ -18,8 +20,8 @@ const SWEEP_EVERY = 10;
 
 export const openstack = defineController({
   name: 'openstack',
-  caches: MIRROR_CACHES,
-  moreCaches: { placedPods: PLACED_PODS, machines: MACHINES },
+  caches: ENDPOINT_CACHES,
+  moreCaches: { ...MORE_ENDPOINT_CACHES, placedPods: PLACED_PODS, machines: MACHINES },
   async start(context, caches) {
     const { api, flags, log, signal } = context;
     const { placedPods: pods, machines } = caches;
@@ -35,7 +37,7 @@ export const openstack = defineController({
       clusterId,
       pods,
       machines,
-      isVip: () => false,
+      isVip,
       onVerdicts: (pool, verdicts) => gate.take(pool, verdicts),
     });
     const driver = new PoolMirrorDriver(context, caches, mirror);
@@ -47,9 +49,15 @@ export const openstack = defineController({
         if (reports.some((each) => mayHaveGiven(pool, each))) driver.lookAgain(pool.networkName);
     });
 
+    const balancers = new Balancers(context, caches, {
+      connect,
+      clusterId,
+      siteOf: (pool) => mirror.siteOf(pool),
+    });
+
     const currentPools = async () =>
       (await api.list(ADDRESS_POOLS)).flatMap(({ metadata, spec }) => (spec?.openstack ? metadata.name : []));
-    const sweeps = [() => mirror.sweep(currentPools)];
+    const sweeps = [() => mirror.sweep(currentPools), () => balancers.sweep()];
     void repeat(signal, async () => {
       for (const sweep of sweeps)
         await sweep().catch((error: unknown) => {

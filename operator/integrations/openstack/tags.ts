@@ -35,7 +35,12 @@ export class PoolTags {
 
   /** A pair has no tags. So before we add one, we put this tag on a port, and the pair is ours while it is there. */
   markOf(portId: string, pairKey: string): string {
-    return this.#pairPrefix + digestOf(`${portId} ${pairKey}`);
+    return `${this.#pairPrefix}${portId}:${digestOf(pairKey)}`;
+  }
+
+  /** The port that the pair of one of our marks is on. */
+  portIdIn(mark: string): string {
+    return mark.slice(this.#pairPrefix.length).replace(/:.*/, '');
   }
 
   marksOn({ tags }: Tagged): string[] {
@@ -59,4 +64,14 @@ export function poolsOn(
     ...after(pairPrefix(clusterId), tags).map((rest) => rest.replace(/:.*/, '')),
     ...after(unfinishedPrefix(clusterId), [description]),
   ];
+}
+
+/** `key` is the Service's `namespace/name`. Neither part, nor a cluster's ID, can have an underscore. */
+export const balancerName = (clusterId: string, key: string): string =>
+  `whereabouts_${clusterId}_${key.replace('/', '_')}`;
+
+/** The key for which `balancerName` gives that name, if there is one. */
+export function serviceOfBalancer(clusterId: string, name: string): string | undefined {
+  const [, id, namespace, service] = /^whereabouts_([^_]+)_([-a-z0-9]+)_([-a-z0-9]+)$/.exec(name) ?? [];
+  return id === clusterId ? `${namespace}/${service}` : undefined;
 }

@@ -10,5 +10,7 @@ export function canonical(text: string): string | undefined {
   return address && formatAddress(address);
 }
 
+export const spelt = (text: string): string => canonical(text) ?? text;
+
 export const sameSet = (a: readonly string[], b: readonly string[]): boolean =>
   new Set(a).symmetricDifference(new Set(b)).size === 0;

@@ -1,11 +1,13 @@
 // The `openstack` integration against a real Keystone, Neutron and Octavia. It is one file, so that they start once.
 import { beforeAll, describe, test, vi } from 'vitest';
-import { startOpenStack } from '../../openstack/cloud.ts';
+import { type OpenStack, startOpenStack } from '../../openstack/cloud.ts';
 import { obstacle } from '../../openstack/install.ts';
 import { addressCases } from './addresses.ts';
+import { balancerCases } from './balancers.ts';
+import { faultCases } from './faults.ts';
 import { type Site, startSite } from './site.ts';
 
-const LIMIT_MS = 900_000;
+const LIMIT_MS = 1_800_000;
 vi.setConfig({ testTimeout: LIMIT_MS, hookTimeout: LIMIT_MS, maxConcurrency: 16 });
 
 const reason = obstacle();
@@ -18,12 +20,23 @@ if (reason) {
 }
 
 describe.skipIf(reason)('OpenStack', () => {
-  let steady: Site;
-  beforeAll(async () => {
-    steady = await startSite(startOpenStack(), 'steady');
-    await steady.setCredentials();
-    await steady.startOperator();
+  let openstack: Promise<OpenStack>;
+  beforeAll(() => void (openstack = startOpenStack()));
+
+  describe.concurrent('faults', () => {
+    let site: Site;
+    beforeAll(async () => void (site = await startSite(openstack, 'faulty')));
+    faultCases(() => site);
   });
 
-  describe.concurrent('addresses', () => addressCases(() => steady));
+  describe.concurrent('with one operator', () => {
+    let site: Site;
+    beforeAll(async () => {
+      site = await startSite(openstack, 'steady');
+      await site.setCredentials();
+      await site.startOperator();
+    });
+    describe('balancers', () => balancerCases(() => site));
+    describe('addresses', () => addressCases(() => site));
+  });
 });

@@ -1,6 +1,7 @@
 // A cluster whose operator has the chart's permissions, and talks to one project through a proxy.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { stringify } from 'yaml';
 import {
@@ -25,9 +26,19 @@ export const G = 'whereabouts.cni.cncf.io';
 const SECRET = 'whereabouts-openstack';
 const KINDS = /^(ServiceAccount|Deployment|(Cluster)?Role(Binding)?)$/;
 
-/** For a cloud that has other tests to serve. */
-export const soon = <T>(attempt: () => T | Promise<T>) =>
-  eventually(attempt, { timeoutMs: 120_000, intervalMs: 700 });
+/** After a miss it leaves the servers to the operator for twice as long as it had them. */
+export function soon<T>(attempt: () => T | Promise<T>) {
+  const politely = async () => {
+    const startedMs = performance.now();
+    try {
+      return await attempt();
+    } catch (error) {
+      await sleep(Math.min(2 * (performance.now() - startedMs), 5000));
+      throw error;
+    }
+  };
+  return eventually(politely, { timeoutMs: 480_000, intervalMs: 500 });
+}
 
 export async function startSite(starting: Promise<OpenStack>, clusterId: string) {
   const { cluster } = await startControlPlane({ crds: [CRDS, FOREIGN_CRDS] });
@@ -63,7 +74,7 @@ export async function startSite(starting: Promise<OpenStack>, clusterId: string)
     get operator() {
       return site.operators.at(-1)!;
     },
-    async startOperator(interval = '10s') {
+    async startOperator(interval = '15s') {
       const own = { 'leader-elect': false, 'reconcile-interval': interval, 'webhook-port': 0 };
       const options = { kubeconfig: writeKubeconfig(apiProxy.access), waitFor: '/healthz' };
       site.operators.push(await startOperator(home, { ...Object.fromEntries(flags), ...own }, options));

@@ -7,6 +7,7 @@ import { withCondition } from '../../../../lib/records/conditions.ts';
 import { keyOf } from '../../../../lib/records/names.ts';
 import { READINESS_GATE } from '../../../../lib/records/openstack.ts';
 import { PODS } from '../../../../lib/records/pod.ts';
+import { some } from '../../../../lib/words.ts';
 import type { OperatorContext } from '../../../runtime/context.ts';
 import type { Cache } from '../../../runtime/watch-cache.ts';
 import type { Finding } from '../../common/services.ts';
@@ -15,7 +16,6 @@ import type { Verdict } from './converge.ts';
 import { WAITING } from './pair-plan.ts';
 import type { PlacedPod, Report } from './pods.ts';
 
-const ALLOWED: Finding = { status: 'True', reason: 'Allowed', message: "Neutron allows the pod's addresses" };
 const AFTER_CONFLICT_MS = 200;
 
 export function mayHaveGiven({ ranges }: NamedPool, report: Report): boolean {
@@ -31,7 +31,7 @@ export class ReadinessGate {
   readonly #pools: () => readonly NamedPool[];
   readonly #queue;
   readonly #events;
-  /** By pool and then by pod. A pool that is missing has not been looked at by this leader. */
+  /** By pool and then by pod. */
   readonly #verdicts = new Map<string, ReadonlyMap<string, readonly Verdict[]>>();
 
   /** `pools` gives those that name OpenStack. */
@@ -68,17 +68,13 @@ export class ReadinessGate {
       );
     const problem = verdicts.find((each) => each.problem)?.problem;
     if (problem) return blocked(problem);
-    const unjudged = pod.reports
-      .filter(({ address }) => !verdicts.some((each) => each.address === address))
-      .flatMap((report) =>
-        this.#pools().flatMap((pool) => (mayHaveGiven(pool, report) ? { pool, report } : [])),
-      );
-    const [first] = unjudged;
-    if (!first) return ALLOWED;
+    const pools = this.#pools();
+    const concerned = pod.reports.filter((report) => pools.some((pool) => mayHaveGiven(pool, report)));
+    const allowed = allowing(concerned);
+    const unjudged = concerned.find(({ address }) => !verdicts.some((each) => each.address === address));
     // Pairs stay in force while OpenStack's API is down, so a new leader must not take ready pods out of service.
-    if (pod.gate?.status === 'True' && unjudged.some(({ pool }) => !this.#verdicts.has(pool.name)))
-      return undefined;
-    const message = `${first.report.address} is not yet allowed in Neutron: see AddressPool ${first.pool.name}`;
+    if (!unjudged || pod.gate?.message === allowed.message) return allowed;
+    const message = `${unjudged.address} is not yet allowed in Neutron: see the conditions of its AddressPool`;
     return blocked({ reason: WAITING, message });
   }
 
@@ -99,3 +95,11 @@ export class ReadinessGate {
 }
 
 const blocked = (problem: Problem): Finding => ({ status: 'False', ...problem });
+
+/** It names what is allowed, so that it does not pass for a later sandbox's addresses. */
+function allowing(reports: readonly Report[]): Finding {
+  const names = reports.map(({ address, mac }) => (mac ? `${address} (${mac})` : address));
+  const message =
+    names.length > 0 ? `Neutron allows ${some(names, 16)}` : 'No address is from an OpenStack pool';
+  return { status: 'True', reason: 'Allowed', message };
+}

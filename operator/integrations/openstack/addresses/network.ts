@@ -36,6 +36,10 @@ export class NetworkState {
     return new Map(own.flatMap((port) => addressesOf(port).map((address) => [address, port])));
   }
 
+  byId(id: string): Port | undefined {
+    return this.#ports.get(id);
+  }
+
   latest(port: Port): Port {
     return this.#ports.get(port.id) ?? port;
   }
@@ -87,4 +91,4 @@ export class NetworkState {
 export const problemOf = (action: string, { status, message }: Refused): Problem =>
   status === 403
     ? { reason: 'Forbidden', message: `Neutron forbids this project to ${action}. ${POLICY}` }
-    : { reason: 'NeutronRefused', message: `Cannot ${action}: ${message}` };
+    : { reason: 'OpenStackRefused', message: `Cannot ${action}: ${message}` };

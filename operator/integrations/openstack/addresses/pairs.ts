@@ -1,4 +1,5 @@
 // Writes address pairs. A pair's mark is stored before the pair and removed after it, so none is ever left unknown.
+import { randomUUID } from 'node:crypto';
 import type { Pair, Port } from '../cloud/neutron.ts';
 import type { Refused } from '../cloud/service.ts';
 import type { Problem } from '../problem.ts';
@@ -14,6 +15,7 @@ export async function writePairs(
   pairs: readonly WantedPair[],
   frozen: ReadonlySet<string>,
 ) {
+  await fenceLateWrites(state, pairs);
   const byPort = Map.groupBy(pairs, ({ on }) => on.id);
   const problems = new Map<string, Problem>();
   await state.each(state.ports, async (port) => {
@@ -85,14 +87,29 @@ async function mark(state: NetworkState, pairs: readonly WantedPair[]): Promise<
   return undefined;
 }
 
-/** Removes the marks of pairs that are neither wanted nor in place. */
-export async function removeMarks(state: NetworkState, pairs: readonly WantedPair[]): Promise<Problem[]> {
+/** The marks of pairs that are neither wanted nor in place, each with the port that bears it. */
+function spareMarks(state: NetworkState, pairs: readonly WantedPair[]) {
   const kept = state.liveMarks().union(new Set(pairs.map(({ on, pair }) => state.markOf(on, pair))));
-  const spare = state.ports.flatMap((port) =>
+  return state.ports.flatMap((port) =>
     state.tags.marksOn(port).flatMap((tag) => (kept.has(tag) ? [] : { port, tag })),
   );
+}
+
+/**
+ * A mark without its pair may stand for a write that got no reply and is still on its way. A new tag moves the port's
+ * revision on, so that this write fails if it comes later, and is seen by the next read if it has come.
+ */
+async function fenceLateWrites(state: NetworkState, pairs: readonly WantedPair[]): Promise<void> {
+  const ids = new Set(spareMarks(state, pairs).map(({ tag }) => state.tags.portIdIn(tag)));
+  for (const port of [...ids].flatMap((id) => state.byId(id) ?? [])) {
+    await state.neutron.addTag(port, state.tags.markOf(port.id, randomUUID()));
+    await readAgain(state, port);
+  }
+}
+
+export async function removeMarks(state: NetworkState, pairs: readonly WantedPair[]): Promise<Problem[]> {
   const problems: Problem[] = [];
-  await state.each(spare, async ({ port, tag }) => {
+  await state.each(spareMarks(state, pairs), async ({ port, tag }) => {
     const answer = await state.neutron.removeTag(port, tag);
     if (answer.kind === 'refused' && answer.status !== 404)
       problems.push(problemOf(`untag port ${port.id}`, answer));

@@ -1,9 +1,9 @@
+import { z } from 'zod';
 import { shared } from '../../../../lib/compact.ts';
 import { type Named, nameOf } from '../../../../lib/records/names.ts';
 import { READINESS_GATE } from '../../../../lib/records/openstack.ts';
 import { claimReferences, isFinished, type Pod, POD_ANNOTATIONS, PODS } from '../../../../lib/records/pod.ts';
 import { tryJson } from '../../../../lib/unknown.ts';
-import { z } from 'zod';
 import { cacheSpec } from '../../../runtime/watch-cache.ts';
 import { canonical } from '../values.ts';
 
@@ -26,9 +26,13 @@ export interface PlacedPod extends Named {
   readonly gate?: { readonly status?: string; readonly message?: string };
 }
 
+const LONGEST_MAC = 64;
+
 const statusSchema = z
   .array(
-    z.object({ ips: z.array(z.string()).catch([]), mac: z.string().catch('') }).catch({ ips: [], mac: '' }),
+    z
+      .object({ ips: z.array(z.string()).catch([]), mac: z.string().max(LONGEST_MAC).catch('') })
+      .catch({ ips: [], mac: '' }),
   )
   .catch([]);
 
