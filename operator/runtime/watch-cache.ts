@@ -178,8 +178,10 @@ export class WatchCache<Item> {
   /** A watch counts as running once it has lasted a second. */
   async #watch(request: WatchRequest): ReturnType<Watch> {
     const { api, watch } = this.#options;
+    // Not the timer's own time: on a busy machine that is late, although the watch has been running.
+    const settledMs = api.clock.now() + 1000;
     const settled = setTimeout(() => {
-      this.#pastBreak = this.#longBreak(api.clock.now());
+      this.#pastBreak = this.#longBreak(settledMs);
       this.#brokenAtMs = undefined;
     }, 1000);
     try {
@@ -195,7 +197,8 @@ export class WatchCache<Item> {
 
   #longBreak(untilMs: number): Break | undefined {
     const fromMs = this.#brokenAtMs ?? Infinity;
-    return this.#options.api.clock.now() - fromMs > LONG_BREAK_MS ? { fromMs, untilMs } : this.#pastBreak;
+    const lengthMs = Math.min(untilMs, this.#options.api.clock.now()) - fromMs;
+    return lengthMs > LONG_BREAK_MS ? { fromMs, untilMs } : this.#pastBreak;
   }
 
   async #checkHistory(): Promise<void> {
