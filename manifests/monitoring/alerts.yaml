@@ -131,6 +131,27 @@ groups:
         annotations:
           summary: The operator's {{ $labels.controller }} controller keeps failing, or has not started.
           description: Run "whereaboutsctl doctor" for the error, and read the leader's log.
+      - alert: WhereaboutsPoolNotSynced
+        expr: max without (instance, pod) (whereabouts_netbox_synced == 0 or whereabouts_openstack_synced == 0)
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: AddressPool {{ $labels.pool }} is not in step with NetBox or OpenStack.
+          description: Pods get addresses by what was last known. Run "whereaboutsctl doctor" for the cause.
+      - alert: WhereaboutsOutsideClash
+        expr: max without (instance, pod) (whereabouts_netbox_clashes > 0 or whereabouts_openstack_clashes > 0)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: AddressPool {{ $labels.pool }} has given an address that someone has in NetBox or OpenStack.
+          description: Run "whereaboutsctl doctor" for the addresses, and move one of the two owners.
+      - alert: WhereaboutsLoadBalancerWaiting
+        expr: max without (instance, pod, state) (whereabouts_load_balancer_services{state="waiting"}) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: A load balancer does not get the address that it asks for.
+          description: Run "whereaboutsctl doctor" for the Service and the cause.
       - alert: WhereaboutsCertificateExpiring
         expr: |
           min without (instance, pod) (whereabouts_webhook_certificate_expiry_timestamp_seconds) - time() < 14 * 86400

@@ -209,6 +209,7 @@ export class PoolMirrorDriver<Name extends MirrorName> {
     const reason = error instanceof Refusal ? error.reason : 'SyncFailed';
     const cause = messageOf(error);
     this.#gauges.synced.set({ pool: metadata.name }, 0);
+    this.#gauges.clashes.inc({ pool: metadata.name }, 0);
     this.#events.record(ADDRESS_POOLS, metadata, { type: 'Warning', reason, message: cause });
     // After a refusal that follows a good read, the time would change with each try.
     const isCurrent =

@@ -38,14 +38,19 @@ test('each query names only metrics and labels that the running programs export'
   const ns = await plane.cluster.createNamespace();
   const address = `127.0.0.1:${await freePort()}`;
   const [operator, node] = await Promise.all([
-    startOperator(ns, { 'reconcile-interval': '1s' }),
+    startOperator(ns, { 'reconcile-interval': '1s', enable: 'load-balancers,netbox,openstack' }),
     installNode(ns, { env: { WHEREABOUTS_METRICS_ADDRESS: address } }),
   ]);
   const config = JSON.stringify(networkConfig({ range: '10.1.0.0/16', node_slice_size: '/24' }));
   await ns.create('NetworkAttachmentDefinition', { metadata: { name: 'sliced' }, spec: { config } });
   const plain = JSON.stringify(networkConfig({ range: '10.0.0.0/24' }));
   await ns.create('NetworkAttachmentDefinition', { metadata: { name: 'plain' }, spec: { config: plain } });
-  const spec = { ranges: [{ cidr: '10.2.0.0/24' }], quota: { namespaces: { red: 1 } } };
+  const spec = {
+    ranges: [{ cidr: '10.2.0.0/24' }],
+    quota: { namespaces: { red: 1 } },
+    netbox: {},
+    openstack: { network: 'lan' },
+  };
   await plane.cluster.create('addresspools', { metadata: { name: 'named' }, spec });
   await node.call({ pod: await ns.createPod('web'), config: networkConfig({ range: '10.0.0.0/24' }) });
 
