@@ -1,6 +1,6 @@
 // These cases have a cluster to themselves, and take turns on it.
 import { expect, test } from 'vitest';
-import type { Json } from '../../harness/index.ts';
+import { type Json, RESERVATIONS } from '../../harness/index.ts';
 import { type CloudRequest, isWrite } from '../../openstack/proxy.ts';
 import { createNetwork, type Network, SYNCED } from './network.ts';
 import { createService } from './service.ts';
@@ -143,16 +143,14 @@ export function faultCases(site: () => Site) {
       expect([await service.balancers(), await service.records(), await node.pairs()]).toEqual([[], [], []]);
       proxy.hook = apiProxy.hook = undefined;
       await restarting;
-      expect(done.filter((each) => /^(POST|DELETE)/.test(each)).sort()).toEqual([
-        ...['DELETE loadbalancers', 'DELETE overlappingrangeipreservations', 'DELETE ports'],
-        ...[
-          'POST healthmonitors',
-          'POST listeners',
-          'POST loadbalancers',
-          'POST overlappingrangeipreservations',
-        ],
-        ...['POST pools', 'POST ports'],
-      ]);
+      // A create may be sent again while the first is still under way, so these are not counted.
+      const made = ['ports', 'loadbalancers', 'pools', 'healthmonitors', 'listeners', RESERVATIONS];
+      const steps = [
+        ...made.map((kind) => `POST ${kind}`),
+        ...['ports', 'ports/tags', 'pools/members'].map((kind) => `PUT ${kind}`),
+        ...['ports', 'loadbalancers', RESERVATIONS].map((kind) => `DELETE ${kind}`),
+      ];
+      expect(done).toEqual(expect.arrayContaining(steps));
       expect(site().operators.length).toBeGreaterThan(14);
     },
   );

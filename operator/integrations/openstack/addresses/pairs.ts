@@ -1,5 +1,4 @@
 // Writes address pairs. A pair's mark is stored before the pair and removed after it, so none is ever left unknown.
-import { randomUUID } from 'node:crypto';
 import type { Pair, Port } from '../cloud/neutron.ts';
 import type { Refused } from '../cloud/service.ts';
 import type { Problem } from '../problem.ts';
@@ -8,6 +7,8 @@ import type { WantedPair } from './pair-plan.ts';
 import { addressOf, hasPair, pairKey } from './ports.ts';
 
 const MOST_TRIES = 6;
+/** After a mark, it makes another mark, of no pair. */
+const FENCE = ':fence';
 
 /** Makes our pairs on all ports the wanted ones, but leaves those of `frozen` addresses. Gives problems by port ID. */
 export async function writePairs(
@@ -100,9 +101,10 @@ function spareMarks(state: NetworkState, pairs: readonly WantedPair[]) {
  * revision on, so that this write fails if it comes later, and is seen by the next read if it has come.
  */
 async function fenceLateWrites(state: NetworkState, pairs: readonly WantedPair[]): Promise<void> {
-  const ids = new Set(spareMarks(state, pairs).map(({ tag }) => state.tags.portIdIn(tag)));
-  for (const port of [...ids].flatMap((id) => state.byId(id) ?? [])) {
-    await state.neutron.addTag(port, state.tags.markOf(port.id, randomUUID()));
+  for (const { tag } of spareMarks(state, pairs)) {
+    const port = state.byId(state.tags.portIdIn(tag));
+    if (!port || tag.endsWith(FENCE) || port.tags.includes(tag + FENCE)) continue;
+    await state.neutron.addTag(port, tag + FENCE);
     await readAgain(state, port);
   }
 }
