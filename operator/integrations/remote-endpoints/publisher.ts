@@ -98,7 +98,8 @@ export class Publisher {
       target = await this.#connect();
       for (const key of [...(await target.list()), ...this.#caches.services.keys()]) this.#due.add(key);
     } catch (error) {
-      return this.#lose(refusalFor(error, target));
+      this.#lose(refusalFor(error, target));
+      return;
     }
     if (this.#link?.kind === 'down') log.info({ controller: NAME }, `publishing in ${target.title} again`);
     this.#link = { kind: 'up', target };

@@ -44,7 +44,10 @@ function start(context: OperatorContext, caches: EndpointCaches & CachesOf<typeo
   async function reconcile(key: string): Promise<void> {
     if (caches.slices.state !== 'listed') throw new Error('the operator cannot list endpointslices');
     const lagMs = slices.lagMs(key);
-    if (lagMs > 0) return queue.add(key, lagMs);
+    if (lagMs > 0) {
+      queue.add(key, lagMs);
+      return;
+    }
     const answer = await endpoints.of(key);
     count(key, answer);
     try {
