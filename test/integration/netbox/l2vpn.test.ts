@@ -2,18 +2,12 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { afterEach, beforeAll, describe, expect, test } from 'vitest';
-import {
-  eventually,
-  type Operator,
-  readManifests,
-  ROOT,
-  uniqueName,
-  writeKubeconfig,
-} from '../../harness/index.ts';
+import { type Operator, readManifests, ROOT, uniqueName, writeKubeconfig } from '../../harness/index.ts';
 import { type NetBox, openNetBox } from '../../netbox/netbox.ts';
 import { CHART, helm } from '../manifests/helm.ts';
 import {
   afterRequests,
+  eventually,
   claimsIn,
   conditionOf,
   ensureHashField,

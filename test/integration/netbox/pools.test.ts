@@ -1,11 +1,20 @@
 // The netbox integration, through the built operator, plugin and command line.
 import { afterEach, beforeAll, expect, test } from 'vitest';
 import { preload } from '../../bench/preload.ts';
-import { eventually, installNode, type Operator, RESERVATIONS } from '../../harness/index.ts';
+import { installNode, type Operator, RESERVATIONS } from '../../harness/index.ts';
 import { type NetBox, openNetBox } from '../../netbox/netbox.ts';
 import { ctlFor } from '../ctl/ctl.ts';
 import { addressesOf, namedPools, SET } from '../named-pools.ts';
-import { ADDRESSES, afterRequests, conditionOf, newVrf, SECRET, type Site, startSite } from './site.ts';
+import {
+  ADDRESSES,
+  afterRequests,
+  eventually,
+  conditionOf,
+  newVrf,
+  SECRET,
+  type Site,
+  startSite,
+} from './site.ts';
 
 const PREFIX = '10.20.0.0/24';
 const FULL_SYNC = /ip-ranges/;

@@ -2,7 +2,7 @@
 import { randomInt } from 'node:crypto';
 import { expect } from 'vitest';
 import {
-  eventually,
+  eventually as soon,
   FOREIGN_CRDS,
   type Json,
   type Namespace,
@@ -20,6 +20,10 @@ import { render } from '../manifests/helm.ts';
 export const [ADDRESSES, L2VPNS] = ['ipam/ip-addresses', 'vpn/l2vpns'];
 export const HASH_FIELD = 'netboxOperatorRestorationHash';
 export const SECRET = 'whereabouts-netbox';
+
+/** A real NetBox takes a hundred times as long as the stand-in. */
+export const eventually: typeof soon = (attempt, options) =>
+  soon(attempt, { ...(process.env.NETBOX_URL && { timeoutMs: 300_000, intervalMs: 500 }), ...options });
 
 export async function startSite(netbox: NetBox, ...names: ('netbox' | 'l2vpn')[]) {
   const integrations = Object.fromEntries(names.map((name) => [name, { enabled: true }]));

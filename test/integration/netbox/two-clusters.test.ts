@@ -1,10 +1,11 @@
 // Two control planes, each with its own operator and ID, and one NetBox.
 import { beforeAll, expect, test } from 'vitest';
-import { eventually, installNode, uniqueName } from '../../harness/index.ts';
+import { installNode, uniqueName } from '../../harness/index.ts';
 import { type NetBox, openNetBox } from '../../netbox/netbox.ts';
 import { addressesOf, namedPools } from '../named-pools.ts';
 import {
   afterRequests,
+  eventually,
   claimsIn,
   ensureHashField,
   freeIdentifiers,
