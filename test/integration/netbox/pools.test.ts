@@ -1,6 +1,6 @@
 // The netbox integration, through the built operator, plugin and command line.
 import { afterEach, beforeAll, expect, test } from 'vitest';
-import { preload } from '../../bench/preload.ts';
+import { inParallel, times } from '../../bench/in-bulk.ts';
 import { installNode, type Operator, RESERVATIONS } from '../../harness/index.ts';
 import { type NetBox, openNetBox } from '../../netbox/netbox.ts';
 import { ctlFor } from '../ctl/ctl.ts';
@@ -341,14 +341,12 @@ test(
     );
 
     site.front.requests = [];
-    await preload(site.plane, ns, model, 2000, (index) => {
-      const text = JSON.stringify({ name: model.metadata.name, annotations: model.metadata.annotations });
-      return {
-        metadata: JSON.parse(
-          text.replaceAll('10.20.7.254', `10.20.${(index + 1) >> 8}.${(index + 1) & 255}`),
-        ),
-      };
-    });
+    const { name, annotations, labels } = model.metadata;
+    const text = JSON.stringify({ metadata: { name, annotations, labels }, spec: model.spec });
+    await inParallel(
+      times(2000, (index) => `10.20.${(index + 1) >> 8}.${(index + 1) & 255}`),
+      (address) => ns.create(RESERVATIONS, JSON.parse(text.replaceAll('10.20.7.254', address))),
+    );
     await afterBulk('POST', 2000);
     expect(new Set((await vrf.addresses()).map(({ address }) => address)).size).toBe(2001);
     expect(site.front.requests.length).toBeLessThan(100);

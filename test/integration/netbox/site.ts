@@ -48,7 +48,6 @@ export async function startSite(netbox: NetBox, ...names: ('netbox' | 'l2vpn')[]
 
   const events = () => cluster.request('GET', '/api/v1/events').then(({ body }) => body.items);
   return {
-    plane,
     cluster,
     system,
     front,
