@@ -8,7 +8,7 @@ import { build } from '../harness/build.ts';
 import { ROOT, scratchDir } from '../harness/paths.ts';
 import { buildRelease } from '../harness/releases.ts';
 import { findCniPlugins, findTool, type Tool } from '../harness/tools.ts';
-import { hasCgroupV1, removeCgroup } from './cluster/cgroups.ts';
+import { cgroupObstacle, removeCgroup } from './cluster/cgroups.ts';
 import { NODE_NAMES, nodeCgroups } from './cluster/node.ts';
 import { eventually, run } from './commands.ts';
 
@@ -65,8 +65,7 @@ const succeeds = (program: string, ...args: string[]) =>
 async function obstacle() {
   if (process.getuid?.() !== 0) return 'it needs root';
   if (!(await succeeds(ISOLATE[0], ...ISOLATE.slice(1), 'true'))) return 'namespaces are not allowed here';
-  if (!hasCgroupV1()) return 'its nodes need cgroup v1';
-  return undefined;
+  return cgroupObstacle();
 }
 
 if (E2E_KUBECONFIG) {

@@ -31,6 +31,13 @@ while read -r path type options; do
   mount -t "$type" -o "$options" "$type" "$path"
 done <<<"$hierarchies"
 
+# In cgroup v2, the node's cgroup can give its children controllers only once it holds no process.
+if [[ -e /sys/fs/cgroup/cgroup.controllers ]]; then
+  mkdir /sys/fs/cgroup/init
+  echo $$ >/sys/fs/cgroup/init/cgroup.procs
+  sed -E 's/\w+/+&/g' /sys/fs/cgroup/cgroup.controllers >/sys/fs/cgroup/cgroup.subtree_control
+fi
+
 # kubelet insists on these values. It is shown them, and the kernel's stay as they are.
 for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_on_oops=1 \
   kernel/keys/root_maxkeys=1000000 kernel/keys/root_maxbytes=25000000; do

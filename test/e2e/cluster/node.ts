@@ -40,9 +40,11 @@ const kubeletConfig = () => ({
   nodeStatusUpdateFrequency: '2s',
 });
 
-// The cgroups are entered first, because the new cgroup namespace is rooted wherever the process then is.
-const ENTER = 'for cgroup in $1; do echo $$ >"$cgroup/cgroup.procs" || exit; done; shift; exec "$@"';
-const UNSHARE = 'unshare --mount --uts --ipc --cgroup --pid --mount-proc --kill-child'.split(' ');
+const UNSHARE = 'unshare --mount --uts --ipc --pid --mount-proc --kill-child'.split(' ');
+// Only process 1 enters the cgroups, since boot.sh could not move its parent out of them again. The cgroup
+// namespace comes last, because it is rooted wherever the process then is.
+const ENTER =
+  'for cgroup in $1; do echo $$ >"$cgroup/cgroup.procs" || exit; done; shift; exec unshare --cgroup "$@"';
 
 /** A kubelet and containerd with their own network, processes, cgroups and disk. */
 export async function startNode(dir: string, name: string, images: string[]) {
@@ -55,8 +57,8 @@ export async function startNode(dir: string, name: string, images: string[]) {
 
   const boot = (toImport: string[]) => {
     cgroups.forEach(createCgroup);
-    return daemon(dir, name, 'sh', [
-      ...['-c', ENTER, 'sh', cgroups.join(' '), 'nsenter', `--net=/run/netns/${name}`, ...UNSHARE],
+    return daemon(dir, name, 'nsenter', [
+      ...[`--net=/run/netns/${name}`, ...UNSHARE, 'sh', '-c', ENTER, 'sh', cgroups.join(' ')],
       ...[join(import.meta.dirname, 'boot.sh'), disk, name, address, join(dir, `${name}.kubeconfig`)],
       ...toImport,
     ]);
