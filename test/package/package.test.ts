@@ -5,13 +5,14 @@ import manifest from '../../package.json' with { type: 'json' };
 import {
   callPlugin,
   findTool,
-  freshNamespace,
   installNode,
+  type Namespace,
   networkConfig,
   output,
   ROOT,
   scratchDir,
   startControlPlane,
+  type Tool,
 } from '../harness/index.ts';
 
 // A user's shell: neither our node_modules on PATH nor the settings of the npm that runs this test.
@@ -37,25 +38,22 @@ const SOURCES = {
     `git+file://${ROOT}#${(await output('git', ['rev-parse', 'HEAD'], { cwd: ROOT })).trim()}`,
 };
 
-/** The README's `helm install`. */
-async function installsChart(cwd: string) {
-  await using plane = await startControlPlane({ crds: [] });
-  const system = await plane.cluster.createNamespace('kube-system');
-  const helm = async (...args: string[]) =>
-    output(await findTool('helm'), args, { cwd, env: { HOME: scratchDir(), KUBECONFIG: system.kubeconfig } });
-  await helm(
-    'install',
-    'whereabouts',
-    'manifests/chart',
-    '-n',
-    'kube-system',
-    '--set',
-    'dashboard.enabled=true',
+/** The README's `helm install`, on a cluster that has none of our CRDs. Gives the node pods' service account. */
+async function installChart(cwd: string, system: Namespace) {
+  const tool = async (name: Tool, args: string) =>
+    output(await findTool(name), args.split(' '), { cwd, env: { HOME: scratchDir(), KUBECONFIG: system.kubeconfig } });
+  await tool('helm', 'install whereabouts manifests/chart -n kube-system --set layout=address,dashboard.enabled=true');
+  expect(await tool('helm', 'template manifests/chart --set prometheusRule.enabled=true')).toContain('alert:');
+  expect(await tool('kubectl', 'kustomize manifests')).toContain('kind: DaemonSet');
+
+  const installed = await system.list('customresourcedefinitions');
+  expect(installed.map(({ spec }) => spec.names.plural)).toEqual(
+    expect.arrayContaining(['addresspools', 'ippools', 'overlappingrangeipreservations']),
   );
-  expect(await system.list('customresourcedefinitions')).toHaveLength(3);
-  expect(await helm('template', 'manifests/chart', '--set', 'prometheusRule.enabled=true')).toContain(
-    'alert:',
-  );
+  expect(await system.list('deployments')).toHaveLength(1);
+  const [daemonSet] = await system.list('daemonsets');
+  const name = daemonSet.spec.template.spec.serviceAccountName;
+  return { name, token: await system.createToken(name) };
 }
 
 /** The README's `npm run image`. A stand-in for Docker keeps what it is given: the end-to-end tests run a real image. */
@@ -88,18 +86,20 @@ test.each(Object.entries(SOURCES))(
       expect(await output(bin(name), ['--help'], { env: {} }), name).toMatch(/usage/i);
     }
 
-    await installsChart(join(project, 'node_modules', manifest.name));
+    await using plane = await startControlPlane({ crds: [] });
+    const ns = await plane.cluster.createNamespace('kube-system');
+    const account = await installChart(join(project, 'node_modules', manifest.name), ns);
     await buildsImage(join(project, 'node_modules', manifest.name));
 
-    const ns = await freshNamespace();
-    const node = await installNode(ns, {
+    await using node = await installNode(ns, {
+      account,
       installer: bin('install-cni'),
       env: { CNI_BIN_SRC: bin('whereabouts') },
     });
     const range = '10.0.0.0/24';
     const direct = await callPlugin(bin('whereabouts'), {
       pod: await ns.createPod('direct'),
-      config: networkConfig({ range, kubernetes: { kubeconfig: ns.kubeconfig } }),
+      config: networkConfig({ range, kubernetes: { kubeconfig: node.kubeconfig } }),
     });
     // Without the single file to fall back on, only the relay and the agent can answer.
     rmSync(node.directBinary);

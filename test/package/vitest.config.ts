@@ -4,7 +4,6 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['test/package/*.test.ts'],
-    globalSetup: 'test/harness/global-setup.ts',
     setupFiles: 'test/harness/file-setup.ts',
     testTimeout: 900_000,
   },
