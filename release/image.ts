@@ -52,7 +52,8 @@ function buildImage({ tag, engine = ENGINES.find(works), platform, fromDist = !H
       rmSync(context, { recursive: true });
     }
   } else {
-    build(ROOT, ...(platform ? ['--platform', platform] : []));
+    // The default is named, because buildah 1.28 otherwise skips the stage as unused.
+    build(ROOT, '--build-arg', 'FILES=source', ...(platform ? ['--platform', platform] : []));
   }
   console.log(`Built ${tag}. To publish it: ${engine} push ${tag}`);
 }

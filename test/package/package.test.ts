@@ -41,9 +41,17 @@ const SOURCES = {
 /** The README's `helm install`, on a cluster that has none of our CRDs. Gives the node pods' service account. */
 async function installChart(cwd: string, system: Namespace) {
   const tool = async (name: Tool, args: string) =>
-    output(await findTool(name), args.split(' '), { cwd, env: { HOME: scratchDir(), KUBECONFIG: system.kubeconfig } });
-  await tool('helm', 'install whereabouts manifests/chart -n kube-system --set layout=address,dashboard.enabled=true');
-  expect(await tool('helm', 'template manifests/chart --set prometheusRule.enabled=true')).toContain('alert:');
+    output(await findTool(name), args.split(' '), {
+      cwd,
+      env: { HOME: scratchDir(), KUBECONFIG: system.kubeconfig },
+    });
+  await tool(
+    'helm',
+    'install whereabouts manifests/chart -n kube-system --set layout=address,dashboard.enabled=true',
+  );
+  expect(await tool('helm', 'template manifests/chart --set prometheusRule.enabled=true')).toContain(
+    'alert:',
+  );
   expect(await tool('kubectl', 'kustomize manifests')).toContain('kind: DaemonSet');
 
   const installed = await system.list('customresourcedefinitions');

@@ -29,3 +29,7 @@ test.each([[[]], [['--engine', 'docker']]])('with only a Docker that lacks build
     stderr: expect.stringContaining('buildx'),
   });
 });
+
+test('a build from source names its stage, which buildah would otherwise skip', () => {
+  expect(buildWith({ buildah: 'echo "$@"' }).stdout).toContain('--build-arg FILES=source');
+});
