@@ -24,7 +24,7 @@ export const REMOTE_LABELS = {
 } as const;
 
 /** With the value `false`, a Service that names a network is not published to the gateway. */
-export const PUBLISH_ANNOTATION = `${GROUP}/remote-endpoints`;
+const PUBLISH_ANNOTATION = `${GROUP}/remote-endpoints`;
 
 export const optsOut = ({ metadata }: KubeObject): boolean =>
   metadata.annotations?.[PUBLISH_ANNOTATION]?.trim().toLowerCase() === 'false';

@@ -56,5 +56,3 @@ export async function startFront(upstream: string) {
   });
   return front;
 }
-
-export type Front = Awaited<ReturnType<typeof startFront>>;

@@ -6,7 +6,7 @@ export type Urls = Record<ServiceName, string>;
 const PREFIXES = { keystone: '/v3', neutron: '/v2.0', octavia: '/v2/lbaas' };
 
 /** A plain REST client that shares no code with the product, so that it can judge it. */
-export function clientFor(urls: Urls, token = '') {
+function clientFor(urls: Urls, token = '') {
   const caller = (service: ServiceName) => async (method: string, path: string, body?: Json) => {
     const reply = await fetch(`${urls[service]}${PREFIXES[service]}/${path}`, {
       method,

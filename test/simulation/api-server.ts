@@ -231,7 +231,7 @@ const termsOf = (selector: string | null | undefined) =>
   });
 
 /** A DELETE with a body takes its options from there alone. */
-export const isDryRun = ({ method, query, body }: Request): boolean =>
+const isDryRun = ({ method, query, body }: Request): boolean =>
   method === 'DELETE' && body ? (body.dryRun?.includes('All') ?? false) : query?.get('dryRun') === 'All';
 
 const shown = ({ metadataOnly }: Request, object: Json) =>

@@ -81,8 +81,9 @@ export class ReadinessGate {
   async #reconcile(key: string): Promise<void> {
     const { api } = this.#context;
     const cached = this.#pods.get(key);
-    const finding = cached?.gate && this.#findingFor(cached);
-    if (!finding || (finding.status === cached.gate?.status && finding.message === cached.gate.message))
+    if (!cached?.gate) return;
+    const finding = this.#findingFor(cached);
+    if (!finding || (finding.status === cached.gate.status && finding.message === cached.gate.message))
       return;
     const pod = await api.get(PODS, cached.namespace, cached.name);
     if (!pod || pod.metadata.uid !== cached.uid) return;

@@ -23,7 +23,7 @@ export interface Machine {
   readonly addresses: readonly string[];
 }
 
-export const machineOf = ({ metadata, spec, status }: Node): Machine => ({
+const machineOf = ({ metadata, spec, status }: Node): Machine => ({
   name: metadata.name,
   labels: metadata.labels ?? {},
   ports: metadata.annotations?.[OPENSTACK_ANNOTATIONS.ports]?.match(/[^,\s][^,]*(?<!\s)/g) ?? [],

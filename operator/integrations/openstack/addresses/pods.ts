@@ -36,9 +36,7 @@ const statusSchema = z
   )
   .catch([]);
 
-export function placedPod(pod: Pod): PlacedPod | undefined {
-  const { metadata, spec, status } = pod;
-  if (!spec?.nodeName || isFinished(pod)) return undefined;
+function reportsOf({ metadata, status }: Pod): Report[] {
   const interfaces = [
     ...statusSchema.parse(tryJson(metadata.annotations?.[POD_ANNOTATIONS.networkStatus] ?? '[]')),
     { ips: status?.podIPs?.map(({ ip }) => ip) ?? [], mac: '' },
@@ -47,17 +45,27 @@ export function placedPod(pod: Pod): PlacedPod | undefined {
   for (const { ips, mac } of interfaces)
     for (const address of ips.flatMap((ip) => canonical(ip.replace(/\/.*/, '')) ?? []))
       if (!reports.has(address)) reports.set(address, { address, mac: mac.toLowerCase() || undefined });
-  const claims = [...claimReferences(pod).values()];
-  const isGated = spec.readinessGates?.some(({ conditionType }) => conditionType === READINESS_GATE);
+  return [...reports.values()];
+}
+
+function gateOf({ spec, status }: Pod): PlacedPod['gate'] {
+  if (!spec?.readinessGates?.some(({ conditionType }) => conditionType === READINESS_GATE)) return undefined;
   const condition = status?.conditions?.find(({ type }) => type === READINESS_GATE);
+  return { status: condition?.status, message: condition?.message };
+}
+
+function placedPod(pod: Pod): PlacedPod | undefined {
+  const { metadata, spec } = pod;
+  if (!spec?.nodeName || isFinished(pod)) return undefined;
+  const claims = [...claimReferences(pod).values()];
   return {
     ...nameOf(pod),
     uid: metadata.uid,
     staticUid: metadata.annotations?.[POD_ANNOTATIONS.mirror],
     node: shared(spec.nodeName),
     claims: claims.length > 0 ? claims : undefined,
-    reports: [...reports.values()],
-    gate: isGated ? { status: condition?.status, message: condition?.message } : undefined,
+    reports: reportsOf(pod),
+    gate: gateOf(pod),
   };
 }
 

@@ -1,6 +1,6 @@
 const FIRST_WAIT_MS = 1000;
 const GROWTH = 1.2;
-export const TIME_OUT_MS = 5 * 60_000;
+const TIME_OUT_MS = 5 * 60_000;
 const FIRST_REPAIR_PAUSE_MS = 10_000;
 const LONGEST_REPAIR_PAUSE_MS = 10 * 60_000;
 

@@ -5,7 +5,7 @@ import { z } from 'zod';
 import { some } from '../../../../lib/words.ts';
 import { Refusal } from '../../common/refusal.ts';
 
-export const CLOUDS_FILE = 'clouds.yaml';
+const CLOUDS_FILE = 'clouds.yaml';
 
 export interface CloudConfig {
   /** Ends in `/v3`. */
