@@ -15,7 +15,7 @@ import {
 import { startFront } from '../../netbox/front.ts';
 import type { NetBox } from '../../netbox/netbox.ts';
 import { ctlFor } from '../ctl/ctl.ts';
-import { render } from '../manifests/helm.ts';
+import { flagsOf, render } from '../manifests/helm.ts';
 
 export const [ADDRESSES, L2VPNS] = ['ipam/ip-addresses', 'vpn/l2vpns'];
 export const HASH_FIELD = 'netboxOperatorRestorationHash';
@@ -37,7 +37,6 @@ export async function startSite(netbox: NetBox, ...names: ('netbox' | 'l2vpn')[]
   await system.apply(chart.objects.filter(({ kind }) => kind !== 'ValidatingWebhookConfiguration'));
   const token = await system.createToken(chart.operatorPod.serviceAccountName);
   const kubeconfig = writeKubeconfig({ ...cluster.access, token });
-  const enable = chart.operatorPod.containers[0].args.find((each) => each.startsWith('--enable='));
 
   const setSecret = (changes = {}) => {
     const texts = { url: front.url, token: netbox.token, 'ca.crt': front.ca, ...changes };
@@ -58,7 +57,7 @@ export async function startSite(netbox: NetBox, ...names: ('netbox' | 'l2vpn')[]
       startOperator(
         system,
         {
-          enable: enable.split('=')[1],
+          enable: flagsOf(chart.operatorPod).enable,
           'webhook-port': 0,
           'reconcile-interval': '1s',
           'log-level': 'debug',

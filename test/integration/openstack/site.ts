@@ -20,7 +20,7 @@ import {
 import type { OpenStack } from '../../openstack/cloud.ts';
 import { startCloudProxy } from '../../openstack/proxy.ts';
 import { ctlFor } from '../ctl/ctl.ts';
-import { render } from '../manifests/helm.ts';
+import { flagsOf, render } from '../manifests/helm.ts';
 
 export const G = 'whereabouts.cni.cncf.io';
 const SECRET = 'whereabouts-openstack';
@@ -46,7 +46,6 @@ export async function startSite(starting: Promise<OpenStack>, clusterId: string)
   const home = new Namespace(cluster.access, 'kube-system');
   await home.apply(chart.objects.filter(({ kind }) => KINDS.test(kind)));
   const token = await home.createToken(chart.operatorPod.serviceAccountName);
-  const flags = chart.operatorPod.containers[0].args.slice(1).map((arg: string) => arg.slice(2).split('='));
 
   const openstack = await starting;
   const project = await openstack.createProject();
@@ -77,7 +76,7 @@ export async function startSite(starting: Promise<OpenStack>, clusterId: string)
     async startOperator(interval = '15s') {
       const own = { 'leader-elect': false, 'reconcile-interval': interval, 'webhook-port': 0 };
       const options = { kubeconfig: writeKubeconfig(apiProxy.access), waitFor: '/healthz' };
-      site.operators.push(await startOperator(home, { ...Object.fromEntries(flags), ...own }, options));
+      site.operators.push(await startOperator(home, { ...flagsOf(chart.operatorPod), ...own }, options));
     },
     setCredentials: (entry: Json = cloud) =>
       home.apply({

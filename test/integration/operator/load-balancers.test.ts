@@ -12,7 +12,7 @@ import {
   writeKubeconfig,
 } from '../../harness/index.ts';
 import { ctlFor } from '../ctl/ctl.ts';
-import { render } from '../manifests/helm.ts';
+import { flagsOf, render } from '../manifests/helm.ts';
 import { addressesOf, namedPools, one } from '../named-pools.ts';
 import { ALL_CRDS } from '../swept-network.ts';
 
@@ -32,13 +32,10 @@ beforeAll(async () => {
   await cluster.apply(objects.filter(({ kind }) => /Role|ServiceAccount|Deployment/.test(kind)));
   const token = await system.createToken(operatorPod.serviceAccountName);
   const kubeconfig = writeKubeconfig({ ...cluster.access, token });
-  const flags = Object.fromEntries(
-    operatorPod.containers[0].args.slice(1).map((arg) => arg.slice(2).split('=')),
-  );
   start = (more = {}) =>
     startOperator(
       cluster,
-      { ...flags, 'reconcile-interval': '1s', 'webhook-port': 0, ...more },
+      { ...flagsOf(operatorPod), 'reconcile-interval': '1s', 'webhook-port': 0, ...more },
       { kubeconfig },
     );
   operator = await start();

@@ -12,7 +12,7 @@ import {
   startOperator,
   writeKubeconfig,
 } from '../../harness/index.ts';
-import { render } from '../manifests/helm.ts';
+import { flagsOf, render } from '../manifests/helm.ts';
 
 export const G = 'whereabouts.cni.cncf.io';
 export const NETWORK = 'k8s.v1.cni.cncf.io/service-network';
@@ -28,10 +28,9 @@ export async function installChart(cluster: Cluster, integrations: Json) {
   await cluster.apply(objects.filter(({ kind }) => kind !== 'ValidatingWebhookConfiguration'));
   const token = await recordsIn(cluster).createToken(operatorPod.serviceAccountName);
   const kubeconfig = writeKubeconfig({ ...cluster.access, token });
-  const own = operatorPod.containers[0].args.flatMap((arg: string) => {
-    const [, name, value] = /^--(enable|cluster-id|remote-endpoints-[a-z]+)=(.*)/.exec(arg) ?? [];
-    return name ? [[name, value]] : [];
-  });
+  const own = Object.entries(flagsOf(operatorPod)).filter(([name]) =>
+    /^(enable$|cluster-id|remote-endpoints-)/.test(name),
+  );
   return (flags: OperatorFlags = {}) =>
     startOperator(
       cluster,
