@@ -1,5 +1,5 @@
 import { readdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { type Json, networkConfig, ROOT, scratchDir } from '../../harness/index.ts';
@@ -168,7 +168,11 @@ describe.concurrent('validate', () => {
     ]);
     expect(exitCode).toBe(2);
     expect(stderr).toMatch(/absent: there is no such file/);
-    const validFiles = [...stdout.matchAll(/^(.*?): .*: valid$/gm)].map(([, file]) => file);
-    expect([...new Set(validFiles)]).toEqual(examples.map((name) => join(folder, name)));
+    const filesIn = (lines) => [...new Set([...stdout.matchAll(lines)].map(([, file]) => basename(file)))];
+    const withoutNetwork = ['l2vpn.yaml', 'remote-endpoints.yaml'];
+    expect(filesIn(/^(.*?): skipped$/gm)).toEqual(withoutNetwork);
+    expect(filesIn(/^(.*?): .*: valid$/gm)).toEqual(
+      examples.filter((name) => !withoutNetwork.includes(name)),
+    );
   });
 });
