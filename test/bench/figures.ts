@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { RESERVATIONS } from '../harness/client.ts';
 import type { Namespace } from '../harness/cluster.ts';
 import { eventually } from '../harness/eventually.ts';
@@ -13,16 +15,37 @@ export async function secondsOf(work: () => Promise<unknown>) {
 }
 
 /** By the API server's own count. The Lease is left out: renewing it is the price of leading. */
-export async function writesSoFar(ns: Namespace, matches?: (labels: Record<string, string>) => boolean) {
-  const writes = parseMetrics((await ns.request('GET', '/metrics')).body).filter(
+async function writeCounters(ns: Namespace) {
+  return parseMetrics((await ns.request('GET', '/metrics')).body).filter(
     ({ name, labels }) =>
       name === 'apiserver_request_total' &&
       /^(POST|PUT|PATCH|APPLY|DELETE)$/.test(labels.verb) &&
       (labels.group === 'whereabouts.cni.cncf.io' ||
-        /^(events|secrets|services|endpointslices)$/.test(labels.resource)) &&
-      (matches?.(labels) ?? true),
+        /^(events|secrets|services|endpointslices)$/.test(labels.resource)),
   );
+}
+
+export async function writesSoFar(ns: Namespace, matches?: (labels: Record<string, string>) => boolean) {
+  const writes = (await writeCounters(ns)).filter(({ labels }) => matches?.(labels) ?? true);
   return writes.reduce((sum, { value }) => sum + value, 0);
+}
+
+/** Waits, and names whatever was written meanwhile. */
+export async function showIdleWrites(ns: Namespace, seconds: number) {
+  const before = await writeCounters(ns);
+  await sleep(seconds * 1000);
+  const written = (await writeCounters(ns)).map(({ labels, value }) => ({
+    ...labels,
+    count: value - (before.find((each) => isDeepStrictEqual(each.labels, labels))?.value ?? 0),
+  }));
+  show(
+    `Writes in ${seconds} idle seconds`,
+    written.reduce((sum, { count }) => sum + count, 0),
+    '',
+    0,
+  );
+  for (const { count, verb, resource, subresource } of written)
+    if (count > 0) console.log(`  ${count} ${verb} ${resource} ${subresource}`.trimEnd());
 }
 
 /** Clean-up gives each reservation of the IPPool layout a status once, and is not idle before that. */

@@ -5,7 +5,6 @@
 //   npm run bench:operator -- --part services
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Command, Option } from 'commander';
 import { build } from '../harness/build.ts';
 import { RESERVATIONS } from '../harness/client.ts';
@@ -16,7 +15,7 @@ import { startOperator } from '../harness/operator.ts';
 import { asCount } from '../harness/options.ts';
 import { CRDS, dist, FOREIGN_CRDS, removeScratchDirs } from '../harness/paths.ts';
 import { killDaemons, memoryMiB } from '../harness/processes.ts';
-import { allHaveStatus, historyIsStored, PATIENCE, secondsOf, show, writesSoFar } from './figures.ts';
+import { allHaveStatus, historyIsStored, PATIENCE, secondsOf, show, showIdleWrites } from './figures.ts';
 import { inParallel } from './in-bulk.ts';
 import { populate, upTo } from './populate.ts';
 import { measureServices } from './services.ts';
@@ -68,9 +67,7 @@ async function measure(ns: Namespace) {
   }
 
   await historyIsStored(operator);
-  const before = await writesSoFar(ns);
-  await sleep(idleSeconds * 1000);
-  show(`Writes in ${idleSeconds} idle seconds`, (await writesSoFar(ns)) - before, '', 0);
+  await showIdleWrites(ns, idleSeconds);
 
   const free = (from: number, to: number) =>
     secondsOf(async () => {
@@ -81,12 +78,13 @@ async function measure(ns: Namespace) {
   const singles = [];
   for (const index of upTo(SINGLES)) singles.push(await free(index, index + 1));
   show(`Freeing a deleted pod's address, slowest of ${SINGLES}`, Math.max(...singles), 's', 5);
-  const dead = Math.min(1000, pods - SINGLES);
+  const dead = Math.min(1000, Math.floor((pods - SINGLES) / 2));
   show(`Deleting ${dead} pods and freeing their addresses`, await free(SINGLES, SINGLES + dead), 's', 30);
   const living = pods - SINGLES - dead;
   await entriesAre(living);
   const path = `/apis/whereabouts.cni.cncf.io/v1alpha1/namespaces/${ns.name}/${RESERVATIONS}?limit=1`;
-  const left = 1 + (await ns.request('GET', path)).body.metadata.remainingItemCount;
+  const { items, metadata } = (await ns.request('GET', path)).body;
+  const left = items.length + (metadata.remainingItemCount ?? 0);
   if (left !== living) throw new Error(`${left} reservations are left, not ${living}`);
   show(
     "The operator's peak resident memory",

@@ -7,7 +7,15 @@ import type { ControlPlane } from '../harness/control-plane.ts';
 import { eventually } from '../harness/eventually.ts';
 import { startOperator } from '../harness/operator.ts';
 import { memoryMiB } from '../harness/processes.ts';
-import { allHaveStatus, historyIsStored, PATIENCE, secondsOf, show, writesSoFar } from './figures.ts';
+import {
+  allHaveStatus,
+  historyIsStored,
+  PATIENCE,
+  secondsOf,
+  show,
+  showIdleWrites,
+  writesSoFar,
+} from './figures.ts';
 import { inParallel } from './in-bulk.ts';
 import { populate, upTo } from './populate.ts';
 
@@ -91,7 +99,6 @@ export async function measureServices(plane: ControlPlane, ns: Namespace, sizes:
   show(`The same, 99th percentile of ${changes}`, percentile(0.99), 'ms', 1000);
   show('Writes for those changes', writes, '', changes + 1);
 
-  await sleep(idleSeconds * 1000);
-  show(`Writes in ${idleSeconds} idle seconds`, (await writesSoFar(ns)) - before - writes, '', 0);
+  await showIdleWrites(ns, idleSeconds);
   show("The operator's peak resident memory", memoryMiB(operator.daemon.pid, 'VmHWM'), 'MiB');
 }

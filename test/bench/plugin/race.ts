@@ -73,7 +73,7 @@ export async function takeTurn(
 
 export async function race(workload: Workload, entrants: Entrant[], track: Track): Promise<Score[]> {
   const { key, nodes = 1, networks = 1, held = 0 } = workload;
-  const base = 10 * (WORKLOADS.indexOf(workload) + 1);
+  const base = 20 * (WORKLOADS.indexOf(workload) + 1);
   const ranges: Json[] = times(networks, (index) => ({ range: `10.${base + index}.0.0/16` }));
   const pods = await createPods(track.pods, key, workload.pods, nodes);
   const holders = await createPods(track.pods, `${key}-holder`, held);
