@@ -15,14 +15,13 @@ import { messageOf } from '../../lib/unknown.ts';
 import { repeat } from './repeat.ts';
 import { isOlder, RollbackDetector, serverCacheVersion } from './rollback.ts';
 import type { Scope } from './scope.ts';
+import { type Break, WatchBreaks } from './watch-breaks.ts';
 
 /** The net under a watch that the server keeps open but no longer feeds. */
 const RELIST_MS = 15 * 60_000;
 const SHORTEST_RELIST_MS = 5000;
 const LONGEST_PAUSE_MS = 5000;
 const ROLLBACK_CHECK_MS = 5000;
-/** Longer than it takes to start the next watch. */
-const LONG_BREAK_MS = 2500;
 
 export interface CacheSpec<Item> {
   readonly resource: Resource<KubeObject>;
@@ -57,12 +56,6 @@ export interface Change<Item> {
 
 /** `absent`: the server has no such kind. That and `forbidden` are tried again every few seconds. */
 export type CacheState = 'loading' | 'listed' | 'absent' | 'forbidden';
-
-export interface Break {
-  readonly fromMs: number;
-  /** Infinity while it lasts. */
-  readonly untilMs: number;
-}
 
 export interface CacheOptions {
   readonly api: Api;
@@ -104,6 +97,7 @@ export class WatchCache<Item> {
   readonly #items = new Map<string, { item: Item; version?: string; uid?: string }>();
   readonly #handlers = new Set<(change: Change<Item>) => void>();
   readonly #detector: RollbackDetector;
+  readonly #breaks: WatchBreaks;
   #state: CacheState = 'loading';
   /** Where to resume watching. Undefined when a list must come first. */
   #version: string | undefined;
@@ -112,13 +106,12 @@ export class WatchCache<Item> {
   /** The API server feeds watches from a cache that it filled before a restore. */
   #serverIsStale = false;
   #failures = 0;
-  #brokenAtMs: number | undefined;
-  #pastBreak: Break | undefined;
 
   constructor(spec: CacheSpec<Item>, options: CacheOptions) {
     this.spec = spec;
     this.#options = options;
     this.#detector = new RollbackDetector(options.api, spec);
+    this.#breaks = new WatchBreaks(options.api.clock);
     this.#rolledBackAtMs = options.rolledBackAtMs ?? -Infinity;
     // A watch that never gets through is then as old as the term.
     options.onContact();
@@ -128,13 +121,13 @@ export class WatchCache<Item> {
 
   /** The cache as one run of a controller has it. A handler that throws ends that run, and no other. */
   readerFor(scope: Scope): Cache<Item> {
-    const [items, state, longBreak] = [this.#items, () => this.#state, () => this.#longBreak(Infinity)];
+    const [items, breaks, state] = [this.#items, this.#breaks, () => this.#state];
     return {
       get state() {
         return state();
       },
       get longBreak() {
-        return longBreak();
+        return breaks.lastLong();
       },
       synced: this.synced,
       get: (key) => items.get(key)?.item,
@@ -175,30 +168,17 @@ export class WatchCache<Item> {
     return backoffMs(api.clock, ++this.#failures, 200, LONGEST_PAUSE_MS);
   }
 
-  /** A watch counts as running once it has lasted a second. */
   async #watch(request: WatchRequest): ReturnType<Watch> {
-    const { api, watch } = this.#options;
-    // Not the timer's own time: on a busy machine that is late, although the watch has been running.
-    const settledMs = api.clock.now() + 1000;
-    const settled = setTimeout(() => {
-      this.#pastBreak = this.#longBreak(settledMs);
-      this.#brokenAtMs = undefined;
-    }, 1000);
+    let silentMs = 0;
+    this.#breaks.watchStarted();
     try {
-      return await watch(request, (event) => this.#apply(event));
+      return await this.#options.watch(request, (event) => this.#apply(event));
     } catch (error) {
-      if (error instanceof WatchSilent) this.#brokenAtMs ??= api.clock.now() - error.forMs;
+      if (error instanceof WatchSilent) silentMs = error.forMs;
       throw error;
     } finally {
-      clearTimeout(settled);
-      this.#brokenAtMs ??= api.clock.now();
+      this.#breaks.watchEnded(silentMs);
     }
-  }
-
-  #longBreak(untilMs: number): Break | undefined {
-    const fromMs = this.#brokenAtMs ?? Infinity;
-    const lengthMs = Math.min(untilMs, this.#options.api.clock.now()) - fromMs;
-    return lengthMs > LONG_BREAK_MS ? { fromMs, untilMs } : this.#pastBreak;
   }
 
   async #checkHistory(): Promise<void> {
