@@ -34,4 +34,9 @@ export async function rolledOut(cluster: Cluster) {
   return readyPods(NODE_PODS, cluster.nodeNames.length);
 }
 
+export async function stopOperator(cluster: Cluster, extra = {}) {
+  await installChart(cluster, { ...extra, operator: { ...cluster.values.operator, replicas: 0 } });
+  await readyPods(OPERATOR_PODS, 0);
+}
+
 export const operatorReady = () => readyPods(OPERATOR_PODS, 2);

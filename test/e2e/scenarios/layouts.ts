@@ -5,7 +5,7 @@ import { EARLIER_IMAGE } from '../cluster/images.ts';
 import { eventually, run } from '../commands.ts';
 import { list, NAMESPACE, readyPods } from '../kubectl.ts';
 import { audit, isSole } from '../networks.ts';
-import { installChart } from '../release.ts';
+import { installChart, stopOperator } from '../release.ts';
 import { ping, scale, type Stage, startPods } from '../workloads.ts';
 import { operatorRolledOut, startPodsThrough } from './upgrades.ts';
 
@@ -47,6 +47,7 @@ export async function upgradeMigrateAndGoBack(stage: Stage, earlier: string) {
 
   await change(() => installChart(cluster, { layout: 'ippool' }));
   await migrate('ippool', 'back');
+  await stopOperator(cluster, { layout: 'ippool' });
   await change(() => installEarlier(stage, earlier));
   await scale(stage, 'Deployment', 'forward', 1);
   await audit(network);
