@@ -12,43 +12,18 @@ import {
 } from '../harness/index.ts';
 import { failure, SILENT_SUCCESS } from './direct-network.ts';
 import { addressesOf, namedPools, one, SET } from './named-pools.ts';
+import { poolSite } from './pool-site.ts';
 import { ALL_CRDS } from './swept-network.ts';
 
 // AddressPools are cluster-wide, and other files' commands would list them.
 const { cluster } = await startControlPlane({ crds: ALL_CRDS });
-
-async function site({ agent = true, route = (ns) => ns } = {}) {
-  const ns = await cluster.createNamespace();
-  const node = await installNode(route(ns), { agent });
-  const pools = namedPools(cluster);
-  const createPod = (name, parts = {}, where = ns) => where.createPod(name, { node: node.name, ...parts });
-  return {
-    ...pools,
-    ns,
-    node,
-    createPod,
-    add: async (name, config, parts = {}, call = {}) =>
-      node.call({ pod: await createPod(name, parts), config, ...call }),
-    records: () => ns.list(RESERVATIONS),
-    /** An agent takes a moment to hear of an edit. */
-    async expectRefusal(config, words) {
-      const pod = await createPod(uniqueName('probe'));
-      await eventually(async () => {
-        const answer = await node.call({ pod, config });
-        await node.call({ command: 'DEL', pod, config });
-        expect(answer.json.msg).toContain(words);
-      });
-    },
-    [Symbol.asyncDispose]: () => node.killAgent(),
-  };
-}
 
 describe.each([
   ['the agent', true],
   ['the single file', false],
 ])('through %s', (_, agent) => {
   test('a pod gets an address of each family from the first pool with room, and every verb works', async () => {
-    await using s = await site({ agent });
+    await using s = await poolSite(cluster, { agent });
     await s.create('a', {
       ranges: [one('10.1.0.5', { gateway: '10.1.0.1', routes: [{ dst: '10.9.0.0/16' }] })],
     });
@@ -85,7 +60,7 @@ describe.each([
   });
 
   test('selectors choose the pool, and a refusal says why each was passed over', async () => {
-    await using s = await site({ agent });
+    await using s = await poolSite(cluster, { agent });
     await cluster.create('nodes', { metadata: { name: s.node.name, labels: { rack: 'b' } } });
     await s.create('node', { ranges: [one('10.1.0.1')], nodeSelector: { matchLabels: { rack: 'a' } } });
     await s.create('team', {
@@ -115,7 +90,7 @@ describe.each([
   });
 
   test('a pod may request or prefer only what a pool offers', async () => {
-    await using s = await site({ agent });
+    await using s = await poolSite(cluster, { agent });
     await s.create('a', {
       ranges: [{ cidr: '10.1.0.0/24', start: '10.1.0.10', end: '10.1.0.200' }],
       reserved: [{ address: '10.1.0.20', description: 'filer' }],
@@ -135,7 +110,7 @@ describe.each([
   });
 
   test('sticky and claimed addresses outlast draining and shrinking, and count against the quota', async () => {
-    await using s = await site({ agent });
+    await using s = await poolSite(cluster, { agent });
     await s.create('a', {
       ranges: [{ cidr: '10.1.0.0/24', start: '10.1.0.10' }],
       sticky: true,
@@ -171,7 +146,7 @@ describe.each([
 });
 
 test("each address has its own pool's stickiness and cooldown, also when its record is restored", async () => {
-  await using s = await site();
+  await using s = await poolSite(cluster);
   await s.create('kept', { ranges: [one('10.1.0.1')] });
   await s.create('rests', { ranges: [one('10.1.0.2')], sticky: false, reuseDelay: '1h' });
   await s.create('plain', { ranges: [one('10.1.0.3')], sticky: false, reuseDelay: '0' });
@@ -190,7 +165,7 @@ test("each address has its own pool's stickiness and cooldown, also when its rec
 });
 
 test('after its prefix is widened, a pool still knows its running, sticky and claimed addresses', async () => {
-  await using s = await site();
+  await using s = await poolSite(cluster);
   await s.create('a', { ranges: [{ cidr: '10.1.1.0/24' }], sticky: true });
   const config = s.config(['a']);
   await s.ns.create('ipamclaims', { metadata: { name: 'vm' }, spec: { network: 'test', interface: '' } });
@@ -218,7 +193,7 @@ test('after its prefix is widened, a pool still knows its running, sticky and cl
 });
 
 test('a burst fills the quota of a dual-stack pool that serves one family', async () => {
-  await using s = await site();
+  await using s = await poolSite(cluster);
   await s.create('four', { ranges: [{ cidr: '10.1.0.0/24' }] });
   await s.create('both', {
     ranges: [{ cidr: '10.2.0.0/24' }, { cidr: 'fd00::/64' }],
@@ -231,7 +206,7 @@ test('a burst fills the quota of a dual-stack pool that serves one family', asyn
 });
 
 test('a pool and an inline range of one network name fill it together, with no address twice', async () => {
-  await using s = await site();
+  await using s = await poolSite(cluster);
   await s.create('a', { ranges: [{ cidr: '10.1.0.0/28' }] });
   const configs = [s.config(['a']), networkConfig({ range: '10.1.0.0/28', network_name: s.networkName })];
   const answers = await Promise.all(
@@ -274,7 +249,7 @@ test.each([
 });
 
 test('a namespace at its quota goes on to the next pool', async () => {
-  await using s = await site();
+  await using s = await poolSite(cluster);
   await s.create('a', { ranges: [{ cidr: '10.1.0.0/24' }], quota: { perNamespace: 3 } });
   await s.create('b', { ranges: [{ cidr: '10.2.0.0/24' }] });
   const answers = await Promise.all(
@@ -289,7 +264,7 @@ test('a warm ADD with selectors is one request, also after a change of status, a
   const proxy = await startProxy(cluster.access, {
     hook: ({ method, url }) => void requests.push(`${method} ${url}`),
   });
-  await using s = await site({ route: (ns) => proxy.through(ns) });
+  await using s = await poolSite(cluster, { route: (ns) => proxy.through(ns) });
   await cluster.create('nodes', { metadata: { name: s.node.name } });
   const selector = { matchExpressions: [{ key: 'retired', operator: 'DoesNotExist' }] };
   await s.create('a', {
@@ -321,51 +296,4 @@ test('without the CRD, ADD says so and DEL succeeds', async () => {
     failure(11, 'CustomResourceDefinition addresspools.whereabouts.cni.cncf.io is missing'),
   );
   expect(await node.call({ ...call, command: 'DEL' })).toMatchObject(SILENT_SUCCESS);
-});
-
-describe('ordinal-base', () => {
-  const based = (base, more = {}) => ({
-    annotations: { 'whereabouts.cni.cncf.io/ordinal-base': base, ...more },
-  });
-  const member = (base) => ({ ...based(base), metadata: { ownerReferences: [SET] } });
-
-  test("gives a StatefulSet's replica and a Job's index their addresses from a pool", async () => {
-    await using s = await site();
-    await s.create('a', {
-      ranges: [{ cidr: '10.1.0.0/24' }, { cidr: 'fd00::/64' }],
-      reserved: [{ address: '10.1.0.104' }],
-    });
-    const config = s.config(['a']);
-    expect(addressesOf(await s.add('db-3', config, member('10.1.0.100, fd00::100')))).toEqual([
-      '10.1.0.103',
-      'fd00::103',
-    ]);
-    const job = based('10.1.0.50,10.8.0.1', { 'batch.kubernetes.io/job-completion-index': '12' });
-    expect(addressesOf(await s.add('job-x', config, job))[0]).toBe('10.1.0.62');
-    expect(await s.add('db-4', config, member('10.1.0.100'))).toMatchObject(failure(11, 'has it reserved'));
-    expect(await s.add('other-2', config, member('10.1.0.101'))).toMatchObject(failure(11, 'belongs to pod'));
-  });
-
-  test.each(['ippool', 'address'])(
-    'works on an inline range in the %s layout, inside its bounds or apart',
-    async (layout) => {
-      await using s = await site({ agent: false });
-      const config = networkConfig({ range: '10.1.0.0/24', range_end: '10.1.0.99', layout });
-      expect(addressesOf(await s.add('db-1', config, member('10.1.0.50')))).toEqual(['10.1.0.51']);
-      expect(addressesOf(await s.add('db-2', config, member('10.1.0.200')))).toEqual(['10.1.0.202']);
-      expect(await s.add('db-3', config, member('10.1.0.98'))).toMatchObject(
-        failure(7, 'ordinal 3 would get 10.1.0.101'),
-      );
-      expect(await s.add('db-55', config, member('10.1.0.200'))).toMatchObject(
-        failure(7, 'would get 10.1.0.255'),
-      );
-      expect(await s.add('db-6', config, member('ten'))).toMatchObject(
-        failure(7, 'ordinal-base "ten": not a list of IP addresses'),
-      );
-      expect(await s.add('web-7', config, based('10.1.0.50'))).toMatchObject(
-        failure(7, 'the pod has no ordinal'),
-      );
-      expect((await s.records()).map(({ metadata }) => metadata.name)).toEqual(['10.1.0.202', '10.1.0.51']);
-    },
-  );
 });
